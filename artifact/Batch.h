@@ -1,0 +1,56 @@
+// How the runtime describes one step of a decoder to its kernels.
+//
+// A step's rows are the new tokens of all its sequences, end to end. A sequence's rows have
+// consecutive positions, and its keys are those at positions 0 to that of its last row.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace ingot::batch {
+
+inline constexpr std::string_view entryPoint = "decoder";
+
+// Dimensions.
+inline constexpr std::string_view tokens = "tokens";
+inline constexpr std::string_view sequences = "sequences";
+/// Rows whose logits are wanted; at most `tokens`, and possibly none.
+inline constexpr std::string_view outputs = "outputs";
+/// The most rows that any one sequence has.
+inline constexpr std::string_view sequenceTokens = "sequence_tokens";
+/// Followed by the index of a cache group: the pages in its pool.
+inline constexpr std::string_view pagesPrefix = "pages.";
+
+// Inputs.
+/// TokenRow[tokens].
+inline constexpr std::string_view tokenRows = "token_rows";
+/// int32[sequences + 1]: each sequence's first row, then `tokens`. A sequence may have no rows.
+inline constexpr std::string_view sequenceStarts = "sequence_starts";
+/// int32[outputs]: the rows whose logits are wanted.
+inline constexpr std::string_view outputRows = "output_rows";
+
+// Outputs.
+/// float[outputs][logit_count].
+inline constexpr std::string_view logits = "logits";
+
+/// The position of a row that only fills a graph's batch. It reads and writes no page. Only
+/// variants that limit `sequence_tokens` to 1 accept such rows, each as a sequence of its own.
+inline constexpr int32_t paddingPosition = -1;
+
+/// codegen/device/Batch.h declares the same struct for the GPU.
+struct TokenRow {
+  int32_t token = 0;
+  int32_t position = paddingPosition;
+  /// The sequence's row in each page table, which is int32[slots][pagesPerSequence]. Kernels read
+  /// only entries for pages that the group's `keep_first` and `keep_last` keep alive.
+  int32_t slot = 0;
+  /// The positions [spanBegin, spanEnd) of the span that holds this token; both 0 outside spans.
+  int32_t spanBegin = 0;
+  int32_t spanEnd = 0;
+};
+
+constexpr int64_t pagesPerSequence(int64_t contextLength, int64_t pageTokens) {
+  return (contextLength + pageTokens - 1) / pageTokens;
+}
+
+} // namespace ingot::batch

@@ -1,0 +1,44 @@
+// Writes a file so that a failure leaves an existing one as it was.
+#pragma once
+
+#include "support/Result.h"
+
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace ingot {
+
+/// Bytes go to a temporary file beside the destination, which `commit` renames. A device or a pipe
+/// is written in place, and `-` is stdout.
+class OutputFile {
+public:
+  static Result<OutputFile> create(const std::filesystem::path &path);
+
+  Status write(std::span<const std::byte> bytes);
+  Status write(std::string_view text) { return write(std::as_bytes(std::span(text))); }
+  /// Replaces bytes that were already written.
+  Status overwrite(uint64_t offset, std::span<const std::byte> bytes);
+  Status commit();
+
+  uint64_t size() const { return written; }
+
+private:
+  struct Discard {
+    std::filesystem::path temporary;
+    void operator()(std::FILE *file) const;
+  };
+
+  tl::unexpected<Error> failWithErrno() const;
+
+  std::filesystem::path path;
+  std::unique_ptr<std::FILE, Discard> stream;
+  uint64_t written = 0;
+};
+
+Status writeFile(const std::filesystem::path &path, std::string_view contents);
+
+} // namespace ingot

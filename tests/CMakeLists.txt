@@ -1,0 +1,2 @@
+find_package(GTest REQUIRED)
+ingot_add_subdirectories()
