@@ -1,0 +1,31 @@
+"""Options and fixtures for every pytest file."""
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import needs  # noqa: E402 (assertions are rewritten on import)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sweep", action="store_true", help="also run the long sweeps")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--sweep"):
+        return
+    sweeps = [item for item in items if item.get_closest_marker("sweep")]
+    config.hook.pytest_deselected(items=sweeps)
+    items[:] = [item for item in items if not item.get_closest_marker("sweep")]
+
+
+@pytest.fixture(scope="session")
+def sweep(request):
+    """Whether --sweep was given, for a test that then draws more cases."""
+    return request.config.getoption("--sweep")
+
+
+@pytest.fixture(scope="session")
+def demo_folder():
+    """The demo model as a Hugging Face folder."""
+    return needs.demo_model_folder()
