@@ -1,0 +1,49 @@
+// Runs one kernel over a grid.
+#pragma once
+
+#include "simulator/CodeObject.h"
+#include "simulator/Failure.h"
+#include "simulator/Memory.h"
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace ingot::sim {
+
+struct Options {
+  unsigned threads = 1;
+  bool checkWaits = true;       ///< Fault on the use of a load before its wait.
+  bool checkLdsRaces = true;    ///< Fault on LDS accesses of two waves with no barrier between.
+  std::optional<uint64_t> seed; ///< Shuffles the order of workgroups.
+
+  /// Reads INGOT_SIM_THREADS, INGOT_SIM_CHECKS and INGOT_SIM_SEED.
+  static Expected<Options> fromEnvironment();
+};
+
+struct Launch {
+  std::array<uint32_t, 3> grid; ///< In workgroups.
+  std::array<uint32_t, 3> block;
+  uint32_t dynamicLdsBytes = 0;
+  /// `Kernel::explicitBytes` bytes, with each argument at its offset.
+  std::span<const std::byte> arguments;
+};
+
+struct Counters {
+  /// Executed wave instructions by mnemonic, without an encoding suffix such as _e32 or _dpp. Each
+  /// half of a dual instruction counts under its own v_dual_ name.
+  std::map<std::string, uint64_t> instructions;
+  /// By `Allocation::id`. A byte counts once for each instruction that loads it, however many
+  /// lanes of that instruction do.
+  std::map<uint64_t, uint64_t> bytesLoaded;
+};
+
+/// Returns when the grid has finished, or at the first fault. The caller has checked the launch
+/// against the limits of HIP and of the kernel.
+Expected<Counters> dispatch(const Kernel &kernel, const Launch &launch, Memory &memory,
+                            const Options &options);
+
+} // namespace ingot::sim
