@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/weights/WeightType.h"
+#include "support/MappedFile.h"
 
 #include <functional>
 #include <map>
@@ -23,6 +24,18 @@ struct Tensor {
   int64_t rowBytes() const { return bytesOf(type, columns()); }
   std::vector<float> decodeRow(int64_t row) const;
 };
+
+/// The tensor that lies `offset` bytes into `file`. Fails, in words that follow the tensor's name,
+/// if the shape is impossible or the file is too short.
+Result<Tensor> mapTensor(const MappedFile &file, uint64_t offset, WeightType type,
+                         std::vector<int64_t> shape);
+
+/// An f32 tensor that owns its values.
+Tensor makeTensor(std::vector<int64_t> shape, std::vector<float> values);
+
+/// The same weights in another type, converted as each row is read. A row is a whole number of
+/// `type`'s blocks, and `type` is one that `encodeWeights` takes.
+Tensor convert(Tensor tensor, WeightType type);
 
 /// By the name that `llm.weight` uses.
 using Weights = std::map<std::string, Tensor, std::less<>>;
