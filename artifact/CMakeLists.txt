@@ -8,3 +8,6 @@ add_custom_target(ingot_schema_headers DEPENDS Artifact_generated.h Vocabulary_g
 add_library(ingot_schema INTERFACE)
 target_include_directories(ingot_schema SYSTEM INTERFACE ${PROJECT_BINARY_DIR})
 add_dependencies(ingot_schema ingot_schema_headers)
+
+ingot_library(ingot_artifact Expression.cpp Reader.cpp Validation.cpp Writer.cpp
+              LINK ingot_schema ingot_support PkgConfig::xxhash)

@@ -1,0 +1,35 @@
+// Opens an artifact and hands out its header and its blobs, checked.
+#pragma once
+
+#include "artifact/Artifact_generated.h"
+#include "support/MappedFile.h"
+
+namespace ingot::artifact {
+
+/// `open` checks only the header, so that a model which cannot run is refused without reading its
+/// weights. `open` and `checkData` together cover every byte of the file.
+class Reader {
+public:
+  static Result<Reader> open(const std::filesystem::path &path);
+
+  /// Validated, and at a fixed address for as long as the reader lives.
+  const schema::HeaderT &header() const { return *unpacked; }
+  const std::filesystem::path &path() const { return filePath; }
+
+  /// The bytes of one of the header's blobs, once they match its checksum.
+  Result<std::span<const std::byte>> read(const schema::Blob &blob);
+  /// Checks the blobs that were not read yet, and the gaps between blobs.
+  Status checkData();
+
+  uint64_t weightBytes() const;
+  bool hasSyntheticWeights() const;
+
+private:
+  std::filesystem::path filePath;
+  MappedFile file;
+  uint64_t dataEnd = 0;
+  std::unique_ptr<schema::HeaderT> unpacked;
+  std::vector<bool> checked;
+};
+
+} // namespace ingot::artifact

@@ -1,0 +1,229 @@
+#include "artifact/Validation.h"
+
+#include "artifact/Expression.h"
+#include "artifact/Format.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace ingot::artifact {
+
+using namespace schema;
+
+namespace {
+
+constexpr uint32_t maxInt32 = std::numeric_limits<int32_t>::max();
+/// Far beyond any GPU, and low enough that sums of sizes cannot overflow.
+constexpr uint64_t maxWeightBytes = uint64_t{1} << 50;
+constexpr uint64_t maxPageBytes = uint64_t{1} << 32;
+
+/// Says where an error was found.
+Status within(std::string_view kind, std::string_view name, Status status) {
+  if (!status)
+    return fail("{} '{}': {}", kind, name, status.error().message);
+  return {};
+}
+
+Status checkIndex(std::string_view what, uint64_t index, size_t count) {
+  if (index >= count)
+    return fail("it refers to {} {}, and there are {}", what, index, count);
+  return {};
+}
+
+Status checkRange(std::string_view what, uint64_t value, uint64_t least, uint64_t most) {
+  if (value < least || value > most)
+    return fail("{} is {}; expected {} to {}", what, value, least, most);
+  return {};
+}
+
+Status checkBlobList(const HeaderT &header, uint64_t dataEnd) {
+  uint64_t end = sizeof(Preamble);
+  for (const Blob &blob : header.blobs) {
+    if (blob.offset() < end || blob.offset() % alignment != 0 || blob.offset() > dataEnd ||
+        blob.size() > dataEnd - blob.offset())
+      return fail("the blob of {} bytes at offset {} is misplaced", blob.size(), blob.offset());
+    end = blob.offset() + blob.size();
+  }
+  return {};
+}
+
+Status checkBlob(const HeaderT &header, const std::unique_ptr<Blob> &blob) {
+  if (!blob)
+    return fail("its data is missing");
+  if (!findBlob(header, *blob))
+    return fail("the file has no blob of {} bytes at offset {}", blob->size(), blob->offset());
+  return {};
+}
+
+/// Checks one entry point of one target.
+struct ProgramChecker {
+  const HeaderT &header;
+  const TargetT &target;
+  const EntryPointT &entry;
+
+  Status check(const std::unique_ptr<ExpressionT> &expression) const {
+    return expression ? validate(*expression, entry.dimensions.size()) : Status();
+  }
+
+  Status check(const ArgumentT &argument) const {
+    INGOT_TRY(check(argument.value));
+    switch (argument.kind) {
+    case ArgumentKind::Int32:
+    case ArgumentKind::Scratch:
+      return {};
+    case ArgumentKind::Weight:
+      return checkIndex("weight", argument.index, header.weights.size());
+    case ArgumentKind::Input:
+      return checkIndex("input", argument.index, entry.inputs.size());
+    case ArgumentKind::Output:
+      return checkIndex("output", argument.index, entry.outputs.size());
+    case ArgumentKind::Cache:
+    case ArgumentKind::PageTable:
+      return checkIndex("cache group", argument.index,
+                        header.decoder ? header.decoder->cache_groups.size() : 0);
+    }
+    return fail("an argument has the unknown kind {}", static_cast<int>(argument.kind));
+  }
+
+  Status check(const LaunchT &launch) const {
+    if (launch.grid.size() != 3)
+      return fail("its grid has {} dimensions instead of 3", launch.grid.size());
+    for (const auto &extent : launch.grid)
+      INGOT_TRY(check(extent));
+    for (const auto &argument : launch.arguments)
+      INGOT_TRY(check(*argument));
+    return check(launch.multiply_adds);
+  }
+
+  Status check(const CheckpointT &checkpoint, size_t launchCount) const {
+    INGOT_TRY(checkRange("its count of launches", checkpoint.launches, 0, launchCount));
+    INGOT_TRY(checkRange("its width", checkpoint.width, 1, maxInt32));
+    if (!checkpoint.location || checkpoint.location->kind == ArgumentKind::Int32)
+      return fail("it has no location");
+    return check(*checkpoint.location);
+  }
+
+  Status check(const VariantT &variant) const {
+    if (variant.phase != "decode" && variant.phase != "prefill" && header.decoder)
+      return fail("its phase is '{}'; expected decode or prefill", variant.phase);
+    for (const auto &limit : variant.limits)
+      INGOT_TRY(checkIndex("dimension", limit->dimension, entry.dimensions.size()));
+    INGOT_TRY(check(variant.scratch_bytes));
+    for (const auto &launch : variant.launches) {
+      INGOT_TRY(checkIndex("kernel", launch->kernel, target.kernels.size()));
+      INGOT_TRY(within("launch of", target.kernels[launch->kernel]->name, check(*launch)));
+    }
+    for (const auto &point : variant.checkpoints)
+      INGOT_TRY(within("checkpoint", point->name, check(*point, variant.launches.size())));
+    return {};
+  }
+
+  Status check() const {
+    for (const auto *buffers : {&entry.inputs, &entry.outputs})
+      for (const auto &buffer : *buffers)
+        INGOT_TRY(within("buffer", buffer->name, check(buffer->bytes)));
+    if (entry.variants.empty() || !entry.variants.back()->limits.empty())
+      return fail("its last variant must have no limits");
+    for (const auto &variant : entry.variants)
+      INGOT_TRY(within("variant", variant->name, check(*variant)));
+    return {};
+  }
+};
+
+Status checkKernel(const TargetT &target, const KernelT &kernel) {
+  INGOT_TRY(checkIndex("module", kernel.module_, target.modules.size()));
+  return checkRange("its count of threads", kernel.threads, 1, 1024);
+}
+
+Status checkTarget(const HeaderT &header, const TargetT &target) {
+  for (const auto &module : target.modules) {
+    INGOT_TRY(within("module", module->name, checkBlob(header, module->code)));
+    if (module->source)
+      INGOT_TRY(within("module", module->name, checkBlob(header, module->source)));
+  }
+  for (const auto &kernel : target.kernels)
+    INGOT_TRY(within("kernel", kernel->name, checkKernel(target, *kernel)));
+  if (target.ranks.empty())
+    return fail("it has no launch program");
+  for (const auto &rank : target.ranks)
+    for (const auto &entry : rank->entry_points)
+      INGOT_TRY(within("entry point", entry->name, ProgramChecker{header, target, *entry}.check()));
+  return {};
+}
+
+Status checkDecoder(const DecoderT &decoder) {
+  INGOT_TRY(checkRange("the context length", decoder.context_length, 1, maxInt32));
+  INGOT_TRY(checkRange("the vocabulary size", decoder.vocabulary_size, 1, maxInt32));
+  INGOT_TRY(checkRange("the count of logits", decoder.logit_count, 1, maxInt32));
+  for (const auto &group : decoder.cache_groups) {
+    INGOT_TRY(checkRange("the count of tokens in a page", group->page_tokens, 1, maxInt32));
+    INGOT_TRY(checkRange("the size of a page", group->page_bytes, 1, maxPageBytes));
+  }
+  for (const auto &rule : decoder.cut_rules)
+    for (uint32_t multiple : rule->multiples_of)
+      INGOT_TRY(checkRange("a cut rule's multiple", multiple, 1, UINT32_MAX));
+  for (const auto &layer : decoder.layers)
+    INGOT_TRY(within("layer with mask", layer->mask,
+                     checkIndex("cache group", layer->cache_group, decoder.cache_groups.size())));
+  return {};
+}
+
+Status checkSelfTest(const HeaderT &header, const SelfTestT &test) {
+  if (!header.decoder)
+    return fail("there is no decoder");
+  uint64_t tokens = test.tokens.size();
+  INGOT_TRY(checkRange("the count of tokens", tokens, 1, header.decoder->context_length));
+  uint64_t prefilled = 0;
+  for (uint32_t chunk : test.prefill_chunks) {
+    INGOT_TRY(checkRange("a chunk's length", chunk, 1, tokens - prefilled));
+    prefilled += chunk;
+  }
+  for (const auto &reference : test.checkpoints) {
+    INGOT_TRY(within("checkpoint", reference->name, checkBlob(header, reference->values)));
+    if (reference->values->size() % (tokens * sizeof(float)) != 0)
+      return fail("checkpoint '{}' does not hold a row for each token", reference->name);
+  }
+  INGOT_TRY(checkBlob(header, test.logits));
+  uint64_t logitBytes = tokens * header.decoder->logit_count * sizeof(float);
+  if (test.logits->size() != logitBytes)
+    return fail("the logits take {} bytes instead of {}", test.logits->size(), logitBytes);
+  if (!(test.tolerance > 0))
+    return fail("the tolerance is {}; expected a positive number", test.tolerance);
+  return {};
+}
+
+} // namespace
+
+std::optional<size_t> findBlob(const HeaderT &header, const Blob &blob) {
+  // An empty blob shares its offset with the next one.
+  auto place = [](const Blob &each) { return std::pair(each.offset(), each.size()); };
+  auto found = std::ranges::lower_bound(header.blobs, place(blob), {}, place);
+  if (found == header.blobs.end() || place(*found) != place(blob) ||
+      found->checksum() != blob.checksum())
+    return std::nullopt;
+  return found - header.blobs.begin();
+}
+
+Status validate(const HeaderT &header, uint64_t dataEnd) {
+  INGOT_TRY(checkBlobList(header, dataEnd));
+  uint64_t weightBytes = 0;
+  for (const auto &weight : header.weights) {
+    if (!weight->data || !isSynthetic(*weight))
+      INGOT_TRY(within("weight", weight->name, checkBlob(header, weight->data)));
+    INGOT_TRY(
+        within("weight", weight->name,
+               checkRange("its size", weight->data->size(), 0, maxWeightBytes - weightBytes)));
+    weightBytes += weight->data->size();
+  }
+  if (header.decoder)
+    INGOT_TRY(checkDecoder(*header.decoder));
+  if (header.targets.empty())
+    return fail("it has no target");
+  for (const auto &target : header.targets)
+    INGOT_TRY(within("target", target->name, checkTarget(header, *target)));
+  if (header.self_test)
+    INGOT_TRY(within("self-test of", header.name, checkSelfTest(header, *header.self_test)));
+  return {};
+}
+
+} // namespace ingot::artifact
