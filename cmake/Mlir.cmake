@@ -1,0 +1,65 @@
+# Libraries built on MLIR, and their TableGen rules.
+include_guard()
+
+add_library(ingot_mlir INTERFACE)
+target_include_directories(ingot_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS})
+target_link_libraries(ingot_mlir INTERFACE MLIR ingot_llvm)
+
+# ingot_use_mlir(TARGET). Parsing MLIR's headers is most of a file's compile time, so all targets
+# share one precompiled header. No hot loop includes MLIR, so -O1 is enough.
+function(ingot_use_mlir target)
+  target_link_libraries(${target} PUBLIC ingot_mlir)
+  target_compile_options(${target} PRIVATE -O1 "SHELL:-Xclang -fno-pch-timestamp")
+  if(target STREQUAL ingot_mlir_headers)
+    target_precompile_headers(${target} PRIVATE
+      <llvm/ADT/TypeSwitch.h> <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Func/IR/FuncOps.h>
+      <mlir/Dialect/Math/IR/Math.h> <mlir/IR/BuiltinOps.h> <mlir/IR/DialectImplementation.h>
+      <mlir/IR/IRMapping.h> <mlir/IR/PatternMatch.h> <mlir/Pass/Pass.h>)
+  else()
+    target_precompile_headers(${target} REUSE_FROM ingot_mlir_headers)
+  endif()
+endfunction()
+
+# ingot_mlir_library(NAME SOURCES... [LINK TARGETS...]). Keep a program's MLIR code in such a
+# library: programs are compiled with other flags than the precompiled header.
+function(ingot_mlir_library name)
+  ingot_library(${name} ${ARGN})
+  ingot_use_mlir(${name})
+endfunction()
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/MlirHeaders.cpp CONTENT "")
+ingot_mlir_library(ingot_mlir_headers ${PROJECT_BINARY_DIR}/MlirHeaders.cpp)
+
+# ingot_tablegen(TARGET INPUT.td OUTPUT "FLAGS" [OUTPUT "FLAGS"]...)
+function(ingot_tablegen target input)
+  file(GLOB definitions CONFIGURE_DEPENDS *.td)
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  while(ARGN)
+    list(POP_FRONT ARGN output flags)
+    separate_arguments(flags)
+    add_custom_command(
+      OUTPUT ${output}
+      COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen ${flags} ${includes} -I${PROJECT_SOURCE_DIR}
+              ${CMAKE_CURRENT_SOURCE_DIR}/${input} --write-if-changed -o ${output}
+      DEPENDS ${definitions})
+    list(APPEND outputs ${output})
+  endwhile()
+  add_custom_target(${target}_tablegen DEPENDS ${outputs})
+  add_dependencies(${target} ${target}_tablegen)
+endfunction()
+
+# ingot_dialect(TARGET NAME): generates NAME{Dialect,Enums,Attributes,Types,Ops}.{h,cpp}.inc.
+function(ingot_dialect target name)
+  string(TOLOWER ${name} dialect)
+  ingot_tablegen(${target} ${name}Ops.td
+    ${name}Dialect.h.inc "-gen-dialect-decls -dialect=${dialect}"
+    ${name}Dialect.cpp.inc "-gen-dialect-defs -dialect=${dialect}"
+    ${name}Enums.h.inc -gen-enum-decls
+    ${name}Enums.cpp.inc -gen-enum-defs
+    ${name}Attributes.h.inc "-gen-attrdef-decls -attrdefs-dialect=${dialect}"
+    ${name}Attributes.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=${dialect}"
+    ${name}Types.h.inc "-gen-typedef-decls -typedefs-dialect=${dialect}"
+    ${name}Types.cpp.inc "-gen-typedef-defs -typedefs-dialect=${dialect}"
+    ${name}Ops.h.inc -gen-op-decls
+    ${name}Ops.cpp.inc -gen-op-defs)
+endfunction()

@@ -1,0 +1,2 @@
+ingot_mlir_library(ingot_llm_dialect LlmAttributes.cpp LlmDialect.cpp LlmOps.cpp LlmTypes.cpp Mask.cpp)
+ingot_dialect(ingot_llm_dialect Llm)

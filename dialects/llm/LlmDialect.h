@@ -1,0 +1,61 @@
+// Declares the `llm` dialect.
+#pragma once
+
+#include <mlir/Bytecode/BytecodeOpInterface.h>
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Func/IR/FuncOps.h>
+#include <mlir/Dialect/Math/IR/Math.h>
+#include <mlir/IR/BuiltinOps.h>
+#include <mlir/Interfaces/InferTypeOpInterface.h>
+#include <mlir/Interfaces/SideEffectInterfaces.h>
+
+#include "dialects/llm/LlmDialect.h.inc"
+#include "dialects/llm/LlmEnums.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/llm/LlmAttributes.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/llm/LlmTypes.h.inc"
+
+namespace ingot::llm {
+
+inline constexpr llvm::StringLiteral decoderName = "decoder";
+
+/// Tokens in a page of the cache. It is also the tile of keys that attention kernels visit.
+inline constexpr int64_t pageTokens = 32;
+/// Elements that share a scale, in every block format of weights and caches.
+inline constexpr int64_t blockElements = 32;
+/// Bounds contexts and mask sizes, so that the sum of two fits the kernels' 32-bit positions.
+inline constexpr int64_t maxPosition = int64_t{1} << 29;
+/// Bounds the elements of one row, and each axis of a weight.
+inline constexpr int64_t maxWidth = int64_t{1} << 24;
+
+bool isBlockFormat(CacheFormat format);
+/// What `blockElements` elements take, scales included.
+int64_t blockBytes(CacheFormat format);
+
+/// Whether the first dimension alone is dynamic.
+bool isTokenTensor(mlir::Type type);
+bool hasOutputRows(mlir::Type type);
+/// The elements of one row of a token tensor.
+int64_t rowWidth(mlir::Type type);
+/// `type` with other dimensions after the first.
+mlir::RankedTensorType withRowShape(mlir::Type type, llvm::ArrayRef<int64_t> shape);
+
+/// The bias that stands for a hidden key: half the type's lowest value, so that two of them add
+/// up without overflow.
+llvm::APFloat hiddenBias(mlir::FloatType type);
+
+/// The `llm.context_length` of the module around `op`.
+int64_t contextLength(mlir::Operation *op);
+
+} // namespace ingot::llm
+
+#define GET_OP_CLASSES
+#include "dialects/llm/LlmOps.h.inc"
+
+namespace ingot::llm {
+
+/// The `llm.cache` that a cache value comes from, through appends and fusions.
+CacheOp findCache(mlir::Value cache);
+
+} // namespace ingot::llm

@@ -1,0 +1,177 @@
+// The ops of the `llm` dialect.
+#ifndef INGOT_LLM_OPS_TD
+#define INGOT_LLM_OPS_TD
+
+include "dialects/llm/LlmBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Llm_Op<string mnemonic, list<Trait> traits = []> : Op<Llm_Dialect, mnemonic, traits> {
+  let hasVerifier = 1;
+}
+
+def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
+  let summary = "refers to a weight of the model's file by name";
+  let arguments = (ins StrAttr:$name);
+  let results = (outs Llm_StoredType:$result);
+  let assemblyFormat = "$name attr-dict `:` qualified(type($result))";
+  let hasVerifier = 0;
+}
+
+def Llm_EmbeddingOp : Llm_Op<"embedding", [Pure]> {
+  let summary = "the table's row for each token's id";
+  let arguments = (ins Llm_StoredType:$table, Llm_BatchType:$batch);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = [{
+    $table `,` $batch attr-dict `:` qualified(type($table)) `->` type($result)
+  }];
+}
+
+def Llm_RmsNormOp : Llm_Op<"rms_norm", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "weight * x / sqrt(mean(x^2) + epsilon) along the last dimension";
+  let arguments = (ins Llm_Floats:$input, Llm_StoredType:$weight, F32Attr:$epsilon);
+  let results = (outs Llm_Floats:$result);
+  let assemblyFormat = [{
+    $input `,` $weight `epsilon` `(` $epsilon `)` attr-dict `:` type($input) `,`
+    qualified(type($weight))
+  }];
+}
+
+def Llm_LinearOp : Llm_Op<"linear", [Pure]> {
+  let summary = "result[n] = sum over k of weight[n][k] * input[k]";
+  let arguments = (ins Llm_Rows:$input, Llm_StoredType:$weight);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = [{
+    $input `,` $weight attr-dict `:` type($input) `,` qualified(type($weight)) `->` type($result)
+  }];
+}
+
+def Llm_ReshapeOp : Llm_Op<"reshape", [Pure]> {
+  let summary = "splits each row into heads, or merges its heads";
+  let arguments = (ins Llm_AnyTensor:$input);
+  let results = (outs Llm_AnyTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasFolder = 1;
+}
+
+def Llm_RopeOp : Llm_Op<"rope", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "rotary position embedding";
+  let description = [{
+    Pair p < dims / 2 of each head turns by position * base^(-2p / dims) / factor / divisors[p]:
+    (a, b) becomes (a cos - b sin, a sin + b cos). Elements from `dims` on pass through.
+  }];
+  let arguments = (ins Llm_Heads:$input, Llm_BatchType:$batch, Llm_RopePairs:$pairs, I64Attr:$dims,
+                       F32Attr:$base, DefaultValuedAttr<F32Attr, "1.0">:$factor,
+                       OptionalAttr<DenseF32ArrayAttr>:$divisors);
+  let results = (outs Llm_Heads:$result);
+  let assemblyFormat = [{
+    $input `,` $batch $pairs `dims` `(` $dims `)` `base` `(` $base `)` attr-dict `:` type($input)
+  }];
+  let extraClassDeclaration = [{
+    /// Radians per position, for each pair.
+    ::llvm::SmallVector<double> getFrequencies();
+  }];
+}
+
+def Llm_HadamardOp : Llm_Op<"hadamard", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "multiplies each run of `size` elements by Sylvester's Hadamard matrix / sqrt(size)";
+  let description = "The matrix is orthonormal and its own inverse.";
+  let arguments = (ins Llm_Floats:$input, I64Attr:$size);
+  let results = (outs Llm_Floats:$result);
+  let assemblyFormat = "$input `size` `(` $size `)` attr-dict `:` type($input)";
+}
+
+def Llm_ElementwiseOp : Llm_Op<"elementwise", [Pure, IsolatedFromAbove, SingleBlock]> {
+  let summary = "applies a scalar region to each element";
+  let description = [{
+    An input is a tensor of the result's shape, or a vector weight, which gives an f32 for each
+    index of the last dimension. The region may hold:
+
+    - `arith.constant`, `select`, `extf` and `truncf` on any element type. Rounding to fp8
+      saturates;
+    - `arith.addf`, `subf`, `mulf`, `divf`, `negf`, `maxnumf`, `minnumf` and `cmpf`, and
+      `math.absf`, `exp`, `log`, `sqrt`, `rsqrt` and `tanh`, on f32;
+    - `arith.andi`, `ori` and `xori` on i1.
+  }];
+  let arguments = (ins Variadic<AnyTypeOf<[Llm_AnyTensor, Llm_StoredType]>>:$inputs);
+  let results = (outs Llm_AnyTensor:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let builders = [OpBuilder<(ins "::mlir::Type":$result, "::mlir::ValueRange":$inputs,
+    "::llvm::function_ref<::mlir::Value(::mlir::OpBuilder &, ::mlir::Location, ::mlir::ValueRange)>":$body)>];
+  let assemblyFormat = "$inputs attr-dict `:` functional-type($inputs, $result) $region";
+  let hasRegionVerifier = 1;
+}
+
+def Llm_CacheOp : Llm_Op<"cache"> {
+  let summary = "one layer's cache, with the keys and values of earlier steps";
+  let arguments = (ins OptionalAttr<Llm_PlacementAttr>:$placement);
+  let results = (outs Res<Llm_CacheType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "(`at` $placement^)? attr-dict `:` qualified(type($result))";
+}
+
+def Llm_AppendOp : Llm_Op<"append", [Pure, AllTypesMatch<["cache", "result"]>,
+                                     AllTypesMatch<["keys", "values"]>]> {
+  let summary = "the cache with this step's keys and values added, rounded to its formats";
+  let arguments = (ins Llm_CacheType:$cache, Llm_Heads:$keys, Llm_Heads:$values,
+                       Llm_BatchType:$batch);
+  let results = (outs Llm_CacheType:$result);
+  let assemblyFormat = [{
+    $cache `,` $keys `,` $values `,` $batch attr-dict `:` qualified(type($cache)) `,` type($keys)
+  }];
+}
+
+def Llm_AttentionOp : Llm_Op<"attention", [Pure, AttrSizedOperandSegments,
+                                           AllTypesMatch<["queries", "result"]>]> {
+  let summary = "softmax attention over the visible keys of each token's own sequence";
+  let description = [{
+    Query head h reads KV head h / (H / KV heads). A query's position is its token's
+    (`after_cache`), or its index among its sequence's rows in this step (`from_zero`).
+
+    `visible[row][k]` is the mask's `tensor` term. `bias[row][k]` or `bias[row][h][k]` is added
+    after the `score` changes; a bias of at most `hiddenBias` of its type hides the key instead.
+    `sinks[h]` is one more logit in the softmax's denominator. A row that sees no key gives zeros.
+  }];
+  let arguments = (ins Llm_Heads:$queries, Llm_CacheType:$cache, Llm_BatchType:$batch,
+                       Optional<Llm_Booleans>:$visible, Optional<Llm_Bias>:$bias,
+                       Optional<Llm_StoredType>:$sinks, Llm_QueryPositions:$positions,
+                       Llm_MaskAttr:$mask, Llm_ScoreAttr:$score);
+  let results = (outs Llm_Heads:$result);
+  let assemblyFormat = [{
+    $queries `,` $cache `,` $batch $positions `mask` `(` qualified($mask) `)`
+    `score` `(` qualified($score) `)`
+    oilist(`visible` `(` $visible `:` type($visible) `)` | `bias` `(` $bias `:` type($bias) `)`
+           | `sinks` `(` $sinks `:` qualified(type($sinks)) `)`)
+    attr-dict `:` type($queries) `,` qualified(type($cache))
+  }];
+  let hasFolder = 1;
+}
+
+def Llm_OutputRowsOp : Llm_Op<"output_rows", [Pure]> {
+  let summary = "the rows whose logits are wanted";
+  let arguments = (ins Llm_Rows:$input, Llm_BatchType:$batch);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = "$input `,` $batch attr-dict `:` type($input) `->` type($result)";
+}
+
+def Llm_CheckpointOp : Llm_Op<"checkpoint"> {
+  let summary = "names a value that a self-test compares with the reference interpreter's";
+  let arguments = (ins Llm_Rows:$input, StrAttr:$name);
+  let assemblyFormat = "$input $name attr-dict `:` type($input)";
+}
+
+def Llm_FusionOp : Llm_Op<"fusion", [RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "ops that are lowered together; the region reads outer values directly";
+  let arguments = (ins Llm_FusionKind:$kind);
+  let results = (outs Variadic<AnyType>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$kind attr-dict `->` type($results) $region";
+}
+
+def Llm_YieldOp : Llm_Op<"yield", [Pure, Terminator, ParentOneOf<["ElementwiseOp", "FusionOp"]>]> {
+  let summary = "gives a region's results";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+  let hasVerifier = 0;
+}
+
+#endif
