@@ -1,5 +1,7 @@
 """Options and fixtures for every pytest file."""
 
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
@@ -29,3 +31,13 @@ def sweep(request):
 def demo_folder():
     """The demo model as a Hugging Face folder."""
     return needs.demo_model_folder()
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """Models and artifacts that all workers of this run share."""
+    # Imported here, so that tests which need no model do not wait for NumPy and gguf.
+    from harness.store import Store
+
+    folder = tmp_path_factory.getbasetemp()
+    return Store((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "store")
