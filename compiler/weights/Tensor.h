@@ -40,4 +40,10 @@ Tensor convert(Tensor tensor, WeightType type);
 /// By the name that `llm.weight` uses.
 using Weights = std::map<std::string, Tensor, std::less<>>;
 
+struct WeightFiles {
+  Weights weights;
+  /// Every file that was read.
+  std::vector<std::filesystem::path> inputs;
+};
+
 } // namespace ingot

@@ -1,0 +1,22 @@
+// Reads the hyperparameters in a Hugging Face folder's config.json.
+#pragma once
+
+#include "compiler/description/Conventions.h"
+#include "compiler/description/Hyperparameters.h"
+#include "compiler/safetensors/Config.h"
+
+namespace ingot {
+
+struct FolderSettings {
+  Hyperparameters hyperparameters;
+  /// What Llama 3.1's scaling divides each rope frequency by; GGUF has it as a tensor.
+  std::vector<float> ropeDivisors;
+  /// Tensors that config.json says exist, by their GGUF names, each with the key that says so.
+  std::map<std::string, std::string> promisedTensors;
+};
+
+/// `file` names the config in errors.
+Result<FolderSettings> readFolderSettings(const Config &config, const std::string &file,
+                                          const Conventions &conventions, const FolderType &type);
+
+} // namespace ingot

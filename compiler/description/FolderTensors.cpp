@@ -1,0 +1,135 @@
+#include "compiler/description/FolderTensors.h"
+
+#include <algorithm>
+#include <array>
+
+namespace ingot {
+namespace {
+
+constexpr auto outerModules = std::to_array<ModuleName>({
+    {"token_embd", "embed_tokens"},
+    {"output_norm", "norm"},
+    {"output", "lm_head"},
+});
+
+constexpr auto commonLayerModules = std::to_array<ModuleName>({
+    {"attn_norm", "input_layernorm"},
+    {"attn_q", "self_attn.q_proj"},
+    {"attn_k", "self_attn.k_proj"},
+    {"attn_v", "self_attn.v_proj"},
+    {"attn_output", "self_attn.o_proj"},
+    {"ffn_gate", "mlp.gate_proj"},
+    {"ffn_up", "mlp.up_proj"},
+    {"ffn_down", "mlp.down_proj"},
+});
+
+/// One of the two ways to name a tensor.
+struct Naming {
+  std::string_view layerPrefix;
+  std::string_view ModuleName::*module;
+};
+constexpr Naming ggufNaming = {"blk.", &ModuleName::gguf};
+constexpr Naming folderNaming = {"layers.", &ModuleName::folder};
+
+bool consume(std::string_view &text, std::string_view prefix) {
+  if (!text.starts_with(prefix))
+    return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+/// A name is `[LAYERS.N.]MODULE.SUFFIX`.
+std::optional<std::string> translate(std::string_view name, Naming from, Naming to,
+                                     const Conventions &conventions) {
+  std::vector<ModuleName> modules(outerModules.begin(), outerModules.end());
+  std::string layer;
+  if (consume(name, from.layerPrefix)) {
+    std::string_view number = name.substr(0, name.find('.') + 1);
+    name.remove_prefix(number.size());
+    layer = fmt::format("{}{}", to.layerPrefix, number);
+    modules = conventions.layerModules;
+    modules.insert(modules.end(), commonLayerModules.begin(), commonLayerModules.end());
+  }
+  size_t suffix = name.rfind('.');
+  auto module = std::ranges::find(modules, name.substr(0, suffix), from.module);
+  if (suffix == std::string_view::npos || module == modules.end())
+    return std::nullopt;
+  return fmt::format("{}{}{}", layer, (*module).*to.module, name.substr(suffix));
+}
+
+/// transformers has nested the text model of a multimodal one in both orders.
+std::string_view withoutWrappers(std::string_view name) {
+  consume(name, "model.");
+  consume(name, "language_model.");
+  consume(name, "model.");
+  return name;
+}
+
+bool isOutsideTextModel(std::string_view name) {
+  return name.starts_with("vision_tower.") || name.starts_with("multi_modal_projector.") ||
+         name.ends_with("rotary_emb.inv_freq");
+}
+
+/// Within each head, outputs 2p and 2p + 1 become the folder's p and p + headSize / 2. A tensor of
+/// another shape is left for the model's builder to refuse.
+Tensor interleaveHeads(Tensor tensor, int64_t headSize) {
+  if (tensor.shape.empty() || tensor.shape.size() > 2 || tensor.shape.front() % headSize != 0)
+    return tensor;
+  auto sourceOf = [headSize](int64_t output) {
+    int64_t inHead = output % headSize;
+    return output - inHead + inHead / 2 + inHead % 2 * (headSize / 2);
+  };
+  if (tensor.shape.size() == 2) {
+    tensor.readRow = [read = std::move(tensor.readRow), sourceOf](
+                         int64_t row, std::span<std::byte> bytes) { read(sourceOf(row), bytes); };
+    return tensor;
+  }
+  std::vector<float> stored = tensor.decodeRow(0);
+  std::vector<float> bias(stored.size());
+  for (int64_t output = 0; output < std::ssize(bias); ++output)
+    bias[output] = stored[sourceOf(output)];
+  return makeTensor(tensor.shape, std::move(bias));
+}
+
+/// The sum is kept in f32: in bf16 it would lose most of the weight's bits.
+Tensor addOne(Tensor tensor) {
+  if (tensor.shape.size() != 1)
+    return tensor;
+  std::vector<float> values = tensor.decodeRow(0);
+  for (float &value : values)
+    value += 1;
+  return makeTensor(tensor.shape, std::move(values));
+}
+
+bool isRotated(std::string_view ggufName) {
+  return ggufName.find(".attn_q.") != std::string_view::npos ||
+         ggufName.find(".attn_k.") != std::string_view::npos;
+}
+
+} // namespace
+
+Result<Weights> toGgufTensors(Weights stored, const Conventions &conventions, int64_t headSize) {
+  Weights weights;
+  for (auto &[storedName, tensor] : stored) {
+    std::string_view bareName = withoutWrappers(storedName);
+    if (isOutsideTextModel(bareName))
+      continue;
+    auto name = translate(bareName, folderNaming, ggufNaming, conventions);
+    if (name && conventions.ggufInterleavesHeads && isRotated(*name))
+      tensor = interleaveHeads(std::move(tensor), headSize);
+    if (name && conventions.ggufAddsOneToNorms && name->ends_with("norm.weight"))
+      tensor = addOne(std::move(tensor));
+    if (!weights.emplace(name.value_or(storedName), std::move(tensor)).second)
+      return fail("the tensor '{}' is stored under another name too", storedName);
+  }
+  return weights;
+}
+
+std::string toFolderName(const std::string &ggufName, const Conventions &conventions) {
+  auto name = translate(ggufName, ggufNaming, folderNaming, conventions);
+  if (!name)
+    return ggufName;
+  return name->starts_with("lm_head.") ? *name : "model." + *name;
+}
+
+} // namespace ingot

@@ -1,0 +1,153 @@
+#include "compiler/description/ModelDescription.h"
+
+#include "compiler/description/FolderHyperparameters.h"
+#include "compiler/description/FolderTensors.h"
+#include "compiler/description/GgufHyperparameters.h"
+#include "compiler/safetensors/Safetensors.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A path that cannot be examined is reported when it is opened.
+fs::file_status statusOf(const fs::path &path) {
+  std::error_code error;
+  return fs::status(path, error);
+}
+
+bool hasExtension(const fs::path &path, std::string_view extension) {
+  auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::equal(path.extension().string(), extension, {}, lower);
+}
+
+Result<ModelDescription> describeGguf(const fs::path &path, std::span<const Conventions> known) {
+  ModelDescription model;
+  model.path = path;
+  INGOT_ASSIGN(model.gguf, GgufFile::open(path));
+  const Metadata &metadata = model.gguf->metadata();
+  INGOT_ASSIGN(model.architecture, metadata.get<std::string>("general.architecture"));
+  auto conventions = std::ranges::find(known, model.architecture, &Conventions::architecture);
+  if (conventions == known.end()) {
+    std::vector<std::string_view> names(known.size());
+    std::ranges::transform(known, names.begin(), &Conventions::architecture);
+    return fail("{}: the architecture '{}' is not supported; these are: {}", path.string(),
+                model.architecture, fmt::join(names, ", "));
+  }
+  INGOT_ASSIGN(model.weights, model.gguf->weights());
+  if (model.weights.empty())
+    return fail("{} has no tensors; it may hold only a vocabulary", path.string());
+  model.inputs = model.gguf->paths();
+  INGOT_ASSIGN(model.name,
+               metadata.get<std::string>("general.name", model.inputs.front().stem().string()));
+  INGOT_ASSIGN(model.hyperparameters, readGgufHyperparameters(metadata, *conventions));
+  return model;
+}
+
+struct FolderKind {
+  const Conventions *conventions;
+  const FolderType *type;
+};
+
+Result<FolderKind> findFolderKind(const Config &config, const fs::path &configPath,
+                                  std::span<const Conventions> known) {
+  Metadata metadata(configPath.string(), config.entries);
+  INGOT_ASSIGN(std::string modelType, metadata.get<std::string>("model_type"));
+  std::vector<std::string_view> names;
+  for (const Conventions &conventions : known) {
+    for (const FolderType &type : conventions.folderTypes) {
+      if (type.modelType == modelType)
+        return FolderKind{&conventions, &type};
+      names.push_back(type.modelType);
+    }
+  }
+  return fail("{}: the architecture '{}' (its 'model_type') is not supported; these are: {}",
+              configPath.string(), modelType, fmt::join(names, ", "));
+}
+
+/// The hub's cache keeps a model in models--OWNER--NAME/snapshots/COMMIT.
+std::string nameOfFolder(const fs::path &path) {
+  std::error_code error;
+  fs::path folder = fs::canonical(path, error);
+  std::string repository = folder.parent_path().parent_path().filename().string();
+  if (repository.starts_with("models--"))
+    return repository.substr(repository.rfind("--") + 2);
+  return folder.filename().string();
+}
+
+Result<ModelDescription> describeFolder(const fs::path &folder,
+                                        std::span<const Conventions> known) {
+  fs::path configPath = folder / "config.json";
+  if (!fs::exists(statusOf(configPath)))
+    return fail("{} has no config.json, so it is not a Hugging Face model; for a GGUF, name the "
+                "file itself",
+                folder.string());
+  INGOT_ASSIGN(Config config, readConfig(configPath));
+  INGOT_ASSIGN(FolderKind kind, findFolderKind(config, configPath, known));
+  const Conventions &conventions = *kind.conventions;
+  INGOT_ASSIGN(FolderSettings settings,
+               readFolderSettings(config, configPath.string(), conventions, *kind.type));
+  INGOT_ASSIGN(WeightFiles stored, readSafetensors(folder));
+
+  ModelDescription model;
+  model.path = folder;
+  model.name = nameOfFolder(folder);
+  model.architecture = conventions.architecture;
+  model.hyperparameters = std::move(settings.hyperparameters);
+  model.nameInFile = std::bind(toFolderName, std::placeholders::_1, conventions);
+  model.inputs = std::move(stored.inputs);
+  model.inputs.insert(model.inputs.begin(), configPath);
+
+  auto weights =
+      toGgufTensors(std::move(stored.weights), conventions, model.hyperparameters.headSize);
+  if (!weights)
+    return fail("{}: {}", folder.string(), weights.error().message);
+  model.weights = std::move(*weights);
+  if (const std::vector<float> &divisors = settings.ropeDivisors; !divisors.empty())
+    model.weights["rope_freqs.weight"] = makeTensor({std::ssize(divisors)}, divisors);
+  for (const auto &[tensor, key] : settings.promisedTensors)
+    if (!model.weights.contains(tensor))
+      return fail("{}: the tensor '{}' is missing, though '{}' in config.json calls for it",
+                  folder.string(), model.nameInFile(tensor), key);
+  return model;
+}
+
+Result<bool> isFolderOfKnownKind(const fs::path &path, std::span<const Conventions> known) {
+  fs::path configPath = path / "config.json";
+  if (!fs::exists(statusOf(configPath)))
+    return false;
+  INGOT_ASSIGN(Config config, readConfig(configPath));
+  return findFolderKind(config, configPath, known).has_value();
+}
+
+} // namespace
+
+Result<ModelDescription> describeModel(const fs::path &path, std::span<const Conventions> known) {
+  if (fs::is_directory(statusOf(path)))
+    return describeFolder(path, known);
+  bool belongsToFolder = hasExtension(path, ".safetensors") || hasExtension(path, ".json");
+  if (belongsToFolder && fs::exists(statusOf(path)))
+    return fail("{} is only a part of a model; name the folder that holds config.json and the "
+                ".safetensors files",
+                path.string());
+  return describeGguf(path, known);
+}
+
+Result<WeightFiles> openWeights(const fs::path &path, std::span<const Conventions> known) {
+  INGOT_ASSIGN(bool isModelFolder, isFolderOfKnownKind(path, known));
+  if (isModelFolder) {
+    INGOT_ASSIGN(ModelDescription model, describeFolder(path, known));
+    return WeightFiles{std::move(model.weights), std::move(model.inputs)};
+  }
+  if (fs::is_directory(statusOf(path)) || hasExtension(path, ".safetensors"))
+    return readSafetensors(path);
+  INGOT_ASSIGN(GgufFile file, GgufFile::open(path));
+  INGOT_ASSIGN(Weights weights, file.weights());
+  return WeightFiles{std::move(weights), file.paths()};
+}
+
+} // namespace ingot

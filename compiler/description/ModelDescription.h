@@ -1,0 +1,33 @@
+// One description of a model, whether it came from a GGUF or from a Hugging Face folder.
+#pragma once
+
+#include "compiler/description/Conventions.h"
+#include "compiler/description/Hyperparameters.h"
+#include "compiler/gguf/GgufFile.h"
+
+namespace ingot {
+
+/// The weights have the names, row order and values that the model's GGUF would hold.
+struct ModelDescription : WeightFiles {
+  std::filesystem::path path;
+  std::string name;
+  /// As GGUF's `general.architecture` has it.
+  std::string architecture;
+  Hyperparameters hyperparameters;
+  /// What the user's file calls a tensor, for messages.
+  std::function<std::string(const std::string &ggufName)> nameInFile = std::identity();
+  /// Empty for a folder.
+  std::optional<GgufFile> gguf;
+};
+
+/// `path` is a GGUF or a folder. A key that changes the mathematics is honoured or refused by name.
+/// compiler/models/Models.h has overloads of these two that supply `known`.
+Result<ModelDescription> describeModel(const std::filesystem::path &path,
+                                       std::span<const Conventions> known);
+
+/// The weights of any GGUF, .safetensors file or folder. Those of a folder whose architecture is
+/// known are as `describeModel` gives them; all others are as stored.
+Result<WeightFiles> openWeights(const std::filesystem::path &path,
+                                std::span<const Conventions> known);
+
+} // namespace ingot

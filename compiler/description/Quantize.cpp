@@ -1,0 +1,24 @@
+#include "compiler/description/Quantize.h"
+
+namespace ingot {
+
+Status quantize(Weights &weights, WeightType type) {
+  if (type == WeightType::F8E4M3 || type == WeightType::F8E5M2)
+    return fail("cannot quantize to {}; choose q8_0, q4_0, f16, bf16 or f32", nameOf(type));
+  bool anyHasType = false;
+  for (auto &[name, tensor] : weights) {
+    bool isMatrix = tensor.shape.size() >= 2 && !name.ends_with("norm.weight");
+    if (!isMatrix)
+      continue;
+    if (!isQuantized(tensor.type) && tensor.columns() % blockWeights(type) == 0)
+      tensor = convert(std::move(tensor), type);
+    anyHasType |= tensor.type == type;
+  }
+  if (!anyHasType)
+    return fail("cannot quantize to {}: every matrix is already quantized, or has a width that is "
+                "no multiple of {}",
+                nameOf(type), blockWeights(type));
+  return {};
+}
+
+} // namespace ingot

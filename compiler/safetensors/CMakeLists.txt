@@ -1,0 +1,2 @@
+ingot_library(ingot_safetensors Config.cpp Json.cpp Safetensors.cpp LINK ingot_gguf)
+target_link_libraries(ingot_safetensors PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,19 @@
+// Reads a Hugging Face config.json as metadata.
+#pragma once
+
+#include "compiler/gguf/Metadata.h"
+
+#include <filesystem>
+
+namespace ingot {
+
+struct Config {
+  /// Members of nested objects have dotted keys, such as "rope_scaling.factor".
+  Metadata::Entries entries;
+  /// The keys whose value is null, which switches off what a default would switch on.
+  std::vector<std::string> nulls;
+};
+
+Result<Config> readConfig(const std::filesystem::path &path);
+
+} // namespace ingot

@@ -1,0 +1,25 @@
+#include "compiler/safetensors/Json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace ingot {
+
+/// The limit that the safetensors format puts on its header.
+constexpr size_t maxJsonBytes = 100'000'000;
+
+Result<nlohmann::json> parseJsonObject(std::string_view text, std::string_view source) {
+  if (text.size() > maxJsonBytes)
+    return fail("{} has {} bytes, and the limit is {}", source, text.size(), maxJsonBytes);
+  nlohmann::json json;
+  try {
+    json = nlohmann::json::parse(text);
+  } catch (const nlohmann::json::exception &error) {
+    std::string_view cause = error.what();
+    return fail("{} is not valid JSON: {:.300}", source, cause.substr(cause.find("] ") + 2));
+  }
+  if (!json.is_object())
+    return fail("{} holds a JSON {}, expected an object", source, json.type_name());
+  return json;
+}
+
+} // namespace ingot

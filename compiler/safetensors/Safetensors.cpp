@@ -1,0 +1,134 @@
+#include "compiler/safetensors/Safetensors.h"
+
+#include "compiler/safetensors/Json.h"
+#include "compiler/weights/Placeholder.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+Result<std::vector<int64_t>> readSizes(const Json &entry, const char *field) {
+  auto sizes = entry.find(field);
+  auto isSize = [](const Json &item) {
+    return item.is_number_unsigned() && item.get<uint64_t>() <= INT64_MAX;
+  };
+  if (sizes == entry.end() || !sizes->is_array() || !std::ranges::all_of(*sizes, isSize))
+    return fail("needs an array of sizes as its '{}'", field);
+  return sizes->get<std::vector<int64_t>>();
+}
+
+Result<Tensor> readTensor(const MappedFile &file, uint64_t dataStart, const Json &entry) {
+  auto dtype = entry.find("dtype");
+  if (dtype == entry.end() || !dtype->is_string())
+    return fail("needs a string as its 'dtype'");
+  auto type = parseWeightType(dtype->get<std::string>());
+  if (!type || isQuantized(*type))
+    return fail("has the type {}, which is not supported; these are: F32, F16, BF16, F8_E4M3, "
+                "F8_E5M2",
+                dtype->get<std::string>());
+  INGOT_ASSIGN(std::vector<int64_t> shape, readSizes(entry, "shape"));
+  INGOT_ASSIGN(std::vector<int64_t> range, readSizes(entry, "data_offsets"));
+  if (range.size() != 2)
+    return fail("has {} 'data_offsets', expected 2", range.size());
+  INGOT_ASSIGN(Tensor tensor, mapTensor(file, dataStart + range[0], *type, std::move(shape)));
+  if (int64_t size = tensor.rows() * tensor.rowBytes(); size != range[1] - range[0])
+    return fail("has {} bytes, but its shape and type need {}", range[1] - range[0], size);
+  return tensor;
+}
+
+Status addFile(const fs::path &path, WeightFiles &result) {
+  INGOT_ASSIGN(MappedFile file, openDownloaded(path));
+  uint64_t headerBytes = 0;
+  if (file.text().size() <= sizeof headerBytes)
+    return fail("{} is truncated: it has only {} bytes", path.string(), file.text().size());
+  std::memcpy(&headerBytes, file.text().data(), sizeof headerBytes);
+  std::string_view rest = file.text().substr(sizeof headerBytes);
+  if (!rest.starts_with('{'))
+    return fail("{} is not a safetensors file: no JSON header follows its first 8 bytes",
+                path.string());
+  if (headerBytes > rest.size())
+    return fail("{} is truncated: its header needs {} bytes, but the file has {} bytes",
+                path.string(), headerBytes, file.text().size());
+
+  INGOT_ASSIGN(Json header,
+               parseJsonObject(rest.substr(0, headerBytes), "the header of " + path.string()));
+  for (const auto &[name, entry] : header.items()) {
+    if (name == "__metadata__")
+      continue;
+    auto tensor = readTensor(file, sizeof headerBytes + headerBytes, entry);
+    if (!tensor)
+      return fail("{}: the tensor '{}' {}", path.string(), name, tensor.error().message);
+    if (!result.weights.emplace(name, std::move(*tensor)).second)
+      return fail("{}: the tensor '{}' is in another shard too", path.string(), name);
+  }
+  result.inputs.push_back(path);
+  return {};
+}
+
+Status addShards(const fs::path &indexPath, WeightFiles &result) {
+  INGOT_ASSIGN(MappedFile file, openDownloaded(indexPath));
+  INGOT_ASSIGN(Json index, parseJsonObject(file.text(), indexPath.string()));
+  result.inputs.push_back(indexPath);
+  const Json &shardOfTensor = index["weight_map"];
+  if (!shardOfTensor.is_object() || !std::ranges::all_of(shardOfTensor, &Json::is_string))
+    return fail("{}: 'weight_map' should be an object that gives each tensor's file",
+                indexPath.string());
+
+  std::set<fs::path> shards;
+  for (const Json &shard : shardOfTensor)
+    shards.insert(fs::path(shard.get<std::string>()).lexically_normal());
+  for (const fs::path &shard : shards) {
+    if (shard.empty() || shard.is_absolute() || *shard.begin() == "..")
+      return fail("{}: the shard '{}' is not in the model's folder", indexPath.string(),
+                  shard.string());
+    INGOT_TRY(addFile(indexPath.parent_path() / shard, result));
+  }
+  for (const auto &[name, shard] : shardOfTensor.items())
+    if (!result.weights.contains(name))
+      return fail("{} lists the tensor '{}', but {} does not hold it", indexPath.string(), name,
+                  shard.get<std::string>());
+  return {};
+}
+
+Status addFolder(const fs::path &folder, WeightFiles &result) {
+  std::error_code error;
+  std::set<fs::path> files;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error))
+    files.insert(entry->path());
+  if (error)
+    return fail("cannot list {}: {}", folder.string(), error.message());
+
+  if (fs::path single = folder / "model.safetensors"; files.contains(single))
+    return addFile(single, result);
+  if (fs::path index = folder / "model.safetensors.index.json"; files.contains(index))
+    return addShards(index, result);
+  std::erase_if(files, [](const fs::path &file) { return file.extension() != ".safetensors"; });
+  if (files.empty())
+    return fail("{} holds no .safetensors file; other formats, such as pytorch_model.bin, are "
+                "not supported",
+                folder.string());
+  if (files.size() > 1)
+    return fail("{} holds {} .safetensors files but no model.safetensors.index.json",
+                folder.string(), files.size());
+  return addFile(*files.begin(), result);
+}
+
+} // namespace
+
+Result<WeightFiles> readSafetensors(const fs::path &path) {
+  WeightFiles result;
+  std::error_code reportedOnOpening;
+  INGOT_TRY(fs::is_directory(path, reportedOnOpening) ? addFolder(path, result)
+                                                      : addFile(path, result));
+  return result;
+}
+
+} // namespace ingot

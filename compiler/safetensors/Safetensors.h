@@ -1,0 +1,12 @@
+// Reads weights in the safetensors format, from one file or from shards.
+#pragma once
+
+#include "compiler/weights/Tensor.h"
+
+namespace ingot {
+
+/// `path` is a .safetensors file, or a folder with one such file or with
+/// model.safetensors.index.json. Tensors keep the names that they have there.
+Result<WeightFiles> readSafetensors(const std::filesystem::path &path);
+
+} // namespace ingot
