@@ -1,0 +1,142 @@
+"""Runs clang-tidy on C++ and HIP files, but not again on inputs that have already passed.
+
+A pass is remembered in the user's cache folder under a hash of the flags, the settings and every
+file that the source includes. Paths count from the checkout, so checkouts share the cache.
+"""
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ingot" / "tidy"
+CLANG = "clang++-22"
+CLANG_TIDY = "clang-tidy-22"
+
+# One of each family, so that every branch of the device headers is read.
+DEVICE_TARGETS = ["gfx1100", "gfx1201", "gfx1030", "gfx942"]
+LLAMA_CPP_DRIVER = ROOT / "tests/harness/LlamaCppLogits.cpp"
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One source file under one set of compiler flags."""
+
+    source: Path
+    flags: tuple[str, ...]
+    folder: Path = ROOT
+    target: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.source.relative_to(ROOT)} {self.target}".strip()
+
+    def run(self, *command: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+
+
+def built_units(build: Path) -> dict[Path, Unit]:
+    units = {}
+    for entry in json.loads((build / "compile_commands.json").read_bytes()):
+        words = shlex.split(entry["command"])
+        # CMake's commands read: COMPILER FLAGS... -o OBJECT -c SOURCE
+        flags = tuple(words[1 : words.index("-o")])
+        source = Path(entry["file"]).resolve()
+        units[source] = Unit(source, flags, Path(entry["directory"]))
+    return units
+
+
+def device_unit(source: Path, target: str) -> Unit:
+    flags = ("-x", "hip", f"--offload-arch={target}", "--offload-device-only")
+    flags_without_rocm = (*flags, "-nogpuinc", "-nogpulib", "-std=c++20", f"-I{ROOT}")
+    return Unit(source, flags_without_rocm, target=target)
+
+
+def units_of(source: Path, built: dict[Path, Unit]) -> list[Unit]:
+    if source in built:
+        return [built[source]]
+    if source.suffix == ".hip":
+        reads_headers = source.is_relative_to(ROOT / "tests/device")
+        targets = DEVICE_TARGETS if reads_headers else DEVICE_TARGETS[:1]
+        return [device_unit(source, target) for target in targets]
+    if source == LLAMA_CPP_DRIVER:
+        headers = Path(os.environ["INGOT_PEERS"]) / "include"
+        if headers.exists():
+            return [Unit(source, ("-std=c++20", f"-isystem{headers}"))]
+        print(f"skipping {source}: it needs llama.cpp's headers, which scripts/peers installs")
+        return []
+    sys.exit(f"error: no build target compiles {source}")
+
+
+def inputs_of(unit: Unit) -> list[Path]:
+    """The source, every file that it includes, and the settings that apply to it."""
+    result = unit.run(CLANG, *unit.flags, "-w", "-M", "-MT", "rule", str(unit.source))
+    if result.returncode != 0:
+        sys.exit(f"error: cannot preprocess {unit}\n{result.stderr}")
+    names = shlex.split(result.stdout.replace("\\\n", " "))[1:]
+    included = [Path(os.path.normpath(unit.folder / name)) for name in names]
+    folders = {folder for path in included if path.is_relative_to(ROOT) for folder in path.parents}
+    settings = sorted(folder / ".clang-tidy" for folder in folders)
+    return included + [path for path in settings if path.exists()]
+
+
+@functools.cache
+def content_hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def pass_marker(unit: Unit, inputs: list[Path], version: str) -> Path:
+    lines = [version, *unit.flags, *[f"{path} {content_hash(path)}" for path in inputs]]
+    description = "\n".join(lines).replace(str(ROOT), ".")
+    return CACHE / hashlib.sha256(description.encode()).hexdigest()
+
+
+def check(unit: Unit, marker: Path) -> bool:
+    result = unit.run(CLANG_TIDY, "--quiet", str(unit.source), "--", *unit.flags)
+    if result.returncode != 0:
+        print(f"FAILED {unit}\n{result.stdout}{result.stderr}", flush=True)
+        return False
+    print(f"ok {unit}", flush=True)
+    marker.touch()
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help="the CMake build folder")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("files", type=Path, nargs="+", help="sources, and the headers they include")
+    options = parser.parse_args()
+
+    files = [path.resolve() for path in options.files]
+    headers = {path for path in files if path.suffix == ".h"}
+    built = built_units(options.build)
+    units = [unit for path in files if path not in headers for unit in units_of(path, built)]
+    version = subprocess.check_output([CLANG_TIDY, "--version"], text=True)
+    CACHE.mkdir(parents=True, exist_ok=True)
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        inputs = dict(zip(units, pool.map(inputs_of, units), strict=True))
+        markers = {unit: pass_marker(unit, inputs[unit], version) for unit in units}
+        pending = [unit for unit in units if not markers[unit].exists()]
+        # The slowest go first, so that no core waits at the end.
+        pending.sort(key=lambda unit: len(inputs[unit]), reverse=True)
+        failures = list(pool.map(lambda unit: check(unit, markers[unit]), pending)).count(False)
+
+    unread = sorted(headers.difference(*inputs.values()))
+    for header in unread:
+        print(f"FAILED {header.relative_to(ROOT)}: no source includes it, so nothing checks it")
+    unchanged = len(units) - len(pending)
+    print(f"clang-tidy: {len(pending)} checked, {unchanged} unchanged, {failures} with findings")
+    return 1 if failures or unread else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
