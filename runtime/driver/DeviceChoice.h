@@ -33,7 +33,7 @@ struct OpenedDevice {
 /// the artifact holds, and says what to do about it.
 Result<OpenedDevice> openDevice(const DeviceRequest &request, std::span<const std::string> targets);
 
-/// The real GPUs of this machine; the simulator is never among them.
+/// The real GPUs of this machine; the simulator is among them only if INGOT_HIP_LIBRARY names it.
 struct DeviceSurvey {
   std::vector<DeviceInfo> devices;
   /// For each vendor, the library that was loaded and its version, or why it offers no GPU. An

@@ -1,0 +1,51 @@
+// A vendor's library, loaded at run time so that ingot builds and starts without it.
+#pragma once
+
+#include "support/Result.h"
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ingot::driver {
+
+/// Never unloaded: GPU drivers leave threads and exit handlers behind.
+class SharedLibrary {
+public:
+  /// Loads the first candidate that opens. The error has a line for every attempt.
+  static Result<SharedLibrary> loadFirst(std::span<const std::string> candidates);
+
+  /// The candidate that opened.
+  const std::string &name() const { return loadedName; }
+
+  bool has(const char *symbol) const { return address(symbol) != nullptr; }
+
+  /// Sets `function`, or notes the symbol for checkResolved().
+  template <class Signature>
+  void resolve(Signature *&function, const char *symbol) {
+    function = reinterpret_cast<Signature *>(address(symbol));
+    if (!function)
+      missing.emplace_back(symbol);
+  }
+
+  Status checkResolved() const;
+
+private:
+  void *address(const char *symbol) const;
+
+  void *handle = nullptr;
+  std::string loadedName;
+  std::vector<std::string> missing;
+};
+
+/// An environment variable's value; an empty one counts as unset.
+std::optional<std::string> environmentValue(const char *name);
+
+} // namespace ingot::driver
+
+// For the lists of calls in HipApi.h and CudaApi.h.
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is a member's name.
+#define INGOT_DECLARE_CALL(name, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
+#define INGOT_RESOLVE_CALL(name, ...) library.resolve(api.name, #name);
+// NOLINTEND(bugprone-macro-parentheses)
