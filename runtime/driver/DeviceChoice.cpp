@@ -60,7 +60,9 @@ Result<std::vector<DeviceInfo>> allowedDevices(const DeviceRequest &request,
 bool isBetter(const DeviceInfo &left, const DeviceInfo &right) {
   if (left.integrated != right.integrated)
     return right.integrated;
-  return left.memoryBytes > right.memoryBytes;
+  if (left.memoryBytes != right.memoryBytes)
+    return left.memoryBytes > right.memoryBytes;
+  return left.index < right.index;
 }
 
 /// `candidates` are the devices that the request allows, best first.
@@ -104,7 +106,7 @@ Result<OpenedDevice> openDevice(const DeviceRequest &request, Targets targets) {
   INGOT_ASSIGN(Machine machine,
                request.simulator ? startSimulator(request, targets) : findRealMachine());
   INGOT_ASSIGN(std::vector<DeviceInfo> candidates, allowedDevices(request, machine));
-  std::stable_sort(candidates.begin(), candidates.end(), isBetter);
+  std::sort(candidates.begin(), candidates.end(), isBetter);
   for (const DeviceInfo &candidate : candidates) {
     auto target = std::find(targets.begin(), targets.end(), candidate.processor);
     if (target == targets.end())
