@@ -1,0 +1,56 @@
+// The building blocks of one layer, in the words of the models' papers.
+#pragma once
+
+#include "compiler/models/ModelBuilder.h"
+
+namespace ingot {
+
+enum class Activation { SiLU, TanhGELU };
+
+struct AttentionOptions {
+  /// The model was trained with spans whose tokens see each other, such as images.
+  bool spans = false;
+  /// Used if the file states no scale. Empty for 1 / sqrt(head size).
+  std::optional<double> defaultScale;
+};
+
+/// Tensors are named without "blk.N." and ".weight". A projection adds its bias if there is one.
+class LayerBuilder {
+public:
+  LayerBuilder(ModelBuilder &model, std::string name, const LayerSettings &settings)
+      : model(model), builder(model.builder), name(std::move(name)), settings(settings),
+        location(model.at(this->name)) {}
+
+  const Hyperparameters &hyperparameters() const { return model.hyperparameters(); }
+
+  mlir::Value add(mlir::Value left, mlir::Value right);
+  /// Normalizes each row, or each head.
+  mlir::Value rmsNorm(mlir::Value x, std::string_view tensor);
+
+  mlir::Value projectQueries(mlir::Value x, std::string_view tensor);
+  mlir::Value projectKV(mlir::Value x, std::string_view tensor);
+  /// Merges the heads and projects them to the model's width.
+  mlir::Value projectOutput(mlir::Value heads, std::string_view tensor);
+  mlir::Value rope(mlir::Value heads, llm::RopePairs pairs);
+  mlir::Value appendKV(mlir::Value keys, mlir::Value values);
+  /// Causal, within the layer's window if it has one.
+  mlir::Value attention(mlir::Value queries, mlir::Value cache, AttentionOptions options = {});
+
+  /// PREFIX_down(activation(PREFIX_gate(x)) * PREFIX_up(x)).
+  mlir::Value gatedFeedForward(mlir::Value x, std::string_view prefix, Activation activation);
+
+private:
+  std::string fullName(std::string_view tensor) const { return name + "." + std::string(tensor); }
+  mlir::Value projectHeads(mlir::Value x, std::string_view tensor, int64_t heads);
+  mlir::Value reshape(mlir::Value x, llvm::ArrayRef<int64_t> rowShape);
+  mlir::DenseF32ArrayAttr ropeDivisors();
+  llm::MaskAttr mask(bool spans);
+
+  ModelBuilder &model;
+  mlir::OpBuilder &builder;
+  std::string name;
+  const LayerSettings &settings;
+  mlir::Location location;
+};
+
+} // namespace ingot

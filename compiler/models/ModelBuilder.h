@@ -1,0 +1,63 @@
+// Builds the parts of a decoder that lie outside its layers.
+#pragma once
+
+#include "compiler/models/Models.h"
+
+#include <llvm/ADT/StringMap.h>
+
+namespace ingot {
+
+class LayerBuilder;
+
+/// Tensors are named as in GGUF, without ".weight". A missing or misshapen one does not interrupt
+/// the architecture's code: the first fault is kept, and `build` fails with it.
+class ModelBuilder {
+public:
+  static Result<mlir::OwningOpRef<mlir::ModuleOp>>
+  build(mlir::MLIRContext &context, const ModelDescription &model, const ModelOptions &options,
+        llvm::function_ref<mlir::Value(ModelBuilder &)> buildLogits);
+
+  const Hyperparameters &hyperparameters() const { return model.hyperparameters; }
+
+  mlir::Value embedding();
+  mlir::Value scale(mlir::Value x, double factor);
+  /// Applies `buildLayer` once for each layer, with a checkpoint before the first and after each.
+  mlir::Value layers(mlir::Value x,
+                     llvm::function_ref<mlir::Value(LayerBuilder &, mlir::Value)> buildLayer);
+  /// The final norm, the output matrix or else the embedding's, and the soft cap if there is one.
+  mlir::Value logits(mlir::Value x);
+
+private:
+  friend class LayerBuilder;
+
+  ModelBuilder(mlir::MLIRContext &context, const ModelDescription &model,
+               const ModelOptions &options)
+      : builder(&context), model(model), options(options) {}
+
+  mlir::Location at(llvm::StringRef name);
+  bool has(const std::string &tensor) const { return model.weights.contains(tensor); }
+  /// Marks the tensor as used. Null, with the fault recorded, unless it has this shape.
+  const Tensor *take(const std::string &tensor, llvm::ArrayRef<int64_t> shape);
+  mlir::Value weight(const std::string &tensor, llvm::ArrayRef<int64_t> shape);
+  int64_t vocabularySize() const;
+
+  mlir::Value rmsNorm(mlir::Value x, const std::string &name);
+  mlir::Value multiply(mlir::Location location, mlir::Value x, const std::string &tensor,
+                       int64_t outputs);
+  /// Adds NAME.bias if the model has it.
+  mlir::Value linear(mlir::Value x, const std::string &name, int64_t outputs);
+  mlir::Value add(mlir::Location location, mlir::Value left, mlir::Value right);
+
+  void refuse(std::string_view complaint);
+  void refuseUnusedTensors();
+
+  mlir::OpBuilder builder;
+  const ModelDescription &model;
+  const ModelOptions &options;
+  mlir::Value batch;
+  /// Null for a tensor whose values went into an attribute.
+  llvm::StringMap<mlir::Value> usedTensors;
+  std::optional<Error> error;
+};
+
+} // namespace ingot
