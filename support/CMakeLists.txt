@@ -1,1 +1,1 @@
-ingot_library(ingot_support MappedFile.cpp OutputFile.cpp Progress.cpp LINK fmt::fmt tl::expected)
+ingot_library(ingot_support MappedFile.cpp Npy.cpp OutputFile.cpp Progress.cpp LINK fmt::fmt tl::expected)

@@ -1,0 +1,14 @@
+// Writes arrays in NumPy's .npy format.
+#pragma once
+
+#include "support/OutputFile.h"
+
+namespace ingot {
+
+/// What precedes the values of an f32 matrix, for a writer that streams its rows.
+std::string npyHeader(int64_t rows, int64_t columns);
+
+Status writeNpy(const std::filesystem::path &path, int64_t rows, int64_t columns,
+                std::span<const float> values);
+
+} // namespace ingot
