@@ -3,7 +3,7 @@
 namespace ingot {
 
 Status quantize(Weights &weights, WeightType type) {
-  if (type == WeightType::F8E4M3 || type == WeightType::F8E5M2)
+  if (!isEncodable(type))
     return fail("cannot quantize to {}; choose q8_0, q4_0, f16, bf16 or f32", nameOf(type));
   bool anyHasType = false;
   for (auto &[name, tensor] : weights) {

@@ -170,8 +170,10 @@ void decodeWeights(WeightType type, std::span<const std::byte> bytes, std::span<
   formatOf(type).decode(bytes.data(), values);
 }
 
+bool isEncodable(WeightType type) { return formatOf(type).encode != nullptr; }
+
 void encodeWeights(WeightType type, std::span<const float> values, std::span<std::byte> bytes) {
-  assert(std::ssize(bytes) == bytesOf(type, std::ssize(values)) && formatOf(type).encode);
+  assert(std::ssize(bytes) == bytesOf(type, std::ssize(values)) && isEncodable(type));
   formatOf(type).encode(values, bytes.data());
 }
 

@@ -24,7 +24,9 @@ int64_t blockWeights(WeightType type);
 int64_t bytesOf(WeightType type, int64_t weights);
 
 void decodeWeights(WeightType type, std::span<const std::byte> bytes, std::span<float> values);
-/// Rounds as ggml does. `type` is not an fp8 type.
+/// The fp8 types are only ever read.
+bool isEncodable(WeightType type);
+/// Rounds as ggml does.
 void encodeWeights(WeightType type, std::span<const float> values, std::span<std::byte> bytes);
 
 } // namespace ingot

@@ -1,0 +1,320 @@
+#include "compiler/reference/Interpreter.h"
+
+#include "compiler/reference/Attention.h"
+#include "compiler/reference/Elementwise.h"
+#include "compiler/reference/RowMath.h"
+#include "support/Progress.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/TypeSwitch.h>
+
+#include <variant>
+
+using namespace mlir;
+
+namespace ingot::reference {
+namespace {
+
+struct Cache {
+  Rows keys;
+  Rows values;
+};
+
+/// The batch is the request itself, so it holds nothing.
+using Datum = std::variant<std::monostate, Rows, Tensor, Cache>;
+
+/// Reads the mask as it is written, so that it can check what is derived from it.
+struct MaskEvaluator {
+  std::span<const Span> spans;
+  const Rows *tensor;
+
+  bool sees(llm::MaskAttr mask, int64_t query, int64_t key) const {
+    auto operandSees = [&](llm::MaskAttr operand) { return sees(operand, query, key); };
+    auto holdsBoth = [&](Span span) {
+      return span.begin <= std::min(query, key) && std::max(query, key) < span.end;
+    };
+    switch (mask.getKind()) {
+    case llm::MaskKind::Full:
+      return true;
+    case llm::MaskKind::Causal:
+      return key <= query;
+    case llm::MaskKind::Window:
+      return query - key < mask.getSize();
+    case llm::MaskKind::Ahead:
+      return key - query <= mask.getSize();
+    case llm::MaskKind::Chunked:
+      return query / mask.getSize() == key / mask.getSize();
+    case llm::MaskKind::First:
+      return key < mask.getSize();
+    case llm::MaskKind::Spans:
+      return llvm::any_of(spans, holdsBoth);
+    case llm::MaskKind::Tensor:
+      return (*tensor)[query][key] != 0;
+    case llm::MaskKind::And:
+      return llvm::all_of(mask.getOperands(), operandSees);
+    case llm::MaskKind::Or:
+      return llvm::any_of(mask.getOperands(), operandSees);
+    }
+    llvm_unreachable("unknown mask term");
+  }
+};
+
+void roundTo(llm::CacheFormat format, Fp8Flavour flavour, std::span<float> values) {
+  switch (format) {
+  case llm::CacheFormat::F16:
+    return roundToF16(values);
+  case llm::CacheFormat::BF16:
+    return roundToBF16(values);
+  case llm::CacheFormat::FP8:
+    return roundToFp8(values, flavour);
+  case llm::CacheFormat::Q8_0:
+    return roundToQ8(values);
+  case llm::CacheFormat::Q5_1:
+    return roundToOffsetLevels(values, 5);
+  case llm::CacheFormat::Q5_0:
+    return roundToScaledLevels(values, 5);
+  case llm::CacheFormat::Q4_1:
+    return roundToOffsetLevels(values, 4);
+  case llm::CacheFormat::Q4_0:
+    return roundToScaledLevels(values, 4);
+  case llm::CacheFormat::IQ4_NL:
+    return roundToNonlinearLevels(values);
+  }
+}
+
+class Interpreter {
+public:
+  Interpreter(const Weights &weights, const Request &request, uint64_t opCount)
+      : weights(weights), request(request), progress("Computing the reference", opCount) {}
+
+  Result<Response> run(func::FuncOp decoder) {
+    define(decoder.getArgument(0), {});
+    INGOT_TRY(runBlock(decoder.front()));
+    response.logits = get<Rows>(decoder.front().back().getOperand(0));
+    return std::move(response);
+  }
+
+private:
+  Status runBlock(Block &block) {
+    for (Operation &op : block.without_terminator()) {
+      INGOT_TRY(runOp(&op));
+      release(op.getOperands());
+      progress.advance();
+    }
+    return {};
+  }
+
+  Status runOp(Operation *op) {
+    return llvm::TypeSwitch<Operation *, Status>(op)
+        .Case<llm::WeightOp, llm::EmbeddingOp, llm::RmsNormOp, llm::LinearOp, llm::RopeOp,
+              llm::HadamardOp, llm::ElementwiseOp, llm::AppendOp, llm::AttentionOp>([&](auto op) {
+          Result<Datum> result = evaluate(op);
+          return result.map([&](Datum &datum) { define(op.getResult(), std::move(datum)); });
+        })
+        // Heads already lie end to end, and the logits of every row are wanted.
+        .Case<llm::ReshapeOp, llm::OutputRowsOp>([&](auto op) {
+          define(op.getResult(), get<Rows>(op.getInput()));
+          return Status();
+        })
+        .Case([&](llm::CacheOp op) {
+          define(op.getResult(), Cache());
+          return Status();
+        })
+        .Case([&](llm::CheckpointOp op) {
+          response.checkpoints.push_back({op.getName().str(), get<Rows>(op.getInput())});
+          return Status();
+        })
+        .Case([&](llm::FusionOp op) { return runFusion(op); })
+        .Default([](Operation *op) {
+          return fail("the reference interpreter cannot evaluate '{}'",
+                      op->getName().getStringRef().str());
+        });
+  }
+
+  Status runFusion(llm::FusionOp op) {
+    INGOT_TRY(runBlock(*op.getBody()));
+    ValueRange yielded = op.getBody()->back().getOperands();
+    for (auto [result, value] : llvm::zip_equal(op.getResults(), yielded))
+      define(result, live.at(value).datum);
+    release(yielded);
+    return {};
+  }
+
+  Result<Datum> evaluate(llm::WeightOp op) {
+    std::string name = op.getName().str();
+    auto found = weights.find(name);
+    if (found == weights.end())
+      return fail("the weight '{}' is not in the model's file", name);
+    const Tensor &tensor = found->second;
+    if (ArrayRef(tensor.shape) != op.getType().getShape())
+      return fail("the weight '{}' is declared as [{}], but stored as [{}]", name,
+                  fmt::join(op.getType().getShape(), ", "), fmt::join(tensor.shape, ", "));
+    WeightType type = *parseWeightType(stringifyWeightFormat(op.getType().getFormat()));
+    if (type != tensor.type && !isEncodable(type))
+      return fail("the weight '{}' is declared as {}, but stored as {}", name, nameOf(type),
+                  nameOf(tensor.type));
+    return convert(tensor, type);
+  }
+
+  Result<Datum> evaluate(llm::EmbeddingOp op) {
+    const Tensor &table = get<Tensor>(op.getTable());
+    for (int32_t token : request.tokens)
+      if (token < 0 || token >= table.rows())
+        return fail("the token {} is outside the vocabulary of {}", token, table.rows());
+    return embed(table, request.tokens);
+  }
+
+  Datum evaluate(llm::RmsNormOp op) {
+    return rmsNorm(get<Rows>(op.getInput()), getVector(op.getWeight()),
+                   op.getEpsilon().convertToDouble());
+  }
+
+  Datum evaluate(llm::LinearOp op) {
+    return linear(get<Rows>(op.getInput()), get<Tensor>(op.getWeight()));
+  }
+
+  Datum evaluate(llm::RopeOp op) {
+    return rope(get<Rows>(op.getInput()), {.headSize = op.getType().getDimSize(2),
+                                           .adjacent = op.getPairs() == llm::RopePairs::Adjacent,
+                                           .frequencies = op.getFrequencies()});
+  }
+
+  Datum evaluate(llm::HadamardOp op) { return hadamard(get<Rows>(op.getInput()), op.getSize()); }
+
+  Datum evaluate(llm::ElementwiseOp op) {
+    Rows result(std::ssize(request.tokens), llm::rowWidth(op.getType()));
+    for (int64_t row = 0; row < result.count; ++row) {
+      std::vector<std::vector<float>> arguments;
+      for (Value input : op.getInputs())
+        arguments.push_back(elementsOf(input, row, result.width));
+      llvm::copy(evaluateRegion(op, std::move(arguments)), result[row].begin());
+    }
+    return result;
+  }
+
+  /// A row of a tensor, or a vector weight once for each head.
+  std::vector<float> elementsOf(Value input, int64_t row, int64_t width) {
+    std::vector<float> elements;
+    while (std::ssize(elements) < width) {
+      if (isa<llm::StoredType>(input.getType()))
+        llvm::append_range(elements, getVector(input));
+      else
+        llvm::append_range(elements, get<Rows>(input)[row]);
+    }
+    return elements;
+  }
+
+  /// The one step starts from an empty cache.
+  Datum evaluate(llm::AppendOp op) {
+    Cache cache = {get<Rows>(op.getKeys()), get<Rows>(op.getValues())};
+    if (request.roundCache) {
+      roundTo(op.getType().getK(), request.fp8Flavour, cache.keys.values);
+      roundTo(op.getType().getV(), request.fp8Flavour, cache.values.values);
+    }
+    return cache;
+  }
+
+  /// With nothing cached before the step, both kinds of query positions are the rows' indices.
+  Datum evaluate(llm::AttentionOp op) {
+    MaskEvaluator evaluator = {request.spans,
+                               op.getVisible() ? &get<Rows>(op.getVisible()) : nullptr};
+    llm::ScoreAttr score = op.getScore();
+    Attention attention = {
+        .headSize = op.getType().getDimSize(2),
+        .isVisible = std::bind_front(&MaskEvaluator::sees, evaluator, op.getMask()),
+        .scale = score.getScale(),
+    };
+    if (score.getSoftcap() != 0)
+      attention.softCap = score.getSoftcap();
+    if (score.getAlibi() != 0)
+      llvm::append_range(attention.alibiSlopes, score.alibiSlopes(op.getType().getDimSize(1)));
+    if (op.getSinks())
+      attention.sinks = getVector(op.getSinks());
+    if (auto bias = op.getBias()) {
+      attention.bias = &get<Rows>(bias);
+      attention.biasKeys = bias.getType().getShape().back();
+      attention.hiddenBias =
+          llm::hiddenBias(cast<FloatType>(bias.getType().getElementType())).convertToDouble();
+    }
+    const Cache &cache = get<Cache>(op.getCache());
+    return attend(attention, get<Rows>(op.getQueries()), cache.keys, cache.values);
+  }
+
+  template <class T>
+  const T &get(Value value) const {
+    return std::get<T>(live.at(value).datum);
+  }
+  std::vector<float> getVector(Value weight) const { return get<Tensor>(weight).decodeRow(0); }
+
+  void define(Value value, Datum datum) {
+    if (!value.use_empty())
+      live[value] = {std::move(datum), value.getNumUses()};
+  }
+
+  /// Frees each value after its last use, so that memory does not grow with the model's depth.
+  void release(ValueRange used) {
+    for (Value value : used)
+      if (--live[value].usesLeft == 0)
+        live.erase(value);
+  }
+
+  struct LiveValue {
+    Datum datum;
+    unsigned usesLeft = 0;
+  };
+
+  const Weights &weights;
+  const Request &request;
+  Progress progress;
+  DenseMap<Value, LiveValue> live;
+  Response response;
+};
+
+Result<func::FuncOp> findDecoder(ModuleOp module) {
+  auto decoder = module.lookupSymbol<func::FuncOp>(llm::decoderName);
+  bool isDecoder = decoder && decoder.getBody().hasOneBlock() && decoder.getNumArguments() == 1 &&
+                   isa<llm::BatchType>(decoder.getArgumentTypes()[0]) &&
+                   decoder.getNumResults() == 1 && llm::isTokenTensor(decoder.getResultTypes()[0]);
+  if (!isDecoder)
+    return fail(
+        "the module needs a function @decoder(!llm.batch), of one block, that returns logits");
+  return decoder;
+}
+
+Status checkRequest(func::FuncOp decoder, const Request &request) {
+  int64_t length = std::ssize(request.tokens);
+  if (length < 1 || length > llm::contextLength(decoder))
+    return fail("the prompt has {} tokens, expected 1 to the context length of {}", length,
+                llm::contextLength(decoder));
+
+  bool hasSpans = false;
+  decoder.walk(
+      [&](llm::AttentionOp op) { hasSpans |= op.getMask().contains(llm::MaskKind::Spans); });
+  if (!request.spans.empty() && !hasSpans)
+    return fail("a span was given, but no mask of the model has a `spans` term; add --prefix-lm");
+
+  std::vector<Span> spans = request.spans;
+  std::ranges::sort(spans, {}, &Span::begin);
+  int64_t previousEnd = 0;
+  for (auto [begin, end] : spans) {
+    if (begin < 0 || begin >= end || end > length)
+      return fail("the span {}:{} is empty or outside the {} tokens", begin, end, length);
+    if (begin < std::exchange(previousEnd, end))
+      return fail("the span {}:{} overlaps another", begin, end);
+  }
+  return {};
+}
+
+} // namespace
+
+Result<Response> interpret(ModuleOp module, const Weights &weights, const Request &request) {
+  INGOT_ASSIGN(func::FuncOp decoder, findDecoder(module));
+  INGOT_TRY(checkRequest(decoder, request));
+  uint64_t opCount = 0;
+  decoder.walk([&](Operation *op) {
+    opCount += isa<llm::LlmDialect>(op->getDialect()) && !isa<llm::YieldOp>(op);
+  });
+  return Interpreter(weights, request, opCount).run(decoder);
+}
+
+} // namespace ingot::reference

@@ -1,0 +1,14 @@
+// The executable meaning of the `llm` dialect, and the oracle for its passes.
+#pragma once
+
+#include "compiler/reference/Request.h"
+#include "compiler/weights/Tensor.h"
+#include "dialects/llm/LlmDialect.h"
+
+namespace ingot::reference {
+
+/// Evaluates `@decoder` of a verified module, in f32 or wider, on dequantized weights. A weight
+/// that the module declares in another format than `weights` has is converted to that first.
+Result<Response> interpret(mlir::ModuleOp module, const Weights &weights, const Request &request);
+
+} // namespace ingot::reference
