@@ -1,0 +1,134 @@
+// The objects behind HIP's handles.
+#pragma once
+
+#include "simulator/CodeObject.h"
+#include "simulator/hip/Refusal.h"
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace ingot::sim::hip {
+
+struct Capture;
+struct Stream;
+
+struct Module {
+  int gpu = 0;
+  std::unique_ptr<CodeObject> code;
+  /// Where the caller's image is, and what it held at load.
+  const void *image = nullptr;
+  std::vector<std::byte> imageAtLoad;
+  std::map<std::string, void *> functions;
+
+  /// HIP does not copy an image, so it must stay as it is until unload.
+  Outcome checkImageUnchanged() const;
+};
+
+struct Function {
+  std::weak_ptr<Module> module;
+  const Kernel *kernel = nullptr;
+};
+
+/// An allocation that queued work needs. The id tells it from a later one at the same address.
+struct BufferUse {
+  uint64_t address = 0;
+  uint64_t id = 0;
+};
+
+/// A launch, copy, fill or event record, with all its arguments frozen.
+struct Work {
+  /// For messages, such as "kernel rope" or "a copy".
+  std::string label;
+  std::function<Outcome(Stream &)> run;
+  std::vector<BufferUse> buffers;
+  std::optional<std::weak_ptr<Module>> module;
+};
+
+using SharedWork = std::shared_ptr<const Work>;
+
+/// The moment at which a stream has finished its first `count` items.
+struct Position {
+  std::shared_ptr<Stream> stream;
+  uint64_t count = 0;
+};
+
+struct QueuedWork {
+  /// Null for an item that only waits.
+  SharedWork work;
+  std::vector<Position> after;
+};
+
+struct CountedLaunch {
+  std::string kernel;
+  std::map<std::string, uint64_t> instructions;
+  std::map<uint64_t, uint64_t> bytesLoadedByAddress;
+};
+
+struct Stream : std::enable_shared_from_this<Stream> {
+  int gpu = 0;
+  bool isNull = false;
+  /// Whether it and the null stream wait for each other.
+  bool blocking = false;
+
+  std::deque<QueuedWork> pending;
+  uint64_t finished = 0;
+  /// Whether a query has already found the stream busy.
+  bool polled = false;
+
+  std::shared_ptr<Capture> capture;
+  /// The captured nodes that the next one would follow.
+  std::set<size_t> frontier;
+
+  bool counting = false;
+  std::vector<CountedLaunch> counted;
+
+  Position end() { return {shared_from_this(), finished + pending.size()}; }
+};
+
+struct Event {
+  using Time = std::optional<std::chrono::steady_clock::time_point>;
+
+  int gpu = 0;
+  bool timed = true;
+  /// Of its latest record. The time is set when the stream gets there.
+  std::optional<Position> position;
+  std::shared_ptr<Time> time;
+  bool polled = false;
+
+  /// Set in place of those where it was recorded in a capture, until that capture ends.
+  std::weak_ptr<Capture> capture;
+  std::set<size_t> frontier;
+};
+
+enum class CaptureMode { Global = 0, ThreadLocal = 1, Relaxed = 2 };
+
+struct Capture {
+  struct Node {
+    SharedWork work;
+    std::set<size_t> after;
+  };
+
+  CaptureMode mode = CaptureMode::Global;
+  std::thread::id thread;
+  /// The stream that began it, then those that joined through an event.
+  std::vector<std::weak_ptr<Stream>> streams;
+  std::vector<Node> nodes;
+  /// What ruined it.
+  std::optional<std::string> ruin;
+};
+
+struct Graph {
+  int gpu = 0;
+  std::vector<SharedWork> work;
+};
+
+} // namespace ingot::sim::hip

@@ -1,0 +1,154 @@
+// Reads the simulated machine from the environment.
+#include "simulator/hip/Settings.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+
+namespace ingot::sim::hip {
+namespace {
+
+constexpr uint64_t mebibyte = 1 << 20;
+
+/// One product of each processor.
+struct Product {
+  std::string_view processor;
+  unsigned computeUnits = 32;
+  bool integrated = false;
+};
+
+constexpr Product products[] = {
+    {.processor = "gfx908", .computeUnits = 120},
+    {.processor = "gfx90a", .computeUnits = 104},
+    {.processor = "gfx942", .computeUnits = 304},
+    {.processor = "gfx950", .computeUnits = 256},
+    {.processor = "gfx1030", .computeUnits = 80},
+    {.processor = "gfx1100", .computeUnits = 96},
+    {.processor = "gfx1150", .computeUnits = 16, .integrated = true},
+    {.processor = "gfx1151", .computeUnits = 40, .integrated = true},
+    {.processor = "gfx1201", .computeUnits = 64},
+};
+
+Product findProduct(std::string_view processor) {
+  for (const Product &product : products) {
+    if (product.processor == processor)
+      return product;
+  }
+  return {};
+}
+
+/// The pieces between separators, in lower case and without surrounding blanks.
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> pieces(1);
+  for (unsigned char letter : text) {
+    if (letter == separator)
+      pieces.emplace_back();
+    else
+      pieces.back() += static_cast<char>(std::tolower(letter));
+  }
+  for (std::string &piece : pieces) {
+    piece.erase(0, piece.find_first_not_of(" \t\r\n"));
+    piece.erase(piece.find_last_not_of(" \t\r\n") + 1);
+  }
+  return pieces;
+}
+
+Answer<uint64_t> parseCount(std::string_view text, std::string_view setting) {
+  // 32 bits keep a number of MiB from overflowing as bytes.
+  uint32_t value = 0;
+  auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || value == 0)
+    return refuse(Code::NotInitialized, "{} is '{}'; expected a whole number from 1 to {}", setting,
+                  text, UINT32_MAX);
+  return value;
+}
+
+Answer<std::optional<uint64_t>> readCount(const char *variable, uint64_t unit = 1) {
+  const char *text = std::getenv(variable);
+  if (!text || !*text)
+    return std::optional<uint64_t>();
+  INGOT_SIM_GET(count, parseCount(text, variable));
+  return std::optional(count * unit);
+}
+
+Answer<GpuSettings> parseGpu(const std::string &text, uint64_t memoryBytes) {
+  std::vector<std::string> words = split(text, ':');
+  const std::string &name = words.front();
+  if (!name.starts_with("gfx") || name.size() < 6 || name.size() > 7 ||
+      name.find_first_not_of("0123456789abcdef", 3) != std::string::npos)
+    return refuse(Code::NotInitialized,
+                  "INGOT_SIM_DEVICES has '{}'; expected a processor such as gfx1100, or none",
+                  name);
+
+  Product product = findProduct(name);
+  GpuSettings gpu = {.processor = name,
+                     .target = {.processor = findProcessor(name)},
+                     .fullTarget = name,
+                     .integrated = product.integrated,
+                     .memoryBytes = memoryBytes,
+                     .computeUnits = product.computeUnits};
+  bool hasSramecc = gpu.target.processor && gpu.target.processor->isCdna();
+  bool hasXnack = hasSramecc;
+  // Nothing is known of a processor that is only listed, so it takes any feature.
+  bool takesFeatures = hasSramecc || !gpu.target.processor;
+
+  for (const std::string &word : std::span(words).subspan(1)) {
+    if (takesFeatures && (word == "sramecc+" || word == "sramecc-")) {
+      gpu.target.sramecc = word.ends_with('+');
+      hasSramecc = true;
+    } else if (takesFeatures && (word == "xnack+" || word == "xnack-")) {
+      gpu.target.xnack = word.ends_with('+');
+      hasXnack = true;
+    } else if (word == "integrated") {
+      gpu.integrated = true;
+    } else if (word.starts_with("memory=")) {
+      INGOT_SIM_GET(mebibytes,
+                    parseCount(word.substr(word.find('=') + 1), "memory= in INGOT_SIM_DEVICES"));
+      gpu.memoryBytes = mebibytes * mebibyte;
+    } else {
+      return refuse(Code::NotInitialized,
+                    "INGOT_SIM_DEVICES has '{}' after {}; expected {}integrated or memory=MIB",
+                    word, name, takesFeatures ? "sramecc+, sramecc-, xnack+, xnack-, " : "");
+    }
+  }
+  if (hasSramecc)
+    gpu.fullTarget += gpu.target.sramecc ? ":sramecc+" : ":sramecc-";
+  if (hasXnack)
+    gpu.fullTarget += gpu.target.xnack ? ":xnack+" : ":xnack-";
+  return gpu;
+}
+
+} // namespace
+
+Answer<Settings> Settings::read(const char *devices) {
+  if (!devices)
+    devices = std::getenv("INGOT_SIM_DEVICES");
+  Settings settings;
+  settings.deviceList = devices && *devices ? devices : "gfx1100";
+
+  INGOT_SIM_GET(memoryBytes, readCount("INGOT_SIM_MEMORY", mebibyte));
+  std::vector<std::string> entries = split(settings.deviceList, ',');
+  if (entries.size() == 1 && entries.front() == "none")
+    entries.clear();
+  for (const std::string &entry : entries) {
+    INGOT_SIM_GET(gpu, parseGpu(entry, memoryBytes.value_or(2048 * mebibyte)));
+    settings.gpus.push_back(std::move(gpu));
+  }
+
+  INGOT_SIM_GET(failingAllocation, readCount("INGOT_SIM_FAIL_ALLOCATION"));
+  INGOT_SIM_GET(largestAllocation, readCount("INGOT_SIM_MAX_ALLOCATION", mebibyte));
+  INGOT_SIM_GET(failingLaunch, readCount("INGOT_SIM_FAIL_LAUNCH"));
+  settings.failingAllocation = failingAllocation;
+  settings.largestAllocationBytes = largestAllocation;
+  settings.failingLaunch = failingLaunch;
+
+  Expected<Options> execution = Options::fromEnvironment();
+  if (!execution)
+    return refuse(Code::NotInitialized, "{}", execution.error().message);
+  settings.execution = *execution;
+  return settings;
+}
+
+} // namespace ingot::sim::hip

@@ -1,0 +1,44 @@
+// The simulated machine, as the environment describes it.
+#pragma once
+
+#include "simulator/Dispatch.h"
+#include "simulator/Processor.h"
+#include "simulator/hip/Refusal.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ingot::sim::hip {
+
+struct GpuSettings {
+  std::string processor;
+  /// Its `processor` is null for a GPU that can be listed but runs nothing.
+  TargetId target;
+  /// With the feature suffixes that the processor has, as in "gfx90a:sramecc+:xnack-".
+  std::string fullTarget;
+  bool integrated = false;
+  uint64_t memoryBytes = 0;
+  unsigned computeUnits = 0;
+
+  bool isGfx10OrLater() const { return processor.size() >= sizeof "gfx1000" - 1; }
+  unsigned ldsBytes() const { return target.processor ? target.processor->ldsBytes : 64 * 1024; }
+};
+
+struct Settings {
+  /// The text that `gpus` was read from.
+  std::string deviceList;
+  std::vector<GpuSettings> gpus;
+  Options execution;
+
+  // Faults to inject. Calls are counted from 1.
+  std::optional<uint64_t> failingAllocation;
+  std::optional<uint64_t> largestAllocationBytes;
+  std::optional<uint64_t> failingLaunch;
+
+  /// `devices` takes the place of INGOT_SIM_DEVICES unless it is null.
+  static Answer<Settings> read(const char *devices);
+};
+
+} // namespace ingot::sim::hip
