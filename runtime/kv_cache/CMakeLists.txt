@@ -1,0 +1,1 @@
+ingot_library(ingot_kv_cache KvCache.cpp PagePool.cpp LINK ingot_schema)

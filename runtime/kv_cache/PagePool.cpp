@@ -1,0 +1,42 @@
+#include "runtime/kv_cache/PagePool.h"
+
+#include <algorithm>
+#include <cassert>
+#include <numeric>
+#include <random>
+
+namespace ingot {
+
+PagePool::PagePool(int64_t pages, PageOrder order) : freeList(pages), references(pages) {
+  assert(pages <= maxPoolPages);
+  // Pages are taken from the back.
+  std::iota(freeList.begin(), freeList.end(), 0);
+  if (order == PageOrder::Ascending)
+    std::ranges::reverse(freeList);
+  if (order == PageOrder::Shuffled) {
+    // NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must repeat.
+    std::ranges::shuffle(freeList, std::mt19937());
+  }
+}
+
+std::optional<Page> PagePool::allocate() {
+  if (freeList.empty())
+    return std::nullopt;
+  Page page = freeList.back();
+  freeList.pop_back();
+  references[page] = 1;
+  return page;
+}
+
+void PagePool::retain(Page page) {
+  assert(references[page] > 0);
+  ++references[page];
+}
+
+void PagePool::release(Page page) {
+  assert(references[page] > 0);
+  if (--references[page] == 0)
+    freeList.push_back(page);
+}
+
+} // namespace ingot

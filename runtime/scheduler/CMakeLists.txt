@@ -1,0 +1,1 @@
+ingot_library(ingot_scheduler StepPlanner.cpp LINK ingot_schema ingot_support)

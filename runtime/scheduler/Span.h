@@ -1,0 +1,22 @@
+// A run of a sequence's tokens that see each other.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+namespace ingot {
+
+/// The positions [begin, end).
+struct Span {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+/// The span that holds `position`, or [0, 0). `spans` are in order and do not overlap.
+inline Span spanAt(std::span<const Span> spans, int64_t position) {
+  auto found = std::ranges::upper_bound(spans, position, {}, &Span::end);
+  return found != spans.end() && found->begin <= position ? *found : Span{};
+}
+
+} // namespace ingot

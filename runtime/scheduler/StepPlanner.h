@@ -1,0 +1,40 @@
+// Cuts one prompt into steps at the places that the model's masks allow.
+#pragma once
+
+#include "artifact/Artifact_generated.h"
+#include "runtime/scheduler/Span.h"
+#include "support/Result.h"
+
+namespace ingot {
+
+/// The most tokens of one sequence in a step, however far the step must grow.
+inline constexpr int64_t maxStepTokens = int64_t{1} << 20;
+
+class StepPlanner {
+public:
+  /// Checks the prompt's length and spans against `decoder`, which must outlive the planner.
+  static Result<StepPlanner> create(const schema::DecoderT &decoder, int64_t promptLength,
+                                    std::vector<Span> spans = {});
+
+  /// In order.
+  std::span<const Span> spans() const { return sortedSpans; }
+
+  /// Whether a step may end after `position` tokens, with more to follow.
+  bool mayCut(int64_t position) const;
+
+  /// The length of the step that starts at `position`: the longest within `budget`, or else the
+  /// shortest beyond it.
+  Result<int64_t> nextStep(int64_t position, int64_t budget) const;
+  /// The lengths of all the steps from `position` to the prompt's end.
+  Result<std::vector<int64_t>> steps(int64_t position, int64_t budget) const;
+
+  /// Fails unless tokens can be added after the prompt one at a time.
+  Status checkGeneration() const;
+
+private:
+  const schema::DecoderT *decoder = nullptr;
+  int64_t promptLength = 0;
+  std::vector<Span> sortedSpans;
+};
+
+} // namespace ingot
