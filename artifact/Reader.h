@@ -14,6 +14,10 @@ public:
 
   /// Validated, and at a fixed address for as long as the reader lives.
   const schema::HeaderT &header() const { return *unpacked; }
+  /// As the file stores it; null if the model has no tokenizer.
+  const schema::Vocabulary *vocabulary() const {
+    return schema::GetHeader(file.bytes().data() + dataEnd)->vocabulary();
+  }
   const std::filesystem::path &path() const { return filePath; }
 
   /// The bytes of one of the header's blobs, once they match its checksum.

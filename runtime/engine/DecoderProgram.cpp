@@ -1,0 +1,91 @@
+#include "runtime/engine/DecoderProgram.h"
+
+#include "artifact/Batch.h"
+
+#include <algorithm>
+
+namespace ingot {
+
+Result<DecoderProgram::Source> DecoderProgram::findSource(const std::string &dimension) const {
+  if (dimension == batch::tokens)
+    return Source{.field = &StepShape::tokens};
+  if (dimension == batch::sequences)
+    return Source{.field = &StepShape::sequences};
+  if (dimension == batch::outputs)
+    return Source{.field = &StepShape::outputs};
+  if (dimension == batch::sequenceTokens)
+    return Source{.field = &StepShape::sequenceTokens};
+  for (size_t group = 0; group < decoder->cache_groups.size(); ++group)
+    if (dimension == fmt::format("{}{}", batch::pagesPrefix, group))
+      return Source{.group = group};
+  return fail("the decoder has the unknown dimension '{}'", dimension);
+}
+
+Result<size_t> DecoderProgram::findInput(std::string_view name) const {
+  for (size_t index = 0; index < entry->inputs.size(); ++index)
+    if (entry->inputs[index]->name == name)
+      return index;
+  return fail("the decoder lacks the input '{}'", name);
+}
+
+Result<DecoderProgram> DecoderProgram::find(const schema::HeaderT &header, size_t target) {
+  DecoderProgram program;
+  program.header = &header;
+  program.decoder = header.decoder.get();
+  program.target = header.targets[target].get();
+  if (program.target->ranks.size() != 1)
+    return fail("the artifact is built for {} GPUs, and this ingot runs on one",
+                program.target->ranks.size());
+  for (const auto &entry : program.target->ranks.front()->entry_points)
+    if (entry->name == batch::entryPoint)
+      program.entry = entry.get();
+  if (!program.entry || !program.decoder)
+    return fail("the artifact has no decoder");
+
+  for (const std::string &dimension : program.entry->dimensions) {
+    INGOT_ASSIGN(Source source, program.findSource(dimension));
+    program.sources.push_back(source);
+  }
+  INGOT_ASSIGN(program.tokenRows, program.findInput(batch::tokenRows));
+  INGOT_ASSIGN(program.sequenceStarts, program.findInput(batch::sequenceStarts));
+  INGOT_ASSIGN(program.outputRows, program.findInput(batch::outputRows));
+  if (program.entry->inputs.size() != 3)
+    return fail("the decoder has {} inputs, and this ingot knows 3", program.entry->inputs.size());
+  if (program.entry->outputs.size() != 1 || program.entry->outputs[0]->name != batch::logits)
+    return fail("the decoder must have one output, '{}'", batch::logits);
+  return program;
+}
+
+Dimensions DecoderProgram::dimensions(const StepShape &shape,
+                                      std::span<const int64_t> poolPages) const {
+  Dimensions values;
+  values.reserve(sources.size());
+  for (const Source &source : sources)
+    values.push_back(source.field ? shape.*source.field : poolPages[source.group]);
+  return values;
+}
+
+const schema::VariantT &DecoderProgram::selectVariant(const Dimensions &dimensions) const {
+  auto holds = [&](const auto &limit) { return dimensions[limit->dimension] <= limit->maximum; };
+  return **std::ranges::find_if(entry->variants, [&](const auto &variant) {
+    return std::ranges::all_of(variant->limits, holds);
+  });
+}
+
+bool DecoderProgram::acceptsPadding(const schema::VariantT &variant) const {
+  return std::ranges::any_of(variant.limits, [&](const auto &limit) {
+    return sources[limit->dimension].field == &StepShape::sequenceTokens && limit->maximum == 1;
+  });
+}
+
+std::vector<bool> DecoderProgram::usedWeights() const {
+  std::vector<bool> used(header->weights.size());
+  for (const auto &variant : entry->variants)
+    for (const auto &launch : variant->launches)
+      for (const auto &argument : launch->arguments)
+        if (argument->kind == schema::ArgumentKind::Weight)
+          used[argument->index] = true;
+  return used;
+}
+
+} // namespace ingot

@@ -1,0 +1,60 @@
+// A target's decoder entry point, with the names of artifact/Batch.h looked up.
+#pragma once
+
+#include "artifact/Artifact_generated.h"
+#include "support/Result.h"
+
+#include <compare>
+#include <span>
+
+namespace ingot {
+
+/// The sizes of one step; artifact/Batch.h defines each.
+struct StepShape {
+  int64_t tokens = 0;
+  int64_t sequences = 0;
+  int64_t outputs = 0;
+  int64_t sequenceTokens = 0;
+
+  auto operator<=>(const StepShape &) const = default;
+};
+
+/// A value for each of the entry point's dimensions.
+using Dimensions = std::vector<int64_t>;
+
+/// A view of a header, which must outlive it.
+class DecoderProgram {
+public:
+  static Result<DecoderProgram> find(const schema::HeaderT &header, size_t target);
+
+  Dimensions dimensions(const StepShape &shape, std::span<const int64_t> poolPages) const;
+  const schema::VariantT &selectVariant(const Dimensions &dimensions) const;
+  /// Whether the variant accepts rows that only fill a graph's batch.
+  bool acceptsPadding(const schema::VariantT &variant) const;
+  /// For each weight of the artifact, whether a launch reads it.
+  std::vector<bool> usedWeights() const;
+
+  const schema::HeaderT *header = nullptr;
+  const schema::DecoderT *decoder = nullptr;
+  const schema::TargetT *target = nullptr;
+  const schema::EntryPointT *entry = nullptr;
+
+  /// Positions among the entry point's inputs, which has no others. Its one output is the logits.
+  size_t tokenRows = 0;
+  size_t sequenceStarts = 0;
+  size_t outputRows = 0;
+
+private:
+  /// A field of the step's shape, or else the size of a group's pool.
+  struct Source {
+    int64_t StepShape::*field = nullptr;
+    size_t group = 0;
+  };
+
+  Result<Source> findSource(const std::string &dimension) const;
+  Result<size_t> findInput(std::string_view name) const;
+
+  std::vector<Source> sources;
+};
+
+} // namespace ingot

@@ -1,0 +1,73 @@
+// Runs the steps of an artifact's decoder on one device.
+#pragma once
+
+#include "artifact/Reader.h"
+#include "runtime/engine/StepInputs.h"
+#include "runtime/engine/StepPlan.h"
+
+#include <functional>
+#include <map>
+
+namespace ingot {
+
+struct StepOptions {
+  /// Whether a decode step is padded to a batch bucket and replayed as a graph.
+  bool useGraph = true;
+  /// Whether a NaN or an infinity among the logits is an error.
+  bool checkFinite = true;
+  /// Called before the first launch and after each, with the number of launches done. It rules out
+  /// a graph.
+  std::function<Status(const StepPlan &, size_t)> observer;
+};
+
+/// Valid until the engine's next step.
+struct StepResult {
+  const StepPlan *plan = nullptr;
+  bool replayedGraph = false;
+  /// The wanted rows, in the order of the sequences.
+  std::span<const float> logits;
+};
+
+class Engine {
+public:
+  /// Allocates all the memory that steps will need, then checks and uploads the artifact's data.
+  /// `artifact` and `device` must outlive the engine.
+  static Result<Engine> load(artifact::Reader &artifact, size_t target, driver::Device &device,
+                             const Capacity &capacity);
+
+  /// Applies `edits` to the page tables, runs one step and waits for it.
+  Result<StepResult> step(std::span<const SequenceStep> sequences,
+                          std::span<const PageTableEdit> edits, const StepOptions &options = {});
+
+  /// Waits for the work queued so far, then reads device memory.
+  Status download(driver::DeviceAddress source, std::span<std::byte> destination);
+
+  driver::Device &device() const { return *gpu; }
+  const DecoderProgram &program() const { return decoderProgram; }
+  const DeviceMemory &memory() const { return buffers; }
+  const Capacity &capacity() const { return limits; }
+
+private:
+  struct RecordedStep {
+    StepPlan plan;
+    driver::Graph graph;
+  };
+
+  Status loadKernels(artifact::Reader &artifact);
+  const schema::VariantT &variantFor(const StepShape &shape) const;
+  StepShape padToBucket(const StepShape &shape) const;
+  Result<RecordedStep *> recordedStep(const StepShape &shape);
+  Status launchAll(StepPlan &plan, const StepOptions &options);
+
+  driver::Device *gpu = nullptr;
+  DecoderProgram decoderProgram;
+  Capacity limits;
+  DeviceMemory buffers;
+  std::vector<driver::Module> modules;
+  std::vector<driver::Function> functions;
+  StepPlan plainPlan;
+  /// Last, so that graphs are destroyed before what they use.
+  std::map<StepShape, RecordedStep> graphs;
+};
+
+} // namespace ingot

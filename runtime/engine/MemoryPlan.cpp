@@ -1,0 +1,139 @@
+#include "runtime/engine/MemoryPlan.h"
+
+#include "artifact/Batch.h"
+#include "artifact/Expression.h"
+#include "runtime/kv_cache/PagePool.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+
+namespace ingot {
+
+/// No GPU comes near this, and sums of sizes below it cannot overflow.
+static constexpr uint64_t maxBufferBytes = uint64_t{1} << 50;
+
+static uint64_t sum(const std::vector<uint64_t> &sizes) {
+  return std::reduce(sizes.begin(), sizes.end());
+}
+
+uint64_t MemoryPlan::weightBytes() const { return sum(weights); }
+uint64_t MemoryPlan::cacheBytes() const { return sum(pools) + sum(pageTables); }
+uint64_t MemoryPlan::workingBytes() const { return scratch + sum(inputs) + logits; }
+
+static Result<uint64_t> evaluateSize(std::string_view name, const schema::ExpressionT *expression,
+                                     const Dimensions &dimensions) {
+  Result<int64_t> bytes = artifact::evaluate(expression, dimensions);
+  if (!bytes)
+    return fail("cannot size the buffer '{}': {}", name, bytes.error().message);
+  if (static_cast<uint64_t>(*bytes) > maxBufferBytes)
+    return fail("the buffer '{}' would take {} bytes", name, *bytes);
+  return *bytes;
+}
+
+/// The largest shape, once a step is padded to its graph's batch.
+static StepShape largestShape(const Capacity &capacity) {
+  auto bucket = [&](int64_t rows) -> int64_t {
+    return std::bit_ceil<uint64_t>(std::min(rows, capacity.sequences));
+  };
+  return {.tokens = std::max(capacity.tokens, bucket(capacity.tokens)),
+          .sequences = capacity.sequences + bucket(capacity.tokens) / 2,
+          .outputs = std::max(capacity.outputs, bucket(capacity.outputs)),
+          .sequenceTokens = capacity.tokens};
+}
+
+static Result<uint64_t> planScratch(const DecoderProgram &program, const StepShape &largest,
+                                    std::span<const int64_t> poolPages) {
+  // A smaller step can need more, when its kernels split their work further, so try those too.
+  constexpr int64_t smallSteps = 256;
+  uint64_t scratch = 0;
+  for (int64_t count = 1; count <= std::min(largest.tokens, smallSteps); ++count) {
+    int64_t tokens = count == smallSteps ? largest.tokens : count;
+    StepShape shape = {tokens, largest.sequences, std::min(largest.outputs, tokens), tokens};
+    for (const auto &variant : program.entry->variants) {
+      Dimensions dimensions = program.dimensions(shape, poolPages);
+      for (const auto &limit : variant->limits)
+        dimensions[limit->dimension] = std::min(dimensions[limit->dimension], limit->maximum);
+      INGOT_ASSIGN(uint64_t bytes,
+                   evaluateSize("scratch", variant->scratch_bytes.get(), dimensions));
+      scratch = std::max(scratch, bytes);
+    }
+  }
+  return scratch;
+}
+
+Result<MemoryPlan> planMemory(const DecoderProgram &program, const Capacity &capacity) {
+  MemoryPlan plan{.poolPages = capacity.poolPages};
+  std::vector<bool> used = program.usedWeights();
+  for (size_t index = 0; index < used.size(); ++index)
+    plan.weights.push_back(used[index] ? program.header->weights[index]->data->size() : 0);
+
+  const schema::DecoderT &decoder = *program.decoder;
+  if (plan.poolPages.size() != decoder.cache_groups.size())
+    return fail("{} pools were sized, and the model has {} cache groups", plan.poolPages.size(),
+                decoder.cache_groups.size());
+  for (size_t index = 0; index < plan.poolPages.size(); ++index) {
+    const schema::CacheGroupT &group = *decoder.cache_groups[index];
+    int64_t pages = plan.poolPages[index];
+    int64_t mostPages = std::min<int64_t>(maxPoolPages, maxBufferBytes / group.page_bytes);
+    if (pages < 1 || pages > mostPages)
+      return fail("a pool holds 1 to {} pages, not {}; check --kv-tokens", mostPages, pages);
+    plan.pools.push_back(pages * group.page_bytes);
+    plan.pageTables.push_back(capacity.sequences * sizeof(Page) *
+                              batch::pagesPerSequence(decoder.context_length, group.page_tokens));
+  }
+
+  StepShape largest = largestShape(capacity);
+  Dimensions dimensions = program.dimensions(largest, plan.poolPages);
+  for (const auto &input : program.entry->inputs) {
+    INGOT_ASSIGN(uint64_t bytes, evaluateSize(input->name, input->bytes.get(), dimensions));
+    plan.inputs.push_back(bytes);
+  }
+  INGOT_ASSIGN(plan.logits,
+               evaluateSize(batch::logits, program.entry->outputs[0]->bytes.get(), dimensions));
+  if (plan.inputs[program.tokenRows] < largest.tokens * sizeof(batch::TokenRow) ||
+      plan.inputs[program.sequenceStarts] < (largest.sequences + 1) * sizeof(int32_t) ||
+      plan.inputs[program.outputRows] < largest.outputs * sizeof(int32_t) ||
+      plan.logits < largest.outputs * sizeof(float) * decoder.logit_count)
+    return fail("the decoder's inputs or logits are too small for a step of {} tokens",
+                largest.tokens);
+  INGOT_ASSIGN(plan.scratch, planScratch(program, largest, plan.poolPages));
+  return plan;
+}
+
+Result<MemoryPlan> planMemoryWithin(const DecoderProgram &program, const Capacity &capacity,
+                                    uint64_t budgetBytes) {
+  INGOT_ASSIGN(MemoryPlan plan, planMemory(program, capacity));
+  if (plan.totalBytes() <= budgetBytes || capacity.leastPoolPages.empty())
+    return plan;
+
+  // Every pool is cut to the same number of tokens, which leaves a small windowed pool whole.
+  auto planForTokens = [&](int64_t tokens) {
+    Capacity smaller = capacity;
+    for (size_t group = 0; group < smaller.poolPages.size(); ++group) {
+      int64_t pages = tokens / program.decoder->cache_groups[group]->page_tokens;
+      pages = std::max(pages, capacity.leastPoolPages[group]);
+      smaller.poolPages[group] = std::min(pages, capacity.poolPages[group]);
+    }
+    return planMemory(program, smaller);
+  };
+  int64_t tokens = 0;
+  for (int64_t stride = int64_t{1} << 40; stride > 0; stride /= 2) {
+    INGOT_ASSIGN(plan, planForTokens(tokens + stride));
+    if (plan.totalBytes() <= budgetBytes)
+      tokens += stride;
+  }
+  return planForTokens(tokens);
+}
+
+std::string formatBytes(uint64_t bytes) {
+  if (bytes < 1024)
+    return fmt::format("{} B", bytes);
+  constexpr std::array units = {"KiB", "MiB", "GiB", "TiB"};
+  size_t power = std::min<size_t>((std::bit_width(bytes) - 1) / 10, units.size());
+  double amount = static_cast<double>(bytes) / static_cast<double>(uint64_t{1} << (10 * power));
+  return fmt::format("{:.{}f} {}", amount, amount < 10 ? 2 : 1, units[power - 1]);
+}
+
+} // namespace ingot

@@ -1,0 +1,50 @@
+// Works out how much device memory a decoder needs, before any is allocated.
+#pragma once
+
+#include "runtime/engine/DecoderProgram.h"
+
+namespace ingot {
+
+/// The most that any one step will ask of an engine.
+struct Capacity {
+  int64_t tokens = 1;
+  /// Also the number of slots in each page table.
+  int64_t sequences = 1;
+  /// Rows of logits.
+  int64_t outputs = 1;
+  /// The pages wanted in each cache group's pool.
+  std::vector<int64_t> poolPages;
+  /// How far the pools may shrink when memory is short. Empty if they may not.
+  std::vector<int64_t> leastPoolPages;
+};
+
+/// The size in bytes of each allocation.
+struct MemoryPlan {
+  /// 0 for a weight that the decoder does not read.
+  std::vector<uint64_t> weights;
+  uint64_t scratch = 0;
+  std::vector<uint64_t> inputs;
+  uint64_t logits = 0;
+  std::vector<uint64_t> pageTables;
+  std::vector<uint64_t> pools;
+  std::vector<int64_t> poolPages;
+
+  uint64_t weightBytes() const;
+  /// The pools and their page tables.
+  uint64_t cacheBytes() const;
+  /// Scratch, inputs and logits.
+  uint64_t workingBytes() const;
+  uint64_t totalBytes() const { return weightBytes() + cacheBytes() + workingBytes(); }
+};
+
+/// The plan for `capacity.poolPages`.
+Result<MemoryPlan> planMemory(const DecoderProgram &program, const Capacity &capacity);
+
+/// The plan with the largest pools that fit in `budgetBytes`, or else with the least pools.
+Result<MemoryPlan> planMemoryWithin(const DecoderProgram &program, const Capacity &capacity,
+                                    uint64_t budgetBytes);
+
+/// Such as "1.5 GiB".
+std::string formatBytes(uint64_t bytes);
+
+} // namespace ingot

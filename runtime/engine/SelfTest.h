@@ -1,0 +1,36 @@
+// Runs an artifact's embedded probe and compares it with the reference results.
+#pragma once
+
+#include "runtime/engine/Engine.h"
+
+namespace ingot {
+
+/// How one checkpoint, or the logits, compare with the reference.
+struct Comparison {
+  std::string name;
+  int64_t rows = 0;
+  /// The worst row's relative L2 error; infinite if a value is not finite.
+  double error = 0;
+  /// Where the worst row was.
+  int64_t position = 0;
+  std::string variant;
+
+  bool passes(double tolerance) const { return rows > 0 && error <= tolerance; }
+};
+
+struct SelfTestResult {
+  /// The checkpoints in the model's order, then the logits.
+  std::vector<Comparison> comparisons;
+  int64_t replayedSteps = 0;
+  /// The first position whose logits change in any bit when graphs are replayed.
+  std::optional<int64_t> replayDiffersAt;
+};
+
+/// The header has a self-test.
+Capacity selfTestCapacity(const schema::HeaderT &header);
+
+/// An error means that the probe could not run. `engine` has the self-test's capacity.
+Result<SelfTestResult> runSelfTest(artifact::Reader &artifact, Engine &engine, PageOrder order,
+                                   bool useGraph);
+
+} // namespace ingot
