@@ -144,7 +144,7 @@ void refuseOtherLoaders(KeyReader &topLevel) {
     if (!topLevel.keysFrom(fmt::format("{}.", key)).empty())
       topLevel.refuse(key, "says that the weights are quantized, which is not supported in a "
                            "folder; use the unquantized model with --quantize, or a GGUF");
-  if (topLevel.has("auto_map.AutoModelForCausalLM"))
+  if (topLevel.has("auto_map.automodelforcausallm"))
     topLevel.refuse("auto_map", "says that the model is defined by Python code of its own");
 }
 

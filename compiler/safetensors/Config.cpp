@@ -6,13 +6,14 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cctype>
 
 namespace ingot {
 namespace {
 
 using Json = nlohmann::json;
 
-/// Bounds the nesting as well, since each level lengthens the key.
+/// Every member of an object repeats the object's key.
 constexpr size_t maxKeyBytes = 512;
 
 bool isInteger(const Json &json) {
@@ -49,9 +50,10 @@ Metadata::Value valueOf(const Json &json) {
 Status flatten(const Json &object, const std::string &prefix, Config &config) {
   for (const auto &[name, value] : object.items()) {
     std::string key = prefix + name;
+    std::ranges::transform(key, key.begin(),
+                           [](unsigned char letter) { return std::tolower(letter); });
     if (key.size() > maxKeyBytes)
-      return fail("the key '{:.60}...' is nested too deeply or too long; the limit is {} bytes",
-                  key, maxKeyBytes);
+      return fail("the key '{:.60}...' is too long; the limit is {} bytes", key, maxKeyBytes);
     if (value.is_object())
       INGOT_TRY(flatten(value, key + ".", config));
     else if (value.is_null())

@@ -8,7 +8,7 @@
 namespace ingot {
 
 struct Config {
-  /// Members of nested objects have dotted keys, such as "rope_scaling.factor".
+  /// Keys are in lower case, and dotted for members of nested objects: "rope_scaling.factor".
   Metadata::Entries entries;
   /// The keys whose value is null, which switches off what a default would switch on.
   std::vector<std::string> nulls;

@@ -6,10 +6,31 @@ namespace ingot {
 
 /// The limit that the safetensors format puts on its header.
 constexpr size_t maxJsonBytes = 100'000'000;
+constexpr int maxJsonDepth = 64;
+
+/// The parser has no limit of its own, and spends far more memory on a level than its one byte.
+static bool isTooDeep(std::string_view text) {
+  int depth = 0;
+  bool inString = false;
+  for (size_t index = 0; index < text.size() && depth <= maxJsonDepth; ++index) {
+    char letter = text[index];
+    if (letter == '\\')
+      ++index;
+    else if (letter == '"')
+      inString = !inString;
+    else if (!inString && (letter == '[' || letter == '{'))
+      ++depth;
+    else if (!inString && (letter == ']' || letter == '}'))
+      --depth;
+  }
+  return depth > maxJsonDepth;
+}
 
 Result<nlohmann::json> parseJsonObject(std::string_view text, std::string_view source) {
   if (text.size() > maxJsonBytes)
     return fail("{} has {} bytes, and the limit is {}", source, text.size(), maxJsonBytes);
+  if (isTooDeep(text))
+    return fail("{} is nested too deeply; the limit is {} levels", source, maxJsonDepth);
   nlohmann::json json;
   try {
     json = nlohmann::json::parse(text);

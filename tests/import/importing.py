@@ -69,6 +69,8 @@ def copy_gguf(source, path, keys=None, tensors=None, **writer_options):
     for key, value in fields.items():
         if key == "general.alignment":
             writer.add_custom_alignment(value)
+        elif type(value) is int:
+            writer.add_uint32(key, value)
         else:
             writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     stored = {tensor.name: np.array(tensor.data) for tensor in reader.tensors}

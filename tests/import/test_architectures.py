@@ -132,10 +132,10 @@ def assert_matches_llama_cpp(path):
     assert_close(interpret(path), expected, tolerance=0.01)
 
 
-def test_partial_rope_matches_llama_cpp(llama, tmp_path):
-    assert_matches_llama_cpp(
-        copy_gguf(llama, tmp_path / "m.gguf", {"llama.rope.dimension_count": 12})
-    )
+def test_partial_rope_matches_llama_cpp(tmp_path):
+    whole = write_gguf(tmp_path / "whole.gguf", random_model(TINY_GEMMA3), "F32")
+    keys = {"gemma3.rope.dimension_count": 12}
+    assert_matches_llama_cpp(copy_gguf(whole, tmp_path / "m.gguf", keys))
 
 
 def test_gemma_with_62_layers_has_the_score_scale_of_27b(tmp_path):

@@ -118,6 +118,7 @@ BAD_CONFIGS = {
     "expected an object": "[]",
     "'model_type' is missing": "{}",
     "nested too deeply": '{"a":' * 100000 + "1" + "}" * 100000,
+    "is too long": json.dumps({'\\"[' * 500: 1}),
 }
 
 
@@ -129,11 +130,12 @@ def test_a_bad_config_is_named_with_the_cause(llama, cause):
     assert "config.json" in message
 
 
-def test_a_config_saved_on_windows_is_read(llama):
-    config = json.loads((llama / "config.json").read_text()) | {"rope_theta": 10000}
-    text = json.dumps(config, indent="\t") + "\n\n"
+def test_a_config_edited_on_windows_is_read(llama):
+    edit_config(llama, ["rope_theta"], Rope_Theta=500)
+    text = json.dumps(json.loads((llama / "config.json").read_text()), indent="\t") + "\n\n"
     (llama / "config.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert_close(interpret(llama), reference_logits(LLAMA, TOKENS))
+    model = dataclasses.replace(LLAMA, config=Config(rope_base=500.0))
+    assert_close(interpret(llama), reference_logits(model, TOKENS))
 
 
 @pytest.mark.parametrize(
