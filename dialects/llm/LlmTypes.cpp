@@ -101,8 +101,9 @@ LogicalResult StoredType::verify(function_ref<InFlightDiagnostic()> emitError, W
 }
 
 int64_t CacheType::getPageBytes() const {
-  return pageTokens * getHeads() * getDim() * (blockBytes(getK()) + blockBytes(getV())) /
-         blockElements;
+  // Heads are padded to the eight elements that one lane loads.
+  return pageTokens * getHeads() * llvm::alignTo(getDim(), 8) *
+         (blockBytes(getK()) + blockBytes(getV())) / blockElements;
 }
 
 LogicalResult CacheType::verify(function_ref<InFlightDiagnostic()> emitError, CacheFormat k,

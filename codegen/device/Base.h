@@ -1,0 +1,107 @@
+// Types and helpers for device code, which includes no system header.
+#pragma once
+
+#define INGOT_INLINE __attribute__((device, always_inline)) inline
+#define INGOT_SHARED static __attribute__((shared))
+#define INGOT_UNROLL _Pragma("unroll")
+
+#if defined(__NVPTX__)
+#define INGOT_KERNEL(threads) extern "C" __attribute__((global, launch_bounds(threads)))
+#else
+#define INGOT_KERNEL(threads)                                                                      \
+  extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads)))
+#endif
+
+namespace dev {
+
+using i8 = signed char;
+using u8 = unsigned char;
+using u32 = unsigned;
+using i64 = long long;
+using u64 = unsigned long long;
+using f16 = _Float16;
+/// The bits of a bfloat16. Most GPUs have no arithmetic on it.
+using bf16 = unsigned short;
+
+template <class T, int Size>
+using Vec = T __attribute__((ext_vector_type(Size)));
+
+template <class T, int Size>
+struct Array {
+  static constexpr int size = Size;
+  T elements[Size];
+
+  INGOT_INLINE T &operator[](int index) { return elements[index]; }
+  INGOT_INLINE const T &operator[](int index) const { return elements[index]; }
+};
+
+template <class A, class B>
+constexpr bool isSame = __is_same(A, B);
+
+template <bool Condition, class A, class B>
+struct Choice {
+  using Type = A;
+};
+template <class A, class B>
+struct Choice<false, A, B> {
+  using Type = B;
+};
+template <bool Condition, class A, class B>
+using Choose = typename Choice<Condition, A, B>::Type;
+
+template <class To, class From>
+INGOT_INLINE To bitCast(const From &value) {
+  return __builtin_bit_cast(To, value);
+}
+
+template <class T>
+constexpr T lesser(T a, T b) {
+  return a < b ? a : b;
+}
+template <class T>
+constexpr T greater(T a, T b) {
+  return a > b ? a : b;
+}
+constexpr int ceilDivide(int a, int b) { return (a + b - 1) / b; }
+constexpr int roundUp(int a, int b) { return ceilDivide(a, b) * b; }
+constexpr bool isPowerOfTwo(int a) { return (a & (a - 1)) == 0; }
+
+/// Reads a T, in as few instructions as possible, from an address aligned to min(its size, 16).
+template <class T>
+INGOT_INLINE T loadAligned(const void *address) {
+  T value;
+  __builtin_memcpy(&value, __builtin_assume_aligned(address, lesser<int>(sizeof(T), 16)),
+                   sizeof(T));
+  return value;
+}
+
+template <class T>
+INGOT_INLINE void storeAligned(void *address, const T &value) {
+  __builtin_memcpy(__builtin_assume_aligned(address, lesser<int>(sizeof(T), 16)), &value,
+                   sizeof(T));
+}
+
+/// A generated function with its first arguments fixed: how a region of the IR reaches a template.
+template <auto Function, class... Captures>
+INGOT_INLINE auto bind(Captures... captures) {
+  return [=](auto... arguments)
+             __attribute__((always_inline)) { return Function(captures..., arguments...); };
+}
+
+template <int Index, class T, int Size>
+INGOT_INLINE T get(const Array<T, Size> &array) {
+  return array[Index];
+}
+
+/// Adds the products of two pairs of bf16.
+INGOT_INLINE float addBf16Products(u32 a, u32 b, float sum) {
+  sum += bitCast<float>(a << 16) * bitCast<float>(b << 16);
+  return sum + bitCast<float>(a & 0xffff0000) * bitCast<float>(b & 0xffff0000);
+}
+
+/// Elements that share a scale, and the depth of one matrix product.
+constexpr int blockSize = 32;
+/// The rows and the columns of one matrix product.
+constexpr int matrixSize = 16;
+
+} // namespace dev

@@ -1,0 +1,6 @@
+// Everything that generated kernels call.
+#pragma once
+
+#include "codegen/device/Attention.h"
+#include "codegen/device/MatMul.h"
+#include "codegen/device/MatVec.h"

@@ -1,0 +1,86 @@
+// Turns the key intervals of single queries into verdicts on tiles, for a whole tile of queries.
+#pragma once
+
+#include "codegen/device/PagedCache.h"
+
+namespace dev {
+
+/// A query sees no key outside all of its ranges. It sees every key of an exact one.
+struct KeyRange {
+  int begin;
+  int end;
+  bool exact;
+};
+
+INGOT_INLINE KeyRange keyRange(int begin, int end, bool exact) { return {begin, end, exact}; }
+
+template <class... Ranges>
+INGOT_INLINE auto keyRanges(Ranges... ranges) {
+  return Array<KeyRange, sizeof...(Ranges)>{ranges...};
+}
+
+template <int Count>
+class TileVerdicts {
+public:
+  static constexpr int none = 0x7fffffff;
+
+  INGOT_INLINE explicit TileVerdicts(int keyCount) : keyCount(keyCount) {
+    INGOT_UNROLL for (Bounds &clause : clauses.elements) clause = {none, 0, 0, keyCount};
+  }
+
+  INGOT_INLINE void addQuery(const Array<KeyRange, Count> &ranges) {
+    INGOT_UNROLL for (int index = 0; index < Count; ++index) {
+      Bounds &clause = clauses[index];
+      int begin = max(ranges[index].begin, 0), end = min(ranges[index].end, keyCount);
+      if (begin < end) {
+        clause.anyBegin = min(clause.anyBegin, begin);
+        clause.anyEnd = max(clause.anyEnd, end);
+      }
+      clause.allBegin = max(clause.allBegin, begin);
+      clause.allEnd = ranges[index].exact ? min(clause.allEnd, end) : 0;
+    }
+  }
+
+  /// Merges the queries that `Lanes` lanes have added.
+  template <int Lanes>
+  INGOT_INLINE void merge() {
+    INGOT_UNROLL for (Bounds &clause : clauses.elements)
+        clause = {uniform(reduceLanes<Min, Lanes>(clause.anyBegin)),
+                  uniform(reduceLanes<Max, Lanes>(clause.anyEnd)),
+                  uniform(reduceLanes<Max, Lanes>(clause.allBegin)),
+                  uniform(reduceLanes<Min, Lanes>(clause.allEnd))};
+  }
+
+  /// The first tile from `tile` on that some query may see, or `none`. Splits take tiles in turn,
+  /// which balances them under any mask and does not depend on the context's length.
+  template <int Splits>
+  INGOT_INLINE int next(int tile, int split) const {
+    static_assert(isPowerOfTwo(Splits));
+    int found = none;
+    INGOT_UNROLL for (const Bounds &clause : clauses.elements) {
+      int first = max(tile, int(u32(clause.anyBegin) / pageTokens));
+      first += (split - first) & (Splits - 1);
+      if (first < int(u32(clause.anyEnd + pageTokens - 1) / pageTokens))
+        found = min(found, first);
+    }
+    return found;
+  }
+
+  INGOT_INLINE bool allSee(int tile) const {
+    bool seen = false;
+    INGOT_UNROLL for (const Bounds &clause : clauses.elements) seen |=
+        clause.allBegin <= tile * pageTokens && (tile + 1) * pageTokens <= clause.allEnd;
+    return seen;
+  }
+
+private:
+  /// The keys that any query may see, and those that all do.
+  struct Bounds {
+    int anyBegin, anyEnd, allBegin, allEnd;
+  };
+
+  int keyCount;
+  Array<Bounds, Count> clauses;
+};
+
+} // namespace dev

@@ -1,0 +1,106 @@
+// Addresses one layer's keys and values, and appends to them.
+//
+// A page holds the keys of each head, then the values of each. One head's share has up to three
+// planes: codes, fifth bits and scales. Each is ordered by block, then token, so that a wave which
+// reads one block of many tokens reads consecutive memory.
+#pragma once
+
+#include "codegen/device/CacheFormats.h"
+#include "codegen/device/Strip.h"
+
+namespace dev {
+
+constexpr int pageTokens = 32;
+
+/// One head's keys, or its values, within a page.
+template <class StoredFormat, int Dim>
+struct HeadPage {
+  using Format = StoredFormat;
+  using Stored = typename Format::Stored;
+  using Codes = typename Format::Codes;
+  static constexpr int octets = ceilDivide(Dim, 8);
+  static constexpr int highOffset = pageTokens * octets * sizeof(Codes);
+  static constexpr int scaleOffset = highOffset + (Format::hasHighBits ? pageTokens * octets : 0);
+  static constexpr int scaleBytes = Format::scaleCount * sizeof(f16);
+  static constexpr int bytes = scaleOffset + pageTokens * (octets / 4) * scaleBytes;
+
+  u8 *base;
+
+  INGOT_INLINE Stored load(u32 token, u32 octet) const {
+    Stored stored = {loadAligned<Codes>(base + index(token, octet) * u32(sizeof(Codes)))};
+    if constexpr (Format::hasHighBits)
+      stored.high = base[highOffset + index(token, octet)];
+    if constexpr (Format::scaleCount == 1)
+      stored.scales[0] = loadAligned<f16>(scalesOf(token, octet));
+    if constexpr (Format::scaleCount == 2)
+      stored.scales = loadAligned<HalfPair>(scalesOf(token, octet));
+    return stored;
+  }
+
+  template <class Layout>
+  INGOT_INLINE void append(const Tile<Layout> &head, u32 token) const {
+    static_assert(Layout::runs == 1 && Layout::threads * Layout::run >= blockSize);
+    constexpr int count = Layout::run / 8;
+    Array<Octet<float>, count> values;
+    INGOT_UNROLL for (int part = 0; part < count; ++part) values[part] = octetOf(head, 0, 8 * part);
+    auto stored = Format::template encode<blockSize / Layout::run>(values);
+    INGOT_UNROLL for (int part = 0; part < count;
+                      ++part) if (u32 octet = Layout::column(0) / 8 + part; octet < octets)
+        store(stored[part], token, octet);
+  }
+
+private:
+  /// The last block is narrower where the head is no multiple of a block.
+  INGOT_INLINE static u32 index(u32 token, u32 octet) {
+    u32 block = octet / 4, perToken = octets % 4 != 0 && block == octets / 4 ? octets % 4 : 4;
+    return block * 4 * pageTokens + token * perToken + octet % 4;
+  }
+
+  INGOT_INLINE u8 *scalesOf(u32 token, u32 octet) const {
+    return base + (scaleOffset + (octet / 4 * pageTokens + token) * scaleBytes);
+  }
+
+  INGOT_INLINE void store(const Stored &stored, u32 token, u32 octet) const {
+    storeAligned(base + index(token, octet) * u32(sizeof(Codes)), stored.codes);
+    if constexpr (Format::hasHighBits)
+      base[highOffset + index(token, octet)] = stored.high;
+    if (Format::scaleCount == 1 && octet % 4 == 0)
+      storeAligned(scalesOf(token, octet), f16(stored.scales[0]));
+    if (Format::scaleCount == 2 && octet % 4 == 0)
+      storeAligned(scalesOf(token, octet), stored.scales);
+  }
+};
+
+/// A pointer to this is the layer's part of the pool.
+template <class KeyFormat, class ValueFormat, int Heads, int Dim, int PagesPerSequence>
+struct PagedCache {
+  using Keys = HeadPage<KeyFormat, Dim>;
+  using Values = HeadPage<ValueFormat, Dim>;
+  static constexpr int heads = Heads;
+  static constexpr int dim = Dim;
+  static constexpr i64 pageBytes = i64(Heads) * (Keys::bytes + Values::bytes);
+
+  INGOT_INLINE static int pageOf(const int *pageTable, int slot, u32 index) {
+    return pageTable[i64(slot) * PagesPerSequence + index];
+  }
+
+  INGOT_INLINE Keys keys(int page, int head) { return {start(page) + head * Keys::bytes}; }
+  INGOT_INLINE Values values(int page, int head) {
+    return {start(page) + Heads * Keys::bytes + head * Values::bytes};
+  }
+
+private:
+  INGOT_INLINE u8 *start(int page) { return reinterpret_cast<u8 *>(this) + page * pageBytes; }
+};
+
+template <class Layout, class Cache>
+INGOT_INLINE void append(const Tile<Layout> &keys, const Tile<Layout> &values, Cache *cache,
+                         const int *pageTable, const TokenRow *rows) {
+  const TokenRow &row = rows[keys.layout.token];
+  u32 position = row.position;
+  int page = Cache::pageOf(pageTable, row.slot, position / pageTokens);
+  cache->keys(page, keys.layout.head).append(keys, position % pageTokens);
+  cache->values(page, keys.layout.head).append(values, position % pageTokens);
+}
+
+} // namespace dev

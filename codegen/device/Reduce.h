@@ -1,0 +1,69 @@
+// Shuffles and reductions across the lanes of a wave or the waves of a workgroup.
+// Every lane of a wave must call them.
+#pragma once
+
+#include "codegen/device/Math.h"
+
+namespace dev {
+
+INGOT_INLINE u32 waveIndex() { return uniform(threadIndex() / waveSize); }
+
+template <int Mask, class T>
+INGOT_INLINE T shuffleXor(T value) {
+  return bitCast<T>(shuffleXorBits<Mask>(bitCast<int>(value)));
+}
+
+template <class T>
+INGOT_INLINE T shuffle(T value, u32 lane) {
+  return bitCast<T>(shuffleBits(bitCast<int>(value), lane));
+}
+
+struct Sum {
+  template <class T>
+  INGOT_INLINE static T of(T a, T b) {
+    return a + b;
+  }
+};
+
+struct Max {
+  template <class T>
+  INGOT_INLINE static T of(T a, T b) {
+    return max(a, b);
+  }
+};
+
+struct Min {
+  template <class T>
+  INGOT_INLINE static T of(T a, T b) {
+    return min(a, b);
+  }
+};
+
+/// Combines `Count` lanes that lie `Stride` apart; each gets the same result.
+template <class Operation, int Count, int Stride = 1, class T>
+INGOT_INLINE T reduceLanes(T value) {
+  if constexpr (Count == 1)
+    return value;
+  else
+    return reduceLanes<Operation, Count / 2, Stride * 2>(
+        Operation::of(value, shuffleXor<Stride>(value)));
+}
+
+/// Combines `Threads` consecutive threads: part of a wave, or else the whole workgroup.
+template <class Operation, int Threads, class T>
+INGOT_INLINE T reduceThreads(T value) {
+  value = reduceLanes<Operation, lesser(Threads, waveSize)>(value);
+  if constexpr (Threads > waveSize) {
+    INGOT_SHARED T partial[Threads / waveSize];
+    if (laneIndex() == 0)
+      partial[waveIndex()] = value;
+    barrier();
+    value = partial[0];
+    INGOT_UNROLL for (int wave = 1; wave < Threads / waveSize; ++wave) value =
+        Operation::of(value, partial[wave]);
+    barrier();
+  }
+  return value;
+}
+
+} // namespace dev

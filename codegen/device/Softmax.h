@@ -1,0 +1,63 @@
+// The running state of an online softmax, and the merging of the states of several splits.
+#pragma once
+
+#include "codegen/device/Strip.h"
+
+namespace dev {
+
+/// The score that selection gives a hidden key: half of f32's lowest value, so it is finite.
+constexpr float hiddenScore = -0x1.fffffep126f;
+
+struct alignas(8) Softmax {
+  /// Starting far above `hiddenScore` gives a hidden key the weight 0 even before any key is seen.
+  static constexpr float lowest = hiddenScore / 2;
+
+  float largest = lowest;
+  float total = 0;
+
+  INGOT_INLINE float weight(float score) const { return exp(score - largest); }
+
+  /// Returns the factor by which weights given so far must be multiplied.
+  INGOT_INLINE float raiseTo(float score) {
+    float before = largest;
+    largest = max(largest, score);
+    float factor = weight(before);
+    total *= factor;
+    return factor;
+  }
+
+  /// A query that saw nothing gives zeros.
+  INGOT_INLINE float normalizer() const { return total == 0 ? 0 : reciprocal(total); }
+};
+
+/// What the splits of one token leave for `combine`. A split that saw nothing writes no sums.
+template <int Heads, int Dim, int Splits>
+struct alignas(16) Partials {
+  float sums[Heads][Splits][Dim];
+  Softmax states[Heads][Splits];
+};
+
+template <class Layout, int Splits>
+INGOT_INLINE Tile<Layout> combine(Layout layout,
+                                  const Partials<Layout::heads, Layout::width, Splits> *partials) {
+  const Softmax *states = partials[layout.token].states[layout.head];
+  Softmax merged;
+  _Pragma("unroll 8") for (int split = 0; split < Splits; ++split) merged.largest =
+      max(merged.largest, states[split].largest);
+
+  Tile<Layout> result = {layout};
+  _Pragma("unroll 8") for (int split = 0; split < Splits; ++split) {
+    Softmax state = states[split];
+    float weight = merged.weight(state.largest);
+    merged.total += weight * state.total;
+    auto sums = broadcast(layout, partials[layout.token].sums[layout.head][split]);
+    INGOT_UNROLL for (int run = 0; run < Layout::runs;
+                      ++run) INGOT_UNROLL for (int element = 0; element < Layout::run; ++element)
+        result.values[run][element] += state.total == 0 ? 0 : weight * sums.values[run][element];
+  }
+  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run)
+      INGOT_UNROLL for (float &value : result.values[run].elements) value *= merged.normalizer();
+  return result;
+}
+
+} // namespace dev

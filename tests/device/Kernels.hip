@@ -1,0 +1,76 @@
+// Instantiates the device library's templates, so that lint sees them for each family.
+#include "codegen/device/Device.h"
+
+using namespace dev;
+
+constexpr int threads = 4 * waveSize;
+using Row = Strip<1, 4096, threads, 8>;
+using Wide = TiledMatrix<weights::Q8_0, 4096, 4096>;
+using Narrow = TiledMatrix<weights::Q4_0, 4096, 4096>;
+
+INGOT_INLINE float gate(float a, float b) { return divide(a, 1 + dev::exp(-a)) * b; }
+
+INGOT_KERNEL(threads)
+void gatedMatVec(const float *input, const float *gain, const Wide *a, const Narrow *b,
+                 float *out) {
+  Row row = Row::ofGridRow();
+  const auto *shared = shareActivations<i8>(rmsNorm(load(row, input), broadcast(row, gain), 1e-5f));
+  auto products = matVec(MatVecLayout<4096, 0, 4, 1>(), shared, a, b);
+  store(map<gate>(products[0], products[1]), out);
+}
+
+INGOT_KERNEL(threads)
+void embedRows(const Wide *table, const TokenRow *rows, Activations<f16, 4096> *out, int tokens) {
+  storeActivations(hadamard<64>(embed(Row::ofGrid<threads>(tokens), table, rows)), out);
+}
+
+INGOT_KERNEL(threads)
+void gatedMatMul(const Activations<i8, 4096> *input, const Wide *a, const Narrow *b, float *out,
+                 int tokens) {
+  auto products = matMul(MatMulLayout<4096, 0, 4, 1, 4>{tokens}, input, a, b);
+  store(map<gate>(products[0], products[1]), out);
+}
+
+using Queries = Strip<32, 128, 16, 8>;
+using Keys = Strip<8, 128, 16, 8>;
+using Cache = PagedCache<cache::Q8_0, cache::Q5_1, 8, 128, 256>;
+
+INGOT_INLINE auto causalHooks(const float *queries, const int *steps, const TokenRow *rows) {
+  return attentionHooks(
+      [=](Queries strip) {
+        return rope<128, 64>(load(strip, queries), broadcast(strip, steps), rows);
+      },
+      [](int, int, int position, int, int, int) {
+        return keyRanges(keyRange(0, position + 1, true));
+      },
+      [](int, int, int position, int, int, int, int key) { return key <= position; },
+      [](int, int, int, int, int, int, int, float product) { return product / 8; },
+      [](int) { return hiddenScore; });
+}
+
+INGOT_KERNEL(threads)
+void prefill(const float *queries, const int *steps, const TokenRow *rows, Cache *cache,
+             const int *pages, float *out, const int *starts, int sequences) {
+  prefillAttention<AttentionShape<Queries, 4, 1, 128, 1, false>>(
+      causalHooks(queries, steps, rows), cache, pages, rows, out, starts, sequences);
+}
+
+INGOT_KERNEL(threads)
+void decode(const float *queries, const float *keys, const int *steps, const TokenRow *rows,
+            Cache *cache, const int *pages, Partials<32, 128, 16> *out) {
+  using Shape = AttentionShape<Queries, 1, 4, 32, 16, false>;
+  appendInDecode<Shape, Keys>(
+      [=](Keys strip) { append(load(strip, keys), load(strip, keys), cache, pages, rows); }, rows);
+  decodeAttention<Shape>(causalHooks(queries, steps, rows), cache, pages, rows, out);
+}
+
+INGOT_KERNEL(128) void merge(const Partials<32, 128, 16> *partials, float *out, int tokens) {
+  store(combine(Strip<32, 128, 128, 1>::ofGrid<128>(tokens), partials), out);
+}
+
+INGOT_KERNEL(threads)
+void appendOthers(const float *keys, PagedCache<cache::FP8, cache::IQ4_NL, 8, 128, 256> *cache,
+                  const int *pages, const TokenRow *rows, int tokens) {
+  auto head = load(Keys::ofGrid<threads>(tokens), keys);
+  append(head, head, cache, pages, rows);
+}
