@@ -183,7 +183,7 @@ private:
     } else {
       INGOT_ASSIGN(std::string_view bytes, take(sizeof(T)));
       T value;
-      std::memcpy(&value, bytes.data(), sizeof value);
+      std::memcpy(&value, bytes.data(), bytes.size());
       return value;
     }
   }
