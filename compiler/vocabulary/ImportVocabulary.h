@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <vector>
 
 namespace ingot {
 
@@ -17,5 +18,8 @@ Result<std::optional<schema::VocabularyT>> importVocabulary(const GgufFile &file
 /// From a Hugging Face folder's tokenizer.json and the files that go with it. Empty if the folder
 /// has no tokenizer.
 Result<std::optional<schema::VocabularyT>> importVocabulary(const std::filesystem::path &folder);
+
+/// The files that `importVocabulary` reads in this folder.
+std::vector<std::filesystem::path> vocabularyFiles(const std::filesystem::path &folder);
 
 } // namespace ingot

@@ -37,6 +37,9 @@ public:
   /// Bytes that are not UTF-8 are encoded as bytes.
   Result<std::vector<uint32_t>> encode(std::string_view text, EncodeOptions options = {}) const;
 
+  /// Puts BOS in front if the model expects it there and it is not there yet.
+  void ensureBos(std::vector<uint32_t> &tokens) const;
+
   /// The bytes that a token stands for, which need not be whole characters. A model may have more
   /// logits than tokens, so an id past the end is allowed, and has no bytes.
   std::string_view piece(uint32_t token) const;

@@ -1,0 +1,7 @@
+ingot_library(ingot_vocabulary
+  Building.cpp
+  FromFolder.cpp
+  FromGguf.cpp
+  Patterns.cpp
+  TokenizerJson.cpp
+  LINK ingot_gguf ingot_safetensors ingot_text nlohmann_json::nlohmann_json)

@@ -1,0 +1,212 @@
+// Reads a vocabulary from GGUF metadata. Where a key is absent, the default is llama.cpp's.
+#include "compiler/gguf/GgufFile.h"
+#include "compiler/vocabulary/Building.h"
+#include "compiler/vocabulary/ImportVocabulary.h"
+#include "compiler/vocabulary/Patterns.h"
+#include "runtime/text/Spelling.h"
+#include "runtime/text/Tokenizer.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace ingot {
+namespace {
+
+using schema::TextStepKind;
+using schema::TokenType;
+using schema::VocabularyT;
+
+class GgufVocabularyReader {
+public:
+  explicit GgufVocabularyReader(const Metadata &metadata) : metadata(metadata) {}
+
+  Result<VocabularyT> read(std::string_view model) && {
+    if (model != "llama" && model != "gpt2")
+      return fail("{}: tokenizer.ggml.model is '{}'; 'llama' (SentencePiece) and 'gpt2' "
+                  "(byte-level BPE) are supported",
+                  metadata.file(), model);
+    INGOT_TRY(refuseNormalizers());
+    INGOT_TRY(readTokens());
+    INGOT_TRY(model == "llama" ? readSentencePiece() : readByteBpe());
+    INGOT_TRY(readSpecialTokens());
+    INGOT_TRY(readEndsOfGeneration());
+    INGOT_TRY(restorePhi3Flags());
+    INGOT_TRY(readChatTemplates());
+    INGOT_TRY(inFile(Tokenizer::create(vocabulary)));
+    return std::move(vocabulary);
+  }
+
+private:
+  template <class T>
+  Result<T> inFile(Result<T> result) const {
+    if (!result)
+      return fail("{}: {}", metadata.file(), result.error().message);
+    return result;
+  }
+
+  static std::string key(std::string_view name) { return fmt::format("tokenizer.ggml.{}", name); }
+
+  Result<std::optional<uint32_t>> readId(std::string_view role,
+                                         std::optional<uint32_t> fallback = std::nullopt) const {
+    std::string name = key(fmt::format("{}_token_id", role));
+    if (!metadata.contains(name))
+      return fallback < vocabulary.tokens.size() ? fallback : std::nullopt;
+    INGOT_ASSIGN(int64_t id, metadata.get<int64_t>(name));
+    // Some converters write -1, signed or not, for a token that the model lacks.
+    if (id == -1 || id == UINT32_MAX)
+      return std::nullopt;
+    if (static_cast<uint64_t>(id) >= vocabulary.tokens.size())
+      return fail("{}: {} is {}, but there are {} tokens", metadata.file(), name, id,
+                  vocabulary.tokens.size());
+    return id;
+  }
+
+  Status refuseNormalizers() const {
+    INGOT_ASSIGN(bool trims, metadata.get<bool>(key("remove_extra_whitespaces"), false));
+    if (trims)
+      return fail("{}: {} is not supported", metadata.file(), key("remove_extra_whitespaces"));
+    INGOT_ASSIGN(auto map, metadata.get<std::vector<int64_t>>(key("precompiled_charsmap"), {}));
+    if (!map.empty())
+      return fail("{}: {} is not supported", metadata.file(), key("precompiled_charsmap"));
+    return {};
+  }
+
+  Status readTokens() {
+    INGOT_ASSIGN(vocabulary.tokens, metadata.get<std::vector<std::string>>(key("tokens")));
+    std::vector<int64_t> normal(vocabulary.tokens.size(), static_cast<int>(TokenType::Normal));
+    INGOT_ASSIGN(auto types, metadata.get<std::vector<int64_t>>(key("token_type"), normal));
+    if (types.size() != vocabulary.tokens.size())
+      return fail("{}: {} has {} entries for {} tokens", metadata.file(), key("token_type"),
+                  types.size(), vocabulary.tokens.size());
+    for (int64_t type : types) {
+      if (type < 0 || type > static_cast<int>(TokenType::MAX))
+        return fail("{}: {} has the unknown type {}", metadata.file(), key("token_type"), type);
+      vocabulary.types.push_back(static_cast<TokenType>(type));
+    }
+    return {};
+  }
+
+  Status readSentencePiece() {
+    vocabulary.algorithm = schema::TokenAlgorithm::SentencePiece;
+    std::vector<double> zeros(vocabulary.tokens.size());
+    INGOT_ASSIGN(auto scores, metadata.get<std::vector<double>>(key("scores"), zeros));
+    vocabulary.scores.assign(scores.begin(), scores.end());
+
+    INGOT_ASSIGN(vocabulary.adds_leading_space, metadata.get<bool>(key("add_space_prefix"), true));
+    if (vocabulary.adds_leading_space)
+      addStep(vocabulary.normalizers, TextStepKind::Prepend, {}, " ");
+    addStep(vocabulary.normalizers, TextStepKind::Replace, " ", spaceMark);
+
+    INGOT_ASSIGN(vocabulary.unknown, readId("unknown", 0));
+    INGOT_ASSIGN(vocabulary.bos, readId("bos", 1));
+    INGOT_ASSIGN(vocabulary.eos, readId("eos", 2));
+    vocabulary.fuse_unknown = true;
+    vocabulary.add_bos = true;
+    return {};
+  }
+
+  Status readByteBpe() {
+    vocabulary.algorithm = schema::TokenAlgorithm::ByteBpe;
+    if (!metadata.contains(key("pre")))
+      return fail("{}: {} is missing, so the file does not say how to split text; convert the "
+                  "model again with a current llama.cpp",
+                  metadata.file(), key("pre"));
+    INGOT_ASSIGN(auto name, metadata.get<std::string>(key("pre")));
+    INGOT_ASSIGN(NamedPreTokenizer preTokenizer, inFile(findPreTokenizer(name)));
+    for (std::string_view pattern : preTokenizer.patterns) {
+      INGOT_ASSIGN(std::string translated, toPcre(pattern));
+      addStep(vocabulary.pre_tokenizers, TextStepKind::Isolate, translated);
+    }
+    vocabulary.ignore_merges = preTokenizer.ignoresMerges;
+    INGOT_ASSIGN(bool addsSpace, metadata.get<bool>(key("add_space_prefix"), false));
+    if (addsSpace)
+      return fail("{}: {} is not supported for byte-level BPE", metadata.file(),
+                  key("add_space_prefix"));
+
+    INGOT_ASSIGN(auto merges, metadata.get<std::vector<std::string>>(key("merges")));
+    TokenIndex index(vocabulary.tokens);
+    for (const std::string &pair : merges)
+      INGOT_TRY(inFile(index.addMerge(vocabulary.merges, pair)));
+
+    INGOT_ASSIGN(vocabulary.bos, readId("bos"));
+    INGOT_ASSIGN(vocabulary.eos, readId("eos"));
+    vocabulary.add_bos = preTokenizer.addsBos;
+    return {};
+  }
+
+  Status readSpecialTokens() {
+    bool usuallyAddsBos = vocabulary.add_bos && vocabulary.bos;
+    INGOT_ASSIGN(vocabulary.add_bos, metadata.get<bool>(key("add_bos_token"), usuallyAddsBos));
+    INGOT_ASSIGN(vocabulary.add_eos, metadata.get<bool>(key("add_eos_token"), false));
+
+    auto setVariable = [&](std::string_view name, std::optional<uint32_t> id) {
+      if (id)
+        setNamedText(vocabulary.template_variables, name, vocabulary.tokens[*id]);
+    };
+    INGOT_ASSIGN(auto unknown, readId("unknown", vocabulary.unknown));
+    INGOT_ASSIGN(auto padding, readId("padding"));
+    setVariable("bos_token", vocabulary.bos);
+    setVariable("eos_token", vocabulary.eos);
+    setVariable("unk_token", unknown);
+    setVariable("pad_token", padding);
+    return {};
+  }
+
+  Status readEndsOfGeneration() {
+    for (std::string_view role : {"eot", "eom", "fim_pad", "fim_rep", "fim_sep"}) {
+      INGOT_ASSIGN(auto id, readId(role));
+      if (id)
+        vocabulary.end_of_generation.push_back(*id);
+    }
+    completeEndsOfGeneration(vocabulary);
+    // Older converters typed these as text, and a template's end of turn would be spelled out.
+    for (uint32_t id : vocabulary.end_of_generation)
+      if (vocabulary.types[id] == TokenType::Normal && vocabulary.tokens[id].starts_with('<') &&
+          vocabulary.tokens[id].ends_with('>'))
+        vocabulary.types[id] = TokenType::Control;
+    return {};
+  }
+
+  /// Phi-3's added tokens take in the white space after them, which GGUF has no key for.
+  Status restorePhi3Flags() {
+    INGOT_ASSIGN(auto name, metadata.get<std::string>("general.name", ""));
+    std::ranges::transform(name, name.begin(), [](uint8_t byte) { return std::tolower(byte); });
+    if (name.find("phi-3") == name.npos && name.find("phi3") == name.npos)
+      return {};
+    for (std::string_view spelling : vocabulary.tokens) {
+      bool keepsSpace = spelling == "<unk>" || spelling == "<s>" || spelling == "<|endoftext|>";
+      vocabulary.flags.push_back(keepsSpace ? schema::TokenFlags::NONE
+                                            : schema::TokenFlags::StripRight);
+    }
+    return {};
+  }
+
+  Status readChatTemplates() {
+    constexpr std::string_view usual = "tokenizer.chat_template";
+    constexpr std::string_view namedPrefix = "tokenizer.chat_template.";
+    for (const auto &[name, value] : metadata.entries()) {
+      if (name != usual && !name.starts_with(namedPrefix))
+        continue;
+      INGOT_ASSIGN(auto source, metadata.get<std::string>(name));
+      setNamedText(vocabulary.chat_templates,
+                   name == usual ? "default" : name.substr(namedPrefix.size()), source);
+    }
+    return {};
+  }
+
+  const Metadata &metadata;
+  VocabularyT vocabulary;
+};
+
+} // namespace
+
+Result<std::optional<VocabularyT>> importVocabulary(const GgufFile &file) {
+  const Metadata &metadata = file.metadata();
+  INGOT_ASSIGN(auto model, metadata.get<std::string>("tokenizer.ggml.model", "none"));
+  if (model == "none" || model == "no_vocab")
+    return std::nullopt;
+  INGOT_ASSIGN(VocabularyT vocabulary, GgufVocabularyReader(metadata).read(model));
+  return std::optional(std::move(vocabulary));
+}
+
+} // namespace ingot

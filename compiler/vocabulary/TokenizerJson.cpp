@@ -1,0 +1,287 @@
+// Reads Hugging Face's tokenizer.json.
+#include "compiler/vocabulary/TokenizerJson.h"
+
+#include "compiler/vocabulary/Building.h"
+#include "compiler/vocabulary/Patterns.h"
+#include "runtime/text/Spelling.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace ingot {
+namespace {
+
+using nlohmann::json;
+using schema::TokenAlgorithm;
+using schema::TokenFlags;
+using schema::TokenType;
+using schema::VocabularyT;
+using Kind = schema::TextStepKind;
+
+constexpr int64_t maxTokens = 1 << 22;
+constexpr int maxSequenceDepth = 8;
+
+bool flag(const json &object, std::string_view key, bool fallback = false) {
+  const json &value = member(object, key);
+  return value.is_null() ? fallback : value.get<bool>();
+}
+
+std::string text(const json &object, std::string_view key, std::string_view fallback = {}) {
+  const json &value = member(object, key);
+  return value.is_null() ? std::string(fallback) : value.get<std::string>();
+}
+
+/// The steps of a stage in order, with every Sequence opened. `listKey` names a Sequence's list.
+Result<std::vector<const json *>> flatten(const json &stage, std::string_view listKey,
+                                          int depth = 0) {
+  std::vector<const json *> steps;
+  if (stage.is_null())
+    return steps;
+  if (text(stage, "type") != "Sequence")
+    return std::vector{&stage};
+  if (depth == maxSequenceDepth)
+    return fail("{} are nested more than {} deep", listKey, maxSequenceDepth);
+  for (const json &step : member(stage, listKey)) {
+    INGOT_ASSIGN(auto inner, flatten(step, listKey, depth + 1));
+    steps.insert(steps.end(), inner.begin(), inner.end());
+  }
+  return steps;
+}
+
+Status readNormalizer(const json &step, VocabularyT &vocabulary) {
+  std::string type = text(step, "type");
+  if (type == "NFC") {
+    addStep(vocabulary.normalizers, Kind::Nfc, {});
+  } else if (type == "Prepend") {
+    std::string prefix = text(step, "prepend");
+    addStep(vocabulary.normalizers, Kind::Prepend, {}, prefix);
+    vocabulary.adds_leading_space |= prefix == spaceMark || prefix == " ";
+  } else if (type == "Replace") {
+    const json &pattern = member(step, "pattern");
+    if (!pattern.contains("String"))
+      return fail("the normalizer 'Replace' with a regular expression is not supported");
+    addStep(vocabulary.normalizers, Kind::Replace, text(pattern, "String"), text(step, "content"));
+  } else {
+    return fail("the normalizer '{}' is not supported; NFC, Prepend and Replace are", type);
+  }
+  return {};
+}
+
+Result<Kind> splitKind(std::string_view behavior, bool inverted) {
+  if (behavior == "Isolated")
+    return Kind::Isolate;
+  if (behavior == "Removed" && inverted)
+    return Kind::KeepMatches;
+  if (behavior == "MergedWithPrevious" && !inverted)
+    return Kind::CutAfter;
+  if (behavior == "MergedWithNext" && !inverted)
+    return Kind::CutBefore;
+  return fail("the pre-tokenizer 'Split' with behavior '{}' and invert {} is not supported",
+              behavior, inverted);
+}
+
+Status readSplit(const json &step, TextStepList &steps) {
+  INGOT_ASSIGN(Kind kind, splitKind(text(step, "behavior"), flag(step, "invert")));
+  const json &pattern = member(step, "pattern");
+  if (pattern.contains("String")) {
+    addStep(steps, kind, literalPattern(text(pattern, "String")));
+    return {};
+  }
+  INGOT_ASSIGN(std::string translated, toPcre(text(pattern, "Regex")));
+  addStep(steps, kind, translated);
+  return {};
+}
+
+Status readMetaspace(const json &step, VocabularyT &vocabulary) {
+  if (text(step, "replacement") != spaceMark)
+    return fail("the pre-tokenizer 'Metaspace' with replacement '{}' is not supported",
+                text(step, "replacement"));
+  TextStepList &steps = vocabulary.pre_tokenizers;
+  addStep(steps, Kind::Replace, " ", spaceMark);
+  std::string scheme =
+      flag(step, "add_prefix_space", true) ? text(step, "prepend_scheme", "always") : "never";
+  if (scheme == "always" || scheme == "first") {
+    addStep(steps, scheme == "first" ? Kind::EnsureFirstPrefix : Kind::EnsurePrefix, {}, spaceMark);
+    vocabulary.adds_leading_space = true;
+  } else if (scheme != "never") {
+    return fail("the pre-tokenizer 'Metaspace' with prepend_scheme '{}' is not supported", scheme);
+  }
+  if (flag(step, "split", true))
+    addStep(steps, Kind::CutBefore, spaceMark);
+  return {};
+}
+
+Status readByteLevel(const json &step, VocabularyT &vocabulary) {
+  vocabulary.algorithm = TokenAlgorithm::ByteBpe;
+  if (flag(step, "add_prefix_space"))
+    addStep(vocabulary.pre_tokenizers, Kind::EnsurePrefix, {}, " ");
+  if (flag(step, "use_regex", true)) {
+    INGOT_ASSIGN(std::string pattern, toPcre(gpt2Pattern));
+    addStep(vocabulary.pre_tokenizers, Kind::Isolate, pattern);
+  }
+  return {};
+}
+
+Status readPreTokenizer(const json &step, VocabularyT &vocabulary) {
+  std::string type = text(step, "type");
+  // Such a step would see GPT-2's alphabet instead of the text.
+  if (vocabulary.algorithm == TokenAlgorithm::ByteBpe)
+    return fail("the pre-tokenizer '{}' after 'ByteLevel' is not supported", type);
+  if (type == "ByteLevel")
+    return readByteLevel(step, vocabulary);
+  if (type == "Split")
+    return readSplit(step, vocabulary.pre_tokenizers);
+  if (type == "Metaspace")
+    return readMetaspace(step, vocabulary);
+  if (type == "Digits") {
+    addStep(vocabulary.pre_tokenizers, Kind::Isolate,
+            flag(step, "individual_digits") ? R"(\p{N})" : R"(\p{N}+)");
+    return {};
+  }
+  return fail("the pre-tokenizer '{}' is not supported; ByteLevel, Digits, Metaspace and Split are",
+              type);
+}
+
+/// Ids that nothing fills stay Unused.
+Status placeToken(int64_t id, const std::string &spelling, TokenType type,
+                  VocabularyT &vocabulary) {
+  if (id < 0 || id >= maxTokens)
+    return fail("the token '{}' has id {}; ids must be from 0 to {}", spelling, id, maxTokens - 1);
+  size_t count = std::max<size_t>(vocabulary.tokens.size(), id + 1);
+  vocabulary.tokens.resize(count);
+  vocabulary.types.resize(count, TokenType::Unused);
+  vocabulary.flags.resize(count, TokenFlags::NONE);
+  if (vocabulary.types[id] != TokenType::Unused && vocabulary.tokens[id] != spelling)
+    return fail("'{}' and '{}' both have id {}", vocabulary.tokens[id], spelling, id);
+  vocabulary.tokens[id] = spelling;
+  vocabulary.types[id] = type;
+  return {};
+}
+
+Status checkModelOptions(const json &model) {
+  // Files from before the `type` key are told apart by their merges.
+  std::string type = text(model, "type", model.contains("merges") ? "BPE" : "");
+  if (type != "BPE")
+    return fail("the tokenizer model '{}' is not supported; BPE is", type);
+  for (std::string_view key : {"continuing_subword_prefix", "end_of_word_suffix"})
+    if (!text(model, key).empty())
+      return fail("model.{} is not supported", key);
+  if (const json &dropout = member(model, "dropout"); !dropout.is_null() && dropout != 0)
+    return fail("model.dropout is not supported");
+  if (!member(model, "vocab").is_object())
+    return fail("model.vocab should be an object that maps tokens to ids");
+  return {};
+}
+
+/// Of a merge that is listed twice, Hugging Face keeps the later rank.
+void dropRepeatedMerges(std::vector<schema::TokenMerge> &merges) {
+  std::unordered_set<uint64_t> seen;
+  std::ranges::reverse(merges);
+  std::erase_if(merges, [&](const schema::TokenMerge &merge) {
+    return !seen.insert(uint64_t{merge.left()} << 32 | merge.right()).second;
+  });
+  std::ranges::reverse(merges);
+}
+
+Status readModel(const json &model, VocabularyT &vocabulary) {
+  INGOT_TRY(checkModelOptions(model));
+  vocabulary.ignore_merges = flag(model, "ignore_merges");
+  vocabulary.fuse_unknown = flag(model, "fuse_unk");
+  bool hasByteFallback = flag(model, "byte_fallback");
+  if (hasByteFallback && vocabulary.algorithm == TokenAlgorithm::ByteBpe &&
+      member(model, "vocab").contains("<0xC4>"))
+    return fail("model.byte_fallback together with 'ByteLevel' is not supported");
+  for (const auto &[spelling, id] : member(model, "vocab").get_ref<const json::object_t &>()) {
+    bool isByte = hasByteFallback && parseByteToken(spelling);
+    INGOT_TRY(placeToken(id.get<int64_t>(), spelling, isByte ? TokenType::Byte : TokenType::Normal,
+                         vocabulary));
+  }
+
+  TokenIndex index(vocabulary.tokens);
+  for (const json &merge : member(model, "merges")) {
+    if (merge.is_string())
+      INGOT_TRY(index.addMerge(vocabulary.merges, merge.get<std::string>()));
+    else
+      INGOT_TRY(index.addMerge(vocabulary.merges, merge.at(0).get<std::string>(),
+                               merge.at(1).get<std::string>()));
+  }
+  dropRepeatedMerges(vocabulary.merges);
+  if (std::string unknown = text(model, "unk_token"); !unknown.empty())
+    vocabulary.unknown = index.find(unknown);
+  return {};
+}
+
+/// The template for a single text may put one token before it and one after.
+Status readTemplateProcessing(const json &step, VocabularyT &vocabulary) {
+  bool isAfterText = false;
+  for (const json &item : step.at("single")) {
+    if (item.contains("Sequence") && !isAfterText) {
+      isAfterText = true;
+      continue;
+    }
+    std::string name = item.at("SpecialToken").at("id").get<std::string>();
+    const json &ids = step.at("special_tokens").at(name).at("ids");
+    bool &adds = isAfterText ? vocabulary.add_eos : vocabulary.add_bos;
+    if (adds || ids.size() != 1)
+      return fail("a post-processor that adds several tokens {} the text is not supported",
+                  isAfterText ? "after" : "before");
+    adds = true;
+    (isAfterText ? vocabulary.eos : vocabulary.bos) = ids.at(0).get<uint32_t>();
+  }
+  return {};
+}
+
+Status readPostProcessor(const json &step, VocabularyT &vocabulary) {
+  std::string type = text(step, "type");
+  if (type == "TemplateProcessing")
+    return readTemplateProcessing(step, vocabulary);
+  // ByteLevel only adjusts character offsets here.
+  if (type != "ByteLevel")
+    return fail("the post-processor '{}' is not supported; ByteLevel and TemplateProcessing are",
+                type);
+  return {};
+}
+
+} // namespace
+
+const json &member(const json &object, std::string_view key) {
+  static const json absent;
+  auto found = object.find(key);
+  return found == object.end() ? absent : *found;
+}
+
+Status readAddedToken(int64_t id, const json &token, VocabularyT &vocabulary) {
+  std::string spelling = token.at("content").get<std::string>();
+  if (flag(token, "single_word"))
+    return fail("the added token '{}' sets single_word, which is not supported", spelling);
+  bool isSpecial = flag(token, "special");
+  INGOT_TRY(placeToken(id, spelling, isSpecial ? TokenType::Control : TokenType::UserDefined,
+                       vocabulary));
+  if (flag(token, "lstrip"))
+    vocabulary.flags[id] |= TokenFlags::StripLeft;
+  if (flag(token, "rstrip"))
+    vocabulary.flags[id] |= TokenFlags::StripRight;
+  if (flag(token, "normalized", !isSpecial))
+    vocabulary.flags[id] |= TokenFlags::Normalized;
+  return {};
+}
+
+Status readTokenizerJson(const json &document, VocabularyT &vocabulary) {
+  vocabulary.algorithm = TokenAlgorithm::CharacterBpe;
+  auto readStage = [&](std::string_view key, std::string_view listKey, auto readStep) -> Status {
+    INGOT_ASSIGN(auto steps, flatten(member(document, key), listKey));
+    for (const json *step : steps)
+      INGOT_TRY(readStep(*step, vocabulary));
+    return {};
+  };
+  INGOT_TRY(readStage("normalizer", "normalizers", readNormalizer));
+  INGOT_TRY(readStage("pre_tokenizer", "pretokenizers", readPreTokenizer));
+  INGOT_TRY(readModel(document.at("model"), vocabulary));
+  for (const json &token : member(document, "added_tokens"))
+    INGOT_TRY(readAddedToken(token.at("id").get<int64_t>(), token, vocabulary));
+  return readStage("post_processor", "processors", readPostProcessor);
+}
+
+} // namespace ingot

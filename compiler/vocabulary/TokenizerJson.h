@@ -1,0 +1,23 @@
+// Reads Hugging Face's tokenizer.json.
+#pragma once
+
+#include "artifact/Vocabulary_generated.h"
+#include "support/Result.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <string_view>
+
+namespace ingot {
+
+// These functions let nlohmann::json's exceptions for a value of the wrong type pass.
+
+/// The member `key`, or null if there is none.
+const nlohmann::json &member(const nlohmann::json &object, std::string_view key);
+
+Status readTokenizerJson(const nlohmann::json &document, schema::VocabularyT &vocabulary);
+
+/// `token` is an entry of `added_tokens`, or of tokenizer_config.json's `added_tokens_decoder`.
+Status readAddedToken(int64_t id, const nlohmann::json &token, schema::VocabularyT &vocabulary);
+
+} // namespace ingot

@@ -1,0 +1,59 @@
+// What a template may use. Templates come with downloaded models, so none may hang or crash ingot.
+#pragma once
+
+#include "support/Result.h"
+
+#include <cstddef>
+
+namespace ingot::jinja {
+
+inline constexpr size_t maxSourceBytes = size_t{1} << 20;
+/// Blocks inside blocks, brackets inside brackets, and lists and dicts inside each other.
+inline constexpr int maxNesting = 64;
+/// Operators applied to each other's results in one expression.
+inline constexpr int maxExpressionHeight = 256;
+/// Blocks and expressions being evaluated at once, through all macro calls.
+inline constexpr int maxEvaluationDepth = 512;
+/// The output, and any one value with all that it contains.
+inline constexpr size_t maxValueBytes = size_t{64} << 20;
+/// As in Jinja's sandbox.
+inline constexpr size_t maxRangeLength = 100'000;
+inline constexpr size_t maxSteps = 10'000'000;
+/// Reading or writing this much text counts as one step.
+inline constexpr size_t bytesPerStep = 64;
+
+inline Status checkSize(size_t bytes) {
+  if (bytes > maxValueBytes)
+    return fail("a value or the output is larger than the limit of {} MiB", maxValueBytes >> 20);
+  return {};
+}
+
+/// Counts the work of one rendering.
+class Budget {
+public:
+  Status spend(size_t steps) {
+    used += steps;
+    if (used > maxSteps)
+      return fail("rendering takes more than the limit of {} steps", maxSteps);
+    return {};
+  }
+
+  Status spendBytes(size_t bytes) { return spend(1 + bytes / bytesPerStep); }
+
+private:
+  size_t used = 0;
+};
+
+/// Counts one level of recursion while it lives.
+class DepthGuard {
+public:
+  explicit DepthGuard(int &depth) : depth(depth) { ++depth; }
+  DepthGuard(const DepthGuard &) = delete;
+  DepthGuard &operator=(const DepthGuard &) = delete;
+  ~DepthGuard() { --depth; }
+
+private:
+  int &depth;
+};
+
+} // namespace ingot::jinja
