@@ -103,7 +103,7 @@ std::vector<NamedPreTokenizer> knownPreTokenizers() {
   };
 }
 
-/// The construct at the start of `rest`, if the two libraries read it differently.
+/// The construct at the start of `rest`, if PCRE2 would read it differently.
 std::string_view findDialectConstruct(std::string_view rest, bool inClass) {
   static constexpr auto insideClass =
       std::to_array<std::string_view>({"[", "&&", R"(\h)", R"(\H)", R"(\v)"});
@@ -135,18 +135,19 @@ Result<NamedPreTokenizer> findPreTokenizer(std::string_view name) {
               fmt::join(names, ", "));
 }
 
-Result<std::string> toPcre(std::string_view pattern) {
+Result<std::string> toPcre(std::string_view pattern, RegexSyntax syntax) {
   // DeepSeek's pattern would rescan a run of spaces from each of them. A match can only start at
   // the first, so saying that keeps its meaning and makes it linear.
   if (pattern == R"(\s+$)")
-    return toPcre(R"((?:\G|(?<!\s))\s+$)");
+    return toPcre(R"((?:\G|(?<!\s))\s+$)", syntax);
 
   std::string result;
   bool inClass = false;
   for (std::string_view rest = pattern; !rest.empty();) {
     std::string_view construct = findDialectConstruct(rest, inClass);
     // To Oniguruma `{1,3}+` repeats the repetition; to PCRE2 it is possessive.
-    bool endsCount = !inClass && rest.starts_with("}+") && endsInsideCount(result);
+    bool endsCount = syntax == RegexSyntax::Oniguruma && !inClass && rest.starts_with("}+") &&
+                     endsInsideCount(result);
     if (!construct.empty() || endsCount)
       return fail("'{}' in the pattern '{}' is not supported", endsCount ? "}+" : construct,
                   pattern);
@@ -159,6 +160,8 @@ Result<std::string> toPcre(std::string_view pattern) {
       result += R"(\p{White_Space})";
     else if (unit == R"(\S)")
       result += R"(\P{White_Space})";
+    else if (syntax == RegexSyntax::FancyRegex && !inClass && (unit == "^" || unit == "$"))
+      result += unit == "^" ? R"(\A)" : R"(\z)";
     else
       result += unit;
   }

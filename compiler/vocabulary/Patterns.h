@@ -25,8 +25,11 @@ struct NamedPreTokenizer {
 
 Result<NamedPreTokenizer> findPreTokenizer(std::string_view name);
 
-/// Rewrites a pattern for Oniguruma so that it means the same to PCRE2, or refuses it.
-Result<std::string> toPcre(std::string_view pattern);
+/// The libraries that patterns in tokenizer.json are written for.
+enum class RegexSyntax { Oniguruma, FancyRegex };
+
+/// Rewrites a pattern so that it means the same to PCRE2, or refuses it.
+Result<std::string> toPcre(std::string_view pattern, RegexSyntax syntax = RegexSyntax::Oniguruma);
 
 /// A pattern that matches exactly `text`.
 std::string literalPattern(std::string_view text);

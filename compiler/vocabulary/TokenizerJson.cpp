@@ -1,4 +1,4 @@
-// Reads Hugging Face's tokenizer.json.
+// Reads Hugging Face's tokenizer.json, in format 1.0 or 2.0.
 #include "compiler/vocabulary/TokenizerJson.h"
 
 #include "compiler/vocabulary/Building.h"
@@ -82,35 +82,62 @@ Result<Kind> splitKind(std::string_view behavior, bool inverted) {
               behavior, inverted);
 }
 
+Result<std::string> readPattern(const json &pattern) {
+  if (pattern.contains("String"))
+    return literalPattern(text(pattern, "String"));
+  const json &regex = pattern.at("Regex");
+  if (regex.is_string())
+    return toPcre(regex.get<std::string>());
+  std::string syntax = text(regex, "syntax", "fancy_regex");
+  if (syntax != "oniguruma" && syntax != "fancy_regex")
+    return fail("the pattern syntax '{}' is not supported", syntax);
+  return toPcre(text(regex, "pattern"),
+                syntax == "oniguruma" ? RegexSyntax::Oniguruma : RegexSyntax::FancyRegex);
+}
+
 Status readSplit(const json &step, TextStepList &steps) {
-  INGOT_ASSIGN(Kind kind, splitKind(text(step, "behavior"), flag(step, "invert")));
-  const json &pattern = member(step, "pattern");
-  if (pattern.contains("String")) {
-    addStep(steps, kind, literalPattern(text(pattern, "String")));
-    return {};
-  }
-  INGOT_ASSIGN(std::string translated, toPcre(text(pattern, "Regex")));
-  addStep(steps, kind, translated);
+  INGOT_ASSIGN(Kind kind, splitKind(text(step, "behavior", "Isolated"), flag(step, "invert")));
+  INGOT_ASSIGN(std::string pattern, readPattern(step.at("pattern")));
+  addStep(steps, kind, pattern);
   return {};
 }
 
-Status readMetaspace(const json &step, VocabularyT &vocabulary) {
-  if (text(step, "replacement") != spaceMark)
-    return fail("the pre-tokenizer 'Metaspace' with replacement '{}' is not supported",
-                text(step, "replacement"));
+Status markSpaces(const json &step, std::string_view scheme, VocabularyT &vocabulary) {
+  if (text(step, "replacement", spaceMark) != spaceMark)
+    return fail("'Metaspace' with replacement '{}' is not supported", text(step, "replacement"));
   TextStepList &steps = vocabulary.pre_tokenizers;
   addStep(steps, Kind::Replace, " ", spaceMark);
-  std::string scheme =
-      flag(step, "add_prefix_space", true) ? text(step, "prepend_scheme", "always") : "never";
+
   if (scheme == "always" || scheme == "first") {
     addStep(steps, scheme == "first" ? Kind::EnsureFirstPrefix : Kind::EnsurePrefix, {}, spaceMark);
     vocabulary.adds_leading_space = true;
   } else if (scheme != "never") {
-    return fail("the pre-tokenizer 'Metaspace' with prepend_scheme '{}' is not supported", scheme);
+    return fail("'Metaspace' that prepends '{}' is not supported", scheme);
   }
-  if (flag(step, "split", true))
-    addStep(steps, Kind::CutBefore, spaceMark);
   return {};
+}
+
+Status readMetaspace(const json &step, VocabularyT &vocabulary) {
+  bool prepends = flag(step, "add_prefix_space", true);
+  INGOT_TRY(
+      markSpaces(step, prepends ? text(step, "prepend_scheme", "always") : "never", vocabulary));
+  if (flag(step, "split", true))
+    addStep(vocabulary.pre_tokenizers, Kind::CutBefore, spaceMark);
+  return {};
+}
+
+/// Format 2.0 has this stage for the rewriting that 1.0 does in pre-tokenizers.
+Status readPieceNormalizer(const json &step, VocabularyT &vocabulary) {
+  std::string type = text(step, "type");
+  if (type == "PrefixSpace") {
+    addStep(vocabulary.pre_tokenizers, Kind::EnsurePrefix, {}, " ");
+    return {};
+  }
+  if (type != "Metaspace")
+    return fail("the piece normalizer '{}' is not supported; Metaspace and PrefixSpace are", type);
+  if (std::string match = text(step, "whitespace_match", "only_space"); match != "only_space")
+    return fail("'Metaspace' with whitespace_match '{}' is not supported", match);
+  return markSpaces(step, text(step, "prepend", "always"), vocabulary);
 }
 
 Status readByteLevel(const json &step, VocabularyT &vocabulary) {
@@ -187,6 +214,8 @@ void dropRepeatedMerges(std::vector<schema::TokenMerge> &merges) {
 
 Status readModel(const json &model, VocabularyT &vocabulary) {
   INGOT_TRY(checkModelOptions(model));
+  if (flag(model, "byte_level"))
+    vocabulary.algorithm = TokenAlgorithm::ByteBpe;
   vocabulary.ignore_merges = flag(model, "ignore_merges");
   vocabulary.fuse_unknown = flag(model, "fuse_unk");
   bool hasByteFallback = flag(model, "byte_fallback");
@@ -213,16 +242,22 @@ Status readModel(const json &model, VocabularyT &vocabulary) {
   return {};
 }
 
+const json &templateItemIds(const json &step, const json &item) {
+  if (item.contains("ids"))
+    return item["ids"];
+  std::string name = item.at("SpecialToken").at("id").get<std::string>();
+  return step.at("special_tokens").at(name).at("ids");
+}
+
 /// The template for a single text may put one token before it and one after.
 Status readTemplateProcessing(const json &step, VocabularyT &vocabulary) {
   bool isAfterText = false;
   for (const json &item : step.at("single")) {
-    if (item.contains("Sequence") && !isAfterText) {
+    if ((item.contains("Sequence") || item.contains("seq")) && !isAfterText) {
       isAfterText = true;
       continue;
     }
-    std::string name = item.at("SpecialToken").at("id").get<std::string>();
-    const json &ids = step.at("special_tokens").at(name).at("ids");
+    const json &ids = templateItemIds(step, item);
     bool &adds = isAfterText ? vocabulary.add_eos : vocabulary.add_bos;
     if (adds || ids.size() != 1)
       return fail("a post-processor that adds several tokens {} the text is not supported",
@@ -269,6 +304,8 @@ Status readAddedToken(int64_t id, const json &token, VocabularyT &vocabulary) {
 }
 
 Status readTokenizerJson(const json &document, VocabularyT &vocabulary) {
+  if (std::string version = text(document, "version", "1.0"); version != "1.0" && version != "2.0")
+    return fail("format version '{}' is not supported; 1.0 and 2.0 are", version);
   vocabulary.algorithm = TokenAlgorithm::CharacterBpe;
   auto readStage = [&](std::string_view key, std::string_view listKey, auto readStep) -> Status {
     INGOT_ASSIGN(auto steps, flatten(member(document, key), listKey));
@@ -277,6 +314,7 @@ Status readTokenizerJson(const json &document, VocabularyT &vocabulary) {
     return {};
   };
   INGOT_TRY(readStage("normalizer", "normalizers", readNormalizer));
+  INGOT_TRY(readStage("piece_normalizer", "piece_normalizers", readPieceNormalizer));
   INGOT_TRY(readStage("pre_tokenizer", "pretokenizers", readPreTokenizer));
   INGOT_TRY(readModel(document.at("model"), vocabulary));
   for (const json &token : member(document, "added_tokens"))

@@ -1,0 +1,217 @@
+"""Tokenizers read from GGUF, against recorded ids and llama.cpp."""
+
+import json
+import random
+
+import gguf
+import pytest
+from text_support import (
+    ASCII_PARTS,
+    PARTS,
+    ask,
+    encode,
+    refusal,
+    seeded_texts,
+    train_bpe,
+    write_vocabulary_gguf,
+)
+
+from harness import need_peer, need_shared, run
+
+RECORDED = ["llama-spm", "phi-3", "gpt-2", "starcoder", "deepseek-coder", "deepseek-llm"]
+# One name for each distinct set of patterns. --sweep tries every name.
+PRE_TOKENIZERS = [
+    "gpt-2",
+    "smollm",
+    "command-r",
+    "llama-bpe",
+    "dbrx",
+    "qwen2",
+    "qwen35",
+    "seed-coder",
+    "tekken",
+    "gpt-4o",
+    "deepseek-llm",
+    "deepseek-coder",
+    "deepseek-v3",
+    "falcon",
+    "bloom",
+    "viking",
+    "default",
+]
+# llama.cpp approximates the letter cases in these patterns, and is exact for ASCII only.
+APPROXIMATED = {"tekken", "gpt-4o", "llama4"}
+
+
+def shared_vocabulary(name):
+    return need_shared(f"testdata/vocab/{name}.gguf")
+
+
+def llama_cpp_ids(model, text, folder, *flags):
+    prompt = folder / "prompt.txt"
+    prompt.write_bytes(text.encode())
+    tool = need_peer("bin/llama-tokenize")
+    result = run(tool, "-m", model, "-f", prompt, "--ids", "--no-escape", "--log-disable", *flags)
+    return json.loads(result.stdout)
+
+
+@pytest.fixture(scope="module")
+def byte_keys():
+    """The GGUF keys of a small byte-level vocabulary."""
+    learned, merges = train_bpe(byte_level=True)
+    # Only a tokenizer that ignores merges can produce the first of the two last tokens.
+    tokens = [*learned, "ĠUnmerged", "<start>"]
+    return {
+        "model": "gpt2",
+        "pre": "gpt-2",
+        "tokens": tokens,
+        "token_type": [1] * (len(tokens) - 1) + [int(gguf.TokenType.CONTROL)],
+        "merges": [" ".join(pair) for pair in merges],
+        "bos_token_id": len(tokens) - 1,
+    }
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_ids_equal_the_original_tokenizers(name):
+    model = shared_vocabulary(name)
+    source = need_shared(f"testdata/vocab/{name}.gguf.inp").read_bytes().decode()
+    texts = source.split("\n__ggml_vocab_test__\n")[:-1]
+    lines = need_shared(f"testdata/vocab/{name}.gguf.out").read_text().splitlines()
+    expected = [[int(word) for word in line.split()] for line in lines]
+    assert len(texts) > 40
+    assert encode(model, texts, parse_special=False) == expected
+    assert ask(model, [{"decode": ids} for ids in expected]) == texts
+
+
+def check_pre_tokenizer(name, keys, folder):
+    model = write_vocabulary_gguf(folder / "model.gguf", keys | {"pre": name})
+    parts = ASCII_PARTS if name in APPROXIMATED else PARTS
+    text = "<start>".join(seeded_texts(1, 400, [*parts, " Unmerged"]))
+    assert encode(model, ["x" + text], add_bos=True) == [llama_cpp_ids(model, "x" + text, folder)]
+
+
+@pytest.mark.parametrize("name", PRE_TOKENIZERS)
+def test_pre_tokenizer_equals_llama_cpp(name, byte_keys, tmp_path):
+    check_pre_tokenizer(name, byte_keys, tmp_path)
+
+
+@pytest.mark.sweep
+def test_every_pre_tokenizer_name_equals_llama_cpp(byte_keys, tmp_path):
+    unknown = write_vocabulary_gguf(tmp_path / "unknown.gguf", byte_keys | {"pre": "?"})
+    names = refusal(unknown).split("these are: ")[1].split(", ")
+    assert set(names) > set(PRE_TOKENIZERS)
+    for name in names:
+        check_pre_tokenizer(name, byte_keys, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["llama-spm", "phi-3", "starcoder"])
+@pytest.mark.parametrize("parse_special", [True, False])
+def test_special_tokens_equal_llama_cpp(name, parse_special, tmp_path):
+    model = shared_vocabulary(name)
+    # Not `</s>`: Phi-3 declares it an ordinary added token, which llama.cpp overrides.
+    specials = ["<s>", "<unk>", "<|end|>", "<|user|>", "<|endoftext|>", "<|", "<0x41>"]
+    text = "x" + "".join(seeded_texts(2, 100, ASCII_PARTS + specials + ["é", "中文", "🦙"]))
+    flags = [] if parse_special else ["--no-parse-special"]
+    expected = llama_cpp_ids(model, text, tmp_path, *flags)
+    assert encode(model, [text], add_bos=True, parse_special=parse_special) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"pre": "novel-bpe"}, "pre-tokenizer 'novel-bpe' is not supported"),
+        ({"pre": None}, "tokenizer.ggml.pre is missing"),
+        ({"model": "rwkv"}, "tokenizer.ggml.model is 'rwkv'"),
+        ({"merges": None}, "tokenizer.ggml.merges"),
+        ({"merges": ["Q Q"]}, "merging 'Q' and 'Q' gives no token"),
+        ({"merges": ["QQ"]}, "the merge 'QQ'"),
+        ({"tokens": [1, 2]}, "tokenizer.ggml.tokens"),
+        ({"token_type": [1, 1]}, "token_type has 2 entries"),
+        ({"eos_token_id": 999999}, "eos_token_id is 999999"),
+        ({"remove_extra_whitespaces": True}, "remove_extra_whitespaces is not supported"),
+        ({"model": "llama", "scores": [0.5]}, "1 scores"),
+    ],
+)
+def test_bad_metadata_is_refused_by_name(change, message, byte_keys, tmp_path):
+    error = refusal(write_vocabulary_gguf(tmp_path / "bad.gguf", byte_keys | change))
+    assert message in error
+    assert "bad.gguf" in error
+
+
+@pytest.mark.parametrize("keys", [{}, {"model": "none"}, {"model": "no_vocab"}])
+def test_a_file_may_have_no_tokenizer(keys, tmp_path):
+    model = write_vocabulary_gguf(tmp_path / "model.gguf", keys)
+    assert refusal(model) == "the model has no tokenizer"
+
+
+def test_every_end_token_ends_generation(tmp_path):
+    tokens = ["a", "</s>", "<stop>", "<turn>", "<message>", "<|im_end|>", "<|im_start|>"]
+    keys = {
+        "model": "llama",
+        "tokens": tokens,
+        "token_type": [1, 4, 3, 3, 3, 3, 3],
+        "eos_token_id": 2,
+        "eot_token_id": 3,
+        "eom_token_id": 4,
+    }
+    model = write_vocabulary_gguf(tmp_path / "model.gguf", keys)
+    assert ask(model, [{"ends": token} for token in range(8)]) == [0, 0, 1, 1, 1, 1, 0, 0]
+    assert "".join(ask(model, [{"stream": [0, 2, 3, 4, 5]}])[0]) == "a"
+
+
+def byte_tokens(data):
+    """llama-spm has a token for each byte, from id 3 on."""
+    return [byte + 3 for byte in data]
+
+
+def test_a_character_is_streamed_whole():
+    llama = "🦙".encode()
+    cases = [llama, b"a\x80b", b"a" + llama[:3], llama[:2] + b"a"]
+    answers = ask(shared_vocabulary("llama-spm"), [{"stream": byte_tokens(c)} for c in cases])
+    assert answers == [
+        ["", "", "", "🦙", ""],
+        ["a", "\ufffd", "b", ""],
+        ["a", "", "", "", "\ufffd"],
+        ["", "", "\ufffda", ""],
+    ]
+
+
+def damaged_texts(count):
+    generator = random.Random(3)
+    edges = b"aZ1\x00\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xdf\xe0\xe6\xed\xef\xf0\xf4\xf5\xff"
+    return [b"\xe6\xad"] + [bytes(generator.choices(edges, k=12)) for _ in range(count)]
+
+
+def test_bad_bytes_are_replaced_as_python_does():
+    texts = damaged_texts(2000)
+    answers = ask(shared_vocabulary("llama-spm"), [{"stream": byte_tokens(t)} for t in texts])
+    assert ["".join(pieces) for pieces in answers] == [t.decode(errors="replace") for t in texts]
+
+
+def test_bad_bytes_in_a_prompt_are_kept():
+    spm = shared_vocabulary("llama-spm")
+    assert encode(spm, [b"\xe6\xad"]) == [[29871, *byte_tokens(b"\xe6\xad")]]
+    texts = damaged_texts(300)
+    for model in [spm, shared_vocabulary("gpt-2")]:
+        decoded = ask(model, [{"decode": ids} for ids in encode(model, texts)])
+        assert decoded == [text.decode(errors="replace") for text in texts]
+
+
+def test_only_a_new_text_loses_its_leading_space():
+    hello_world = [15043, 3186]
+    questions = [{"stream": hello_world, "starts_text": starts} for starts in [True, False]]
+    answers = ask(shared_vocabulary("llama-spm"), questions)
+    assert answers == [["Hello", " world", ""], [" Hello", " world", ""]]
+
+
+@pytest.mark.parametrize("name", ["llama-spm", "smollm", "llama-bpe", "tekken", "deepseek-llm"])
+def test_long_runs_take_no_quadratic_time(name, byte_keys, tmp_path):
+    if name == "llama-spm":
+        model = shared_vocabulary(name)
+    else:
+        model = write_vocabulary_gguf(tmp_path / "model.gguf", byte_keys | {"pre": name})
+    # About a second in all; a quadratic step would need many minutes.
+    size = 300_000
+    texts = ["the" * (size // 3), " " * size + "1", "A" * size, " \n" * (size // 2) + "x"]
+    ids = encode(model, texts, timeout=60)
+    assert ask(model, [{"decode": tokens} for tokens in ids]) == texts
