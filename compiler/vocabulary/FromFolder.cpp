@@ -10,8 +10,9 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <array>
+
 #include <charconv>
+#include <set>
 
 namespace ingot {
 namespace {
@@ -34,6 +35,7 @@ std::optional<std::string> spellingOf(const json &token) {
 }
 
 /// Reads `bos_token`, `eos_token` and the like, which transformers treats as added tokens.
+/// One that is already known stays as it is.
 Status readSpecialTokens(const json &settings, VocabularyT &vocabulary) {
   TokenIndex index(vocabulary.tokens);
   auto markSpecial = [&](const std::string &spelling) {
@@ -46,9 +48,12 @@ Status readSpecialTokens(const json &settings, VocabularyT &vocabulary) {
     if (std::optional<std::string> spelling = spellingOf(token))
       markSpecial(*spelling);
 
+  std::set<std::string> known;
+  for (const auto &variable : vocabulary.template_variables)
+    known.insert(variable->name);
   for (const auto &[name, token] : settings.get_ref<const json::object_t &>()) {
     std::optional<std::string> spelling = spellingOf(token);
-    if (!name.ends_with("_token") || !spelling || spelling->empty())
+    if (!name.ends_with("_token") || !spelling || spelling->empty() || !known.insert(name).second)
       continue;
     setNamedText(vocabulary.template_variables, name, *spelling);
     std::optional<uint32_t> id = markSpecial(*spelling);
@@ -56,11 +61,11 @@ Status readSpecialTokens(const json &settings, VocabularyT &vocabulary) {
       continue;
     if (!id)
       return fail("{} is '{}', which is not in tokenizer.json", name, *spelling);
-    // What the post-processor adds stays as it is.
-    if (name == "bos_token" && !vocabulary.add_bos)
-      vocabulary.bos = id;
-    if (name == "eos_token" && !vocabulary.add_eos)
-      vocabulary.eos = id;
+    if (name == "eos_token")
+      vocabulary.end_of_generation.push_back(*id);
+    // The post-processor may already have said which token it adds.
+    std::optional<uint32_t> &role = name == "bos_token" ? vocabulary.bos : vocabulary.eos;
+    role = role.value_or(*id);
   }
   return {};
 }
@@ -120,15 +125,20 @@ struct JsonFile {
   Status (*read)(const json &, VocabularyT &);
 };
 
-/// In the order of reading: a later file overrides an earlier one.
-constexpr auto jsonFiles = std::to_array<JsonFile>({
-    {"tokenizer.json", readTokenizerJson},
-    {"special_tokens_map.json", readSpecialTokens},
-    {"chat_template.json", readChatTemplates},
-    {"tokenizer_config.json", readTokenizerSettings},
-    {"config.json", readEndTokens},
-    {"generation_config.json", readEndTokens},
-});
+/// Those that the folder has, in the order of reading.
+std::vector<JsonFile> jsonFiles(const fs::path &folder) {
+  // As in transformers, config.json's often stale ids count only when there are no others.
+  bool hasGenerationConfig = isPresent(folder / "generation_config.json");
+  std::vector<JsonFile> files = {
+      {"tokenizer.json", readTokenizerJson},
+      {"chat_template.json", readChatTemplates},
+      {"tokenizer_config.json", readTokenizerSettings},
+      {"special_tokens_map.json", readSpecialTokens},
+      {hasGenerationConfig ? "generation_config.json" : "config.json", readEndTokens},
+  };
+  std::erase_if(files, [&](const JsonFile &file) { return !isPresent(folder / file.name); });
+  return files;
+}
 
 Status readJsonFile(const fs::path &path, const JsonFile &kind, VocabularyT &vocabulary) {
   INGOT_ASSIGN(MappedFile file, openDownloaded(path));
@@ -172,9 +182,8 @@ Result<std::optional<VocabularyT>> importVocabulary(const fs::path &folder) {
     return std::nullopt;
   }
   VocabularyT vocabulary;
-  for (const JsonFile &kind : jsonFiles)
-    if (isPresent(folder / kind.name))
-      INGOT_TRY(readJsonFile(folder / kind.name, kind, vocabulary));
+  for (const JsonFile &kind : jsonFiles(folder))
+    INGOT_TRY(readJsonFile(folder / kind.name, kind, vocabulary));
   for (const fs::path &path : templateFiles(folder)) {
     INGOT_ASSIGN(MappedFile file, MappedFile::open(path));
     std::string name = path.stem();
@@ -191,9 +200,8 @@ std::vector<fs::path> vocabularyFiles(const fs::path &folder) {
   if (!isPresent(folder / "tokenizer.json"))
     return {};
   std::vector<fs::path> paths = templateFiles(folder);
-  for (const JsonFile &kind : jsonFiles)
-    if (isPresent(folder / kind.name))
-      paths.push_back(folder / kind.name);
+  for (const JsonFile &kind : jsonFiles(folder))
+    paths.push_back(folder / kind.name);
   return paths;
 }
 

@@ -230,12 +230,15 @@ def test_settings_add_tokens_and_ends(byte_document, tmp_path):
         tmp_path,
         byte_document,
         tokenizer_config=settings,
+        special_tokens_map={"eos_token": "<s>"},
         config={"eos_token_id": ids["<left>"]},
         generation_config={"eos_token_id": [ids["<right>"], late]},
     )
     assert encode(folder, ["<late>"], add_bos=True) == [[late]]
     tokens = [ids["</s>"], ids["<left>"], ids["<right>"], late, ids["<s>"], late - 1]
-    assert ask(folder, [{"ends": token} for token in tokens]) == [1, 1, 1, 1, 0, 0]
+    assert ask(folder, [{"ends": token} for token in tokens]) == [1, 0, 1, 1, 0, 0]
+    (folder / "generation_config.json").unlink()
+    assert ask(folder, [{"ends": token} for token in tokens]) == [1, 1, 0, 0, 0, 0]
 
 
 def test_templates_are_found_where_transformers_keeps_them(byte_document, tmp_path):

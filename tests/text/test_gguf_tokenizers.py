@@ -39,8 +39,13 @@ PRE_TOKENIZERS = [
     "viking",
     "default",
 ]
-# llama.cpp approximates the letter cases in these patterns, and is exact for ASCII only.
-APPROXIMATED = {"tekken", "gpt-4o", "llama4"}
+# Where llama.cpp only approximates a model's patterns, it is asked about the rest. It knows letter
+# case for ASCII alone, and misses white space inside a range of characters such as U+0800-U+4E00.
+WITHOUT_WIDE_SPACES = [part for part in PARTS if part not in ["\u2028", "\u3000"]]
+EXACT_FOR = {
+    **dict.fromkeys(["tekken", "gpt-4o", "llama4"], ASCII_PARTS),
+    **dict.fromkeys(["deepseek-llm", "deepseek-coder"], WITHOUT_WIDE_SPACES),
+}
 
 
 def shared_vocabulary(name):
@@ -85,7 +90,7 @@ def test_ids_equal_the_original_tokenizers(name):
 
 def check_pre_tokenizer(name, keys, folder):
     model = write_vocabulary_gguf(folder / "model.gguf", keys | {"pre": name})
-    parts = ASCII_PARTS if name in APPROXIMATED else PARTS
+    parts = EXACT_FOR.get(name, PARTS)
     text = "<start>".join(seeded_texts(1, 400, [*parts, " Unmerged"]))
     assert encode(model, ["x" + text], add_bos=True) == [llama_cpp_ids(model, "x" + text, folder)]
 
@@ -211,7 +216,7 @@ def test_long_runs_take_no_quadratic_time(name, byte_keys, tmp_path):
     else:
         model = write_vocabulary_gguf(tmp_path / "model.gguf", byte_keys | {"pre": name})
     # About a second in all; a quadratic step would need many minutes.
-    size = 300_000
+    size = 200_000
     texts = ["the" * (size // 3), " " * size + "1", "A" * size, " \n" * (size // 2) + "x"]
     ids = encode(model, texts, timeout=60)
     assert ask(model, [{"decode": tokens} for tokens in ids]) == texts

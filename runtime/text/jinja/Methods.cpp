@@ -37,7 +37,10 @@ Result<Value> splitText(const Call &call) {
   return listOfTexts(call, parts);
 }
 
-Result<Value> lines(const Call &call) { return listOfTexts(call, splitLines(selfText(call))); }
+Result<Value> lines(const Call &call) {
+  INGOT_ASSIGN(auto parts, splitLines(selfText(call)));
+  return listOfTexts(call, parts);
+}
 
 /// `startswith` and `endswith`, which also take a tuple of choices.
 template <Side side>

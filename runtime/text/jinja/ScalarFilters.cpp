@@ -59,7 +59,7 @@ Result<Value> indent(const Call &call) {
   INGOT_ASSIGN(std::string margin, indentArgument(call, 0, 4));
   // With a line break added, a final empty line counts as one.
   std::string text = *call.self.asText() + '\n';
-  std::vector<std::string_view> lines = splitLines(text);
+  INGOT_ASSIGN(std::vector<std::string_view> lines, splitLines(text));
   std::string result = call.flag(1) ? margin : "";
   result += lines.front();
   for (std::string_view line : std::span(lines).subspan(1)) {

@@ -29,11 +29,16 @@ size_t findCharacter(std::string_view text, bool (*matches)(char32_t)) {
   return offset;
 }
 
-std::vector<std::string_view> splitAtSpace(std::string_view text, int64_t maxCuts) {
+Status addPart(std::vector<std::string_view> &parts, std::string_view part) {
+  parts.push_back(part);
+  return checkSize(parts.size() * sizeof(part));
+}
+
+Result<std::vector<std::string_view>> splitAtSpace(std::string_view text, int64_t maxCuts) {
   std::vector<std::string_view> parts;
   for (text = strip(text, Side::Left); !text.empty(); text = strip(text, Side::Left)) {
     size_t end = std::ssize(parts) == maxCuts ? text.size() : findCharacter(text, isSpace);
-    parts.push_back(text.substr(0, end));
+    INGOT_TRY(addPart(parts, text.substr(0, end)));
     text.remove_prefix(end);
   }
   return parts;
@@ -112,18 +117,17 @@ split(std::string_view text, std::optional<std::string_view> separator, int64_t 
     size_t found = findText(text, *separator);
     if (found == text.npos)
       break;
-    parts.push_back(text.substr(0, found));
+    INGOT_TRY(addPart(parts, text.substr(0, found)));
     text.remove_prefix(found + separator->size());
-    INGOT_TRY(checkSize(parts.size() * sizeof(std::string_view)));
   }
   parts.push_back(text);
   return parts;
 }
 
-std::vector<std::string_view> splitLines(std::string_view text) {
+Result<std::vector<std::string_view>> splitLines(std::string_view text) {
   std::vector<std::string_view> lines;
   while (!text.empty()) {
-    lines.push_back(text.substr(0, findCharacter(text, isLineBreak)));
+    INGOT_TRY(addPart(lines, text.substr(0, findCharacter(text, isLineBreak))));
     text.remove_prefix(lines.back().size());
     if (!text.empty())
       text.remove_prefix(text.starts_with("\r\n") ? 2 : utf8::first(text).length);

@@ -32,7 +32,7 @@ std::string_view strip(std::string_view text, Side side,
 Result<std::vector<std::string_view>>
 split(std::string_view text, std::optional<std::string_view> separator, int64_t maxCuts);
 
-std::vector<std::string_view> splitLines(std::string_view text);
+Result<std::vector<std::string_view>> splitLines(std::string_view text);
 
 /// A negative `maxCount` sets no limit.
 Result<std::string> replace(std::string_view text, std::string_view from, std::string_view to,
