@@ -86,6 +86,7 @@ def test_demo_models_template(demo_folder):
     assert ask(demo_folder, [{"chat": [QUESTION]}]) == [list(reference.encode(prompt).ids)]
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
 def test_language(model):
     sources = Path(__file__).with_name("language_cases.txt").read_text("utf-8").splitlines()
     assert check_against_jinja2(model, [(source, VARIABLES) for source in sources]) == len(sources)

@@ -31,7 +31,7 @@ size_t findCharacter(std::string_view text, bool (*matches)(char32_t)) {
 
 Status addPart(std::vector<std::string_view> &parts, std::string_view part) {
   parts.push_back(part);
-  return checkSize(parts.size() * sizeof(part));
+  return checkSize(parts.size() * sizeof(std::string_view));
 }
 
 Result<std::vector<std::string_view>> splitAtSpace(std::string_view text, int64_t maxCuts) {
