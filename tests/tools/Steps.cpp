@@ -22,9 +22,9 @@
 //
 // In a pool of P pages, a layer's part starts at P times the layer's offset within `page_bytes`.
 // It holds that layer's pages one after another, each its K bytes and then its V bytes.
-#include "runtime/cli/Npy.h"
 #include "runtime/driver/DeviceChoice.h"
 #include "runtime/engine/Engine.h"
+#include "support/Npy.h"
 
 #include <nlohmann/json.hpp>
 
@@ -130,10 +130,8 @@ private:
     if (!action.contains("logits"))
       return {};
     int64_t width = engine.program().decoder->logit_count;
-    INGOT_ASSIGN(OutputFile file, cli::createNpy(action.at("logits").get<std::string>(),
-                                                 std::ssize(result.logits) / width, width));
-    INGOT_TRY(file.write(std::as_bytes(result.logits)));
-    return file.commit();
+    return writeNpy(action.at("logits").get<std::string>(), std::ssize(result.logits) / width,
+                    width, result.logits);
   }
 
   Status fill(const json &action) {

@@ -1,0 +1,194 @@
+#include "runtime/cli/BenchReport.h"
+
+#include "runtime/cli/Json.h"
+
+namespace ingot::cli {
+
+namespace {
+
+/// Per second; 0 where unknown.
+struct Peaks {
+  double bytes = 0;
+  double floatOperations = 0;
+  double int8Operations = 0;
+  /// Whose figures these are.
+  std::string bandwidthSource;
+  std::string matrixSource;
+};
+
+Peaks peaksOf(const BenchReport &report) {
+  Peaks peaks;
+  if (const auto &card = report.target.card)
+    peaks = {card->gigabytes_per_second * 1e9, card->f16_tops * 1e12, card->int8_tops * 1e12,
+             card->name, card->name};
+  // Cards of one target differ widely in bandwidth.
+  if (report.device.memoryBytesPerSecond) {
+    peaks.bytes = *report.device.memoryBytesPerSecond;
+    peaks.bandwidthSource = report.device.name;
+  }
+  return peaks;
+}
+
+std::optional<double> bandwidthShare(const BenchmarkResult &result, const Peaks &peaks) {
+  if (peaks.bytes <= 0)
+    return std::nullopt;
+  return result.bytes / peaks.bytes / result.medianSeconds();
+}
+
+std::optional<double> matrixShare(const BenchmarkResult &result, const Peaks &peaks) {
+  if (peaks.floatOperations <= 0 || peaks.int8Operations <= 0)
+    return std::nullopt;
+  double secondsAtPeak =
+      result.floatOperations / peaks.floatOperations + result.int8Operations / peaks.int8Operations;
+  return secondsAtPeak / result.medianSeconds();
+}
+
+KernelProfile totalOf(const BenchmarkResult &result) {
+  KernelProfile total;
+  for (const KernelProfile &profile : result.kernels) {
+    total.launches += profile.launches;
+    total.seconds += profile.seconds;
+    total.counts += profile.counts;
+  }
+  return total;
+}
+
+size_t nameWidth(const BenchmarkResult &result) {
+  size_t width = std::string_view("kernel").size();
+  for (const KernelProfile &profile : result.kernels)
+    width = std::max(width, profile.kernel->name.size());
+  return width;
+}
+
+std::string percent(std::optional<double> share) {
+  return share ? fmt::format("{:.1f}%", 100 * *share) : "-";
+}
+
+std::string describeCounts(const BenchmarkResult &result) {
+  constexpr std::string_view row = "  {:{}}  {:>8}  {:>12}  {:>10}  {:>10}  {:>12}  {:>12}\n";
+  size_t width = nameWidth(result);
+  std::string text = fmt::format("\n{}\n", result.test.name());
+  text += fmt::format(row, "kernel", width, "launches", "instructions", "matrix", "dot",
+                      "weight bytes", "cache bytes");
+  auto addRow = [&](std::string_view name, const KernelProfile &profile) {
+    auto startingWith = [&](std::string_view prefix) {
+      uint64_t sum = 0;
+      for (const auto &[mnemonic, count] : profile.counts.instructions)
+        sum += mnemonic.starts_with(prefix) ? count : 0;
+      return sum;
+    };
+    text += fmt::format(row, name, width, profile.launches, startingWith(""),
+                        startingWith("v_wmma") + startingWith("v_mfma"), startingWith("v_dot"),
+                        profile.counts.weightBytes, profile.counts.cacheBytes);
+  };
+  for (const KernelProfile &profile : result.kernels)
+    addRow(profile.kernel->name, profile);
+  addRow("total", totalOf(result));
+  return text;
+}
+
+std::string describeKernelTimes(const BenchmarkResult &result) {
+  constexpr std::string_view row = "  {:{}}  {:>8}  {:>12}  {:>6}\n";
+  size_t width = nameWidth(result);
+  std::string text = fmt::format("\n{}, timed without graphs\n", result.test.name());
+  text += fmt::format(row, "kernel", width, "launches", "us a launch", "share");
+  double total = totalOf(result).seconds;
+  for (const KernelProfile &profile : result.kernels)
+    text += fmt::format(row, profile.kernel->name, width, profile.launches,
+                        fmt::format("{:.1f}", 1e6 * profile.seconds / profile.launches),
+                        percent(profile.seconds / total));
+  return text;
+}
+
+std::string describeSpeeds(const BenchReport &report) {
+  Peaks peaks = peaksOf(report);
+  std::string text =
+      fmt::format("median of {} runs after a warm-up\n", report.settings.repetitions);
+  if (peaks.bytes > 0)
+    text += fmt::format("bandwidth: {:.0f} GB/s ({})\n", peaks.bytes / 1e9, peaks.bandwidthSource);
+  if (peaks.floatOperations > 0)
+    text +=
+        fmt::format("matrix peak: {:.0f} f16 and {:.0f} int8 TOPS ({})\n",
+                    peaks.floatOperations / 1e12, peaks.int8Operations / 1e12, peaks.matrixSource);
+
+  constexpr std::string_view row = "{:16} {:>10} {:>10} {:>10} {:>8} {:>12} {:>8} {:>14}\n";
+  text += "\n" + fmt::format(row, "test", "tokens/s", "slowest", "fastest", "GB/s", "of bandwidth",
+                             "TOPS", "of matrix peak");
+  auto fixed = [](double value) { return fmt::format("{:.1f}", value); };
+  for (const BenchmarkResult &result : report.results) {
+    double seconds = result.medianSeconds();
+    text += fmt::format(row, result.test.name(), fixed(result.medianTokensPerSecond()),
+                        fixed(result.tokensPerSecond.front()), fixed(result.tokensPerSecond.back()),
+                        fixed(result.bytes / seconds / 1e9), percent(bandwidthShare(result, peaks)),
+                        fixed((result.floatOperations + result.int8Operations) / seconds / 1e12),
+                        percent(matrixShare(result, peaks)));
+  }
+  return text;
+}
+
+Json orNull(std::optional<double> value) { return value ? Json(*value) : Json(); }
+
+Json toJson(const BenchReport &report, const BenchmarkResult &result) {
+  auto addProfile = [&](Json &object, const KernelProfile &profile) {
+    object["launches"] = profile.launches;
+    if (report.device.simulated)
+      addCounts(object, profile.counts);
+    else
+      object["kernel_seconds"] = profile.seconds;
+  };
+  Json test = {{"test", result.test.name()},
+               {"phase", result.test.isPrompt ? "prefill" : "decode"},
+               {"tokens", result.test.tokens},
+               {"depth", result.test.depth},
+               {"least_bytes", result.bytes},
+               {"float_operations", result.floatOperations},
+               {"int8_operations", result.int8Operations}};
+  if (!report.device.simulated) {
+    test["tokens_per_second"] = result.medianTokensPerSecond();
+    test["samples"] = result.tokensPerSecond;
+    test["bandwidth_share"] = orNull(bandwidthShare(result, peaksOf(report)));
+    test["matrix_share"] = orNull(matrixShare(result, peaksOf(report)));
+  }
+  addProfile(test, totalOf(result));
+  test["kernels"] = Json::array();
+  for (const KernelProfile &profile : result.kernels) {
+    test["kernels"].push_back({{"name", profile.kernel->name}, {"role", profile.kernel->role}});
+    addProfile(test["kernels"].back(), profile);
+  }
+  return test;
+}
+
+} // namespace
+
+std::string BenchReport::asText() const {
+  std::string text = fmt::format("{} on {}\n", header.name, driver::describe(device));
+  text += device.simulated ? "the simulator counts wave instructions and bytes loaded; it says "
+                             "nothing about speed\n"
+                           : describeSpeeds(*this);
+  for (const BenchmarkResult &result : results)
+    text += device.simulated ? describeCounts(result) : describeKernelTimes(result);
+  return text;
+}
+
+std::string BenchReport::asJson() const {
+  Json object = {{"model", header.name},       {"device", device.label()},
+                 {"device_name", device.name}, {"simulated", device.simulated},
+                 {"graph", settings.useGraph}, {"ubatch_size", settings.stepTokens},
+                 {"settings", Json::object()}};
+  for (const auto &setting : header.settings)
+    object["settings"][setting->name] = setting->value;
+  if (!device.simulated) {
+    Peaks peaks = peaksOf(*this);
+    object["peaks"] = {{"gigabytes_per_second", peaks.bytes / 1e9},
+                       {"bandwidth_source", peaks.bandwidthSource},
+                       {"f16_tops", peaks.floatOperations / 1e12},
+                       {"int8_tops", peaks.int8Operations / 1e12},
+                       {"matrix_source", peaks.matrixSource}};
+  }
+  object["tests"] = Json::array();
+  for (const BenchmarkResult &result : results)
+    object["tests"].push_back(toJson(*this, result));
+  return toText(object, 2) + "\n";
+}
+
+} // namespace ingot::cli

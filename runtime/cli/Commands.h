@@ -1,0 +1,74 @@
+// The subcommands of `ingot`, and their options once parsed.
+#pragma once
+
+#include "runtime/driver/DeviceChoice.h"
+#include "runtime/engine/Sampler.h"
+#include "runtime/kv_cache/PagePool.h"
+#include "runtime/scheduler/Span.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ingot::cli {
+
+/// What every command that runs a model takes.
+struct ModelOptions {
+  std::string artifact;
+  driver::DeviceRequest device;
+  bool noGraph = false;
+  /// By default shuffled on the simulator, and ascending on a GPU.
+  std::optional<PageOrder> pageOrder;
+};
+
+struct RunOptions : ModelOptions {
+  /// At most one of these three; with none, the run is an interactive chat.
+  std::optional<std::string> prompt;
+  std::optional<std::string> promptFile;
+  std::optional<std::vector<uint32_t>> tokens;
+
+  bool chat = false;
+  std::optional<std::string> systemPrompt;
+  std::vector<Span> spans;
+  /// Negative for no limit.
+  int64_t newTokens = -1;
+  SamplingOptions sampling;
+  std::optional<uint64_t> seed;
+  bool ignoreEnd = false;
+  int64_t stepTokens = 512;
+  std::optional<int64_t> poolTokens;
+  std::optional<std::string> logitsFile;
+  std::optional<std::string> statsFile;
+};
+
+struct BenchOptions : ModelOptions {
+  std::vector<int64_t> promptTokens = {512};
+  std::vector<int64_t> newTokens = {128};
+  std::vector<int64_t> depths = {0};
+  int64_t stepTokens = 512;
+  int64_t repetitions = 5;
+  bool json = false;
+};
+
+struct TokenizeOptions {
+  std::string model;
+  /// With neither, the text is stdin.
+  std::optional<std::string> text;
+  std::optional<std::string> textFile;
+  bool noBos = false;
+  bool noParseSpecial = false;
+};
+
+struct InspectOptions {
+  std::string artifact;
+  bool json = false;
+  std::optional<std::string> extractFolder;
+};
+
+Status run(const RunOptions &options);
+Status bench(const BenchOptions &options);
+Status verify(const ModelOptions &options);
+Status tokenize(const TokenizeOptions &options);
+Status inspect(const InspectOptions &options);
+
+} // namespace ingot::cli

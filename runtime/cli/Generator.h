@@ -1,0 +1,37 @@
+// Reads prompts and generates what follows them, for `ingot run`.
+#pragma once
+
+#include "runtime/cli/Commands.h"
+#include "runtime/cli/StatsFile.h"
+#include "runtime/engine/SequenceRunner.h"
+#include "runtime/scheduler/StepPlanner.h"
+
+namespace ingot::cli {
+
+class Generator {
+public:
+  /// `stats` may be null. The arguments must outlive the generator.
+  Generator(Engine &engine, const RunOptions &options, std::span<const uint32_t> endTokens,
+            StatsFile *stats);
+
+  /// Runs the prompt, but for a start that is already cached. Every row of logits that is computed
+  /// goes to `logitsFile`, unless that is null.
+  Status read(std::span<const uint32_t> prompt, const StepPlanner &planner, OutputFile *logitsFile);
+
+  /// Continues the prompt until an end token, -n, or the end of the context or the pool.
+  Status generate(const std::function<Status(uint32_t token, bool isEnd)> &emit);
+
+private:
+  Status step(std::span<const uint32_t> tokens, std::span<const Span> spans, int64_t logitRows);
+
+  Engine &engine;
+  const RunOptions &options;
+  std::span<const uint32_t> endTokens;
+  StatsFile *stats;
+  SequenceRunner runner;
+  Sampler sampler;
+  /// Of the latest step.
+  std::span<const float> logits;
+};
+
+} // namespace ingot::cli

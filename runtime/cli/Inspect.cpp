@@ -1,0 +1,202 @@
+// `ingot inspect`: describes an artifact, and extracts its kernels.
+#include "artifact/Format.h"
+#include "runtime/cli/Commands.h"
+#include "runtime/cli/Console.h"
+#include "runtime/cli/Json.h"
+#include "support/OutputFile.h"
+
+namespace ingot::cli {
+
+namespace {
+
+/// What one sequence of the whole context takes on a target, in steps of the default size.
+Result<MemoryPlan> planFullContext(const schema::HeaderT &header, size_t target) {
+  INGOT_ASSIGN(DecoderProgram program, DecoderProgram::find(header, target));
+  int64_t context = header.decoder->context_length;
+  Capacity capacity{.tokens = std::min(RunOptions().stepTokens, context)};
+  capacity.poolPages = pagesNeeded(*header.decoder, context, capacity.tokens);
+  return planMemory(program, capacity);
+}
+
+void addDecoder(Json &object, const schema::DecoderT &decoder) {
+  object["context_length"] = decoder.context_length;
+  object["vocabulary_size"] = decoder.vocabulary_size;
+  object["has_spans"] = decoder.has_spans;
+  object["layers"] = Json::array();
+  for (const auto &layer : decoder.layers)
+    object["layers"].push_back({{"mask", layer->mask},
+                                {"score", layer->score},
+                                {"key_format", layer->key_format},
+                                {"value_format", layer->value_format},
+                                {"cache_group", layer->cache_group}});
+  object["cache_groups"] = Json::array();
+  for (const auto &group : decoder.cache_groups)
+    object["cache_groups"].push_back(
+        {{"page_tokens", group->page_tokens},
+         {"page_bytes", group->page_bytes},
+         {"keep_first", group->keep_first},
+         {"keep_last", group->keep_last ? Json(*group->keep_last) : Json()}});
+}
+
+Result<std::string> describeAsJson(const artifact::Reader &artifact) {
+  const schema::HeaderT &header = artifact.header();
+  Json object = {{"format_version", artifact::formatVersion},
+                 {"name", header.name},
+                 {"architecture", header.architecture},
+                 {"targets", Json::array()},
+                 {"settings", Json::object()},
+                 {"weight_bytes", artifact.weightBytes()},
+                 {"synthetic_weights", artifact.hasSyntheticWeights()},
+                 {"has_tokenizer", header.vocabulary != nullptr},
+                 {"has_self_test", header.self_test != nullptr}};
+  for (const auto &setting : header.settings)
+    object["settings"][setting->name] = setting->value;
+  if (header.decoder)
+    addDecoder(object, *header.decoder);
+
+  Json kernels = Json::array();
+  for (size_t index = 0; index < header.targets.size(); ++index) {
+    const schema::TargetT &target = *header.targets[index];
+    object["targets"].push_back(target.name);
+    if (header.decoder) {
+      INGOT_ASSIGN(MemoryPlan plan, planFullContext(header, index));
+      object["memory_bytes"][target.name] = {{"weights", plan.weightBytes()},
+                                             {"cache", plan.cacheBytes()},
+                                             {"step", plan.workingBytes()},
+                                             {"total", plan.totalBytes()}};
+    }
+    for (const auto &kernel : target.kernels)
+      kernels.push_back({{"name", kernel->name},
+                         {"target", target.name},
+                         {"module", target.modules[kernel->module_]->name},
+                         {"role", kernel->role},
+                         {"threads", kernel->threads},
+                         {"vgprs", kernel->vgprs},
+                         {"lds_bytes", kernel->lds_bytes},
+                         {"scratch_bytes", kernel->scratch_bytes}});
+  }
+  object["kernels"] = std::move(kernels);
+  object["weights"] = Json::array();
+  for (const auto &weight : header.weights)
+    object["weights"].push_back({{"name", weight->name},
+                                 {"layout", weight->layout},
+                                 {"shape", weight->shape},
+                                 {"bytes", weight->data->size()}});
+  return toText(object, 2) + "\n";
+}
+
+std::string describeAttention(const schema::DecoderT &decoder) {
+  std::vector<std::string> layers;
+  for (const auto &layer : decoder.layers)
+    layers.push_back(fmt::format("mask {}, score {}, K {}, V {}, cache group {}", layer->mask,
+                                 layer->score, layer->key_format, layer->value_format,
+                                 layer->cache_group));
+  std::string text = "\nattention layers\n";
+  for (size_t first = 0, end = 0; first < layers.size(); first = end) {
+    while (end < layers.size() && layers[end] == layers[first])
+      ++end;
+    std::string last = end - first > 1 ? fmt::format("-{}", end - 1) : "";
+    text += fmt::format("  {:8} {}\n", std::to_string(first) + last, layers[first]);
+  }
+
+  text += "\ncache groups\n";
+  for (size_t index = 0; index < decoder.cache_groups.size(); ++index) {
+    const schema::CacheGroupT &group = *decoder.cache_groups[index];
+    std::string kept = "every token";
+    if (group.keep_last)
+      kept = fmt::format("the first {} and the last {} tokens", group.keep_first, *group.keep_last);
+    text += fmt::format("  {:<8} pages of {} tokens, {} each; keeps {}\n", index, group.page_tokens,
+                        formatBytes(group.page_bytes), kept);
+  }
+  return text;
+}
+
+std::string describeKernels(const schema::TargetT &target) {
+  size_t width = std::string_view("kernel").size();
+  for (const auto &kernel : target.kernels)
+    width = std::max(width, kernel->name.size());
+  constexpr std::string_view row = "  {:{}}  {:9}  {:>7}  {:>5}  {:>9}  {:>13}\n";
+  std::string text =
+      fmt::format(row, "kernel", width, "role", "threads", "VGPRs", "LDS bytes", "scratch bytes");
+  for (const auto &kernel : target.kernels)
+    text += fmt::format(row, kernel->name, width, kernel->role, kernel->threads, kernel->vgprs,
+                        kernel->lds_bytes, kernel->scratch_bytes);
+  return text;
+}
+
+Result<std::string> describeAsText(const artifact::Reader &artifact) {
+  const schema::HeaderT &header = artifact.header();
+  std::string text;
+  auto field = [&](std::string_view name, const auto &value) {
+    text += fmt::format("{:16} {}\n", name, value);
+  };
+  field("model", header.name);
+  field("architecture", header.architecture);
+  field("format version", artifact::formatVersion);
+  field("weights", formatBytes(artifact.weightBytes()) +
+                       (artifact.hasSyntheticWeights() ? ", synthetic" : ""));
+  field("tokenizer", header.vocabulary ? "yes" : "no");
+  field("self-test", header.self_test ? "yes" : "no");
+  for (const auto &setting : header.settings)
+    field(setting->name, setting->value);
+  if (header.decoder) {
+    field("context", fmt::format("{} tokens", header.decoder->context_length));
+    field("vocabulary", fmt::format("{} tokens", header.decoder->vocabulary_size));
+    text += describeAttention(*header.decoder);
+  }
+
+  for (size_t index = 0; index < header.targets.size(); ++index) {
+    text += fmt::format("\ntarget {}\n", header.targets[index]->name);
+    if (header.decoder) {
+      INGOT_ASSIGN(MemoryPlan plan, planFullContext(header, index));
+      text += fmt::format("  memory needed for the whole context: {} (weights {}, KV cache {}, one "
+                          "step {})\n",
+                          formatBytes(plan.totalBytes()), formatBytes(plan.weightBytes()),
+                          formatBytes(plan.cacheBytes()), formatBytes(plan.workingBytes()));
+    }
+    text += describeKernels(*header.targets[index]);
+  }
+  return text;
+}
+
+/// A name from the artifact must not lead out of the folder.
+Status checkFileName(const std::string &name) {
+  if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos)
+    return fail("cannot extract '{}': it is not a plain file name", name);
+  return {};
+}
+
+Status extract(artifact::Reader &artifact, const std::filesystem::path &root) {
+  auto write = [&](const std::filesystem::path &path, const schema::Blob &blob) -> Status {
+    INGOT_ASSIGN(auto bytes, artifact.read(blob));
+    return writeFile(path, {reinterpret_cast<const char *>(bytes.data()), bytes.size()});
+  };
+  for (const auto &target : artifact.header().targets) {
+    INGOT_TRY(checkFileName(target->name));
+    std::filesystem::path folder = root / target->name;
+    if (std::error_code error; !std::filesystem::create_directories(folder, error) && error)
+      return fail("cannot create {}: {}", folder.string(), error.message());
+    const char *extension = target->name.starts_with("sm_") ? ".ptx" : ".hsaco";
+    for (const auto &module : target->modules) {
+      INGOT_TRY(checkFileName(module->name));
+      INGOT_TRY(write(folder / (module->name + extension), *module->code));
+      if (module->source)
+        INGOT_TRY(write(folder / (module->name + ".hip"), *module->source));
+    }
+  }
+  return {};
+}
+
+} // namespace
+
+Status inspect(const InspectOptions &options) {
+  INGOT_ASSIGN(artifact::Reader artifact, artifact::Reader::open(options.artifact));
+  INGOT_TRY(artifact.checkData());
+  if (options.extractFolder)
+    INGOT_TRY(extract(artifact, *options.extractFolder));
+  INGOT_ASSIGN(std::string text,
+               options.json ? describeAsJson(artifact) : describeAsText(artifact));
+  return print(text);
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,303 @@
+// The `ingot` command: parses the command line and hands over to a subcommand.
+#include "runtime/cli/Commands.h"
+#include "runtime/cli/Console.h"
+
+#include <CLI/CLI.hpp>
+
+#include <charconv>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <unistd.h>
+
+namespace ingot::cli {
+
+namespace {
+
+constexpr int failureStatus = 1;
+constexpr int usageStatus = 2;
+constexpr int64_t maxCount = INT32_MAX;
+
+/// The whole of `text`, but for white space around it, as a decimal number from `least` to `most`.
+template <class T>
+T parseNumber(const std::string &flag, std::string text, T least, T most) {
+  CLI::detail::trim(text);
+  T value{};
+  auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() ||
+      !(value >= least && value <= most))
+    throw CLI::ValidationError(
+        flag, fmt::format("'{}' is not a number from {} to {}", text, least, most));
+  return value;
+}
+
+template <class T>
+std::vector<T> parseList(const std::string &flag, const std::string &text, T least, T most) {
+  std::vector<T> values;
+  for (const std::string &item : CLI::detail::split(text, ','))
+    values.push_back(parseNumber(flag, item, least, most));
+  return values;
+}
+
+Span parseSpan(const std::string &text) {
+  size_t colon = text.find(':');
+  if (colon == std::string::npos)
+    throw CLI::ValidationError("--span", fmt::format("'{}' is not of the form A:B", text));
+  Span span{parseNumber<int64_t>("--span", text.substr(0, colon), 0, maxCount),
+            parseNumber<int64_t>("--span", text.substr(colon + 1), 0, maxCount)};
+  if (span.end <= span.begin)
+    throw CLI::ValidationError("--span", fmt::format("{} holds no token: B must exceed A", text));
+  return span;
+}
+
+/// Adds an option whose one value goes to `parse`, with the flag's names for its errors.
+CLI::Option *addParsed(CLI::App &command, const std::string &names, const std::string &valueName,
+                       const std::string &help,
+                       const std::function<void(const std::string &)> &parse) {
+  return command.add_option_function<std::string>(names, parse, help)->type_name(valueName);
+}
+
+template <class T, class Destination>
+CLI::Option *addNumber(CLI::App &command, const std::string &names, Destination &destination,
+                       T least, T most, const std::string &help) {
+  return addParsed(command, names, "N", help, [=, &destination](const std::string &text) {
+    destination = parseNumber(names, text, least, most);
+  });
+}
+
+CLI::Option *addText(CLI::App &command, const std::string &names, const std::string &valueName,
+                     std::optional<std::string> &destination, const std::string &help) {
+  return addParsed(command, names, valueName, help,
+                   [&destination](const std::string &text) { destination = text; });
+}
+
+void addStepTokens(CLI::App &command, int64_t &stepTokens) {
+  addParsed(command, "--ubatch-size", "N",
+            "Most prompt tokens in one step (-ub; default 512); 1 uses the decode kernels",
+            [&stepTokens](const std::string &text) {
+              stepTokens = parseNumber<int64_t>("-ub,--ubatch-size", text, 1, maxCount);
+            });
+}
+
+void addModelOptions(CLI::App &command, ModelOptions &options) {
+  command.add_option("ARTIFACT", options.artifact, "A file from `ingot compile`")->required();
+  CLI::Option *device =
+      command.add_option("--device")
+          ->description("auto, an index, sim or sim:gfxNNN (default: $INGOT_DEVICE, else auto)")
+          ->type_name("DEVICE");
+  command.callback([device, &options] {
+    auto request = driver::parseDeviceRequest(device->empty() ? "" : device->results().front());
+    if (!request)
+      throw CLI::ValidationError(request.error().message);
+    options.device = *request;
+  });
+  command.add_flag("--no-graph", options.noGraph,
+                   "Launch each kernel instead of replaying a graph");
+  addParsed(
+      command, "--page-order", "ORDER",
+      "ascending (default on a GPU), descending or shuffled (default on the simulator)",
+      [&options](const std::string &text) {
+        const std::map<std::string, PageOrder> orders = {{"ascending", PageOrder::Ascending},
+                                                         {"descending", PageOrder::Descending},
+                                                         {"shuffled", PageOrder::Shuffled}};
+        auto found = orders.find(CLI::detail::to_lower(text));
+        if (found == orders.end())
+          throw CLI::ValidationError(
+              "--page-order", fmt::format("'{}' is not ascending, descending or shuffled", text));
+        options.pageOrder = found->second;
+      });
+}
+
+void addSamplingOptions(CLI::App &command, RunOptions &options) {
+  SamplingOptions &sampling = options.sampling;
+  addNumber<int64_t>(command, "-n,--n-predict", options.newTokens, -1, maxCount,
+                     "Most tokens to generate (default -1, no limit); 0 only reads the prompt");
+  addNumber<float>(command, "--temp", sampling.temperature, 0, 1e6,
+                   "Temperature (default 0.8); 0 is greedy");
+  addNumber<int64_t>(command, "--top-k", sampling.topK, 0, maxCount, "Default 40; 0 is off");
+  addNumber<float>(command, "--top-p", sampling.topP, 0, 1, "Default 0.95; 1 is off");
+  addNumber<float>(command, "--min-p", sampling.minP, 0, 1, "Default 0.05; 0 is off");
+  addParsed(command, "-s,--seed", "N", "Default -1, a random seed",
+            [&options](const std::string &text) {
+              if (text != "-1")
+                options.seed = parseNumber<uint64_t>("--seed", text, 0, UINT64_MAX);
+            });
+  command.add_flag("--ignore-eos", options.ignoreEnd, "Never pick a token that ends generation");
+}
+
+CLI::App *addRun(CLI::App &app, RunOptions &options) {
+  CLI::App &command = *app.add_subcommand("run", "Continue a prompt, or chat");
+  addModelOptions(command, options);
+  CLI::Option *prompt = addText(command, "-p,--prompt", "TEXT", options.prompt,
+                                "The prompt; with none, an interactive chat");
+  CLI::Option *file =
+      addText(command, "-f,--file", "FILE", options.promptFile, "The prompt, from a file");
+  CLI::Option *chat =
+      command.add_flag("--chat", options.chat, "Wrap the prompt in the chat template");
+  CLI::Option *system = addText(command, "--system-prompt", "TEXT", options.systemPrompt,
+                                "The chat's system message (-sys); implies --chat");
+  prompt->excludes(file);
+  addParsed(command, "--tokens", "1,2,3", "The prompt as token ids; prints the new ids",
+            [&options](const std::string &text) {
+              options.tokens = parseList<uint32_t>("--tokens", text, 0, UINT32_MAX);
+            })
+      ->excludes(prompt, file, chat, system);
+  addSamplingOptions(command, options);
+  addStepTokens(command, options.stepTokens);
+  command.add_option("--span")
+      ->description("Tokens A to B-1 see each other; repeatable")
+      ->type_name("A:B")
+      ->take_all()
+      ->each([&options](const std::string &text) { options.spans.push_back(parseSpan(text)); });
+  addNumber<int64_t>(command, "--kv-tokens", options.poolTokens, 1, int64_t{1} << 40,
+                     "Tokens that each KV pool holds (default: what the run needs)");
+  addText(command, "--logits", "OUT.npy", options.logitsFile,
+          "Write the logits of every prompt position");
+  addText(command, "--stats", "OUT.json", options.statsFile,
+          "Write each step's launches, with the simulator's counts");
+  return &command;
+}
+
+CLI::App *addBench(CLI::App &app, BenchOptions &options) {
+  CLI::App &command = *app.add_subcommand("bench", "Measure speed, or count on the simulator");
+  addModelOptions(command, options);
+  auto addList = [&](const std::string &names, std::vector<int64_t> &values, const char *help) {
+    addParsed(command, names, "N[,N...]", help, [names, &values](const std::string &text) {
+      values = parseList<int64_t>(names, text, 0, maxCount);
+    });
+  };
+  addList("-p,--n-prompt", options.promptTokens, "Prompt tokens (default 512); 0 for no such test");
+  addList("-n,--n-gen", options.newTokens, "Tokens to generate (default 128); 0 for no such test");
+  addList("-d,--n-depth", options.depths, "Tokens already in the cache (default 0)");
+  addStepTokens(command, options.stepTokens);
+  addNumber<int64_t>(command, "-r,--repetitions", options.repetitions, 1, 10000,
+                     "Timed runs of each test (default 5)");
+  command.add_flag("--json", options.json, "Print JSON");
+  return &command;
+}
+
+CLI::App *addTokenize(CLI::App &app, TokenizeOptions &options) {
+  CLI::App &command = *app.add_subcommand("tokenize", "Print a text's token ids");
+  command.add_option("FILE", options.model, "An artifact, a GGUF or a Hugging Face folder")
+      ->required();
+  addText(command, "-p,--prompt", "TEXT", options.text, "The text (default: stdin)")
+      ->excludes(addText(command, "-f,--file", "FILE", options.textFile, "The text, from a file"));
+  command.add_flag("--no-bos", options.noBos, "Add no BOS token");
+  command.add_flag("--no-parse-special", options.noParseSpecial,
+                   "Read the spelling of a control token as plain text");
+  return &command;
+}
+
+CLI::App *addInspect(CLI::App &app, InspectOptions &options) {
+  CLI::App &command = *app.add_subcommand("inspect", "Check an artifact and describe it");
+  command.add_option("ARTIFACT", options.artifact, "A file from `ingot compile`")->required();
+  command.add_flag("--json", options.json, "Print JSON");
+  addText(command, "--extract", "DIR", options.extractFolder,
+          "Write each target's code objects and HIP source to DIR/TARGET");
+  return &command;
+}
+
+/// The arguments in the reverse order that CLI11 takes. It has no long flags with one dash, so
+/// llama.cpp's are spelled out, except where they are the text of a prompt.
+std::vector<std::string> normalizeArguments(std::span<char *> arguments) {
+  const std::map<std::string, std::string> aliases = {{"-ub", "--ubatch-size"},
+                                                      {"-sys", "--system-prompt"}};
+  std::vector<std::string> words;
+  bool isText = false;
+  for (std::string word : arguments) {
+    if (auto alias = aliases.find(word); !isText && alias != aliases.end())
+      word = alias->second;
+    isText = !isText && (word == "-p" || word == "--prompt" || word == "--system-prompt");
+    words.push_back(std::move(word));
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
+/// Replaces this process with the compiler, which is a program of its own because it links LLVM.
+/// `arguments` starts with the word "compile", and a null pointer follows it.
+Status handOverToCompiler(std::span<char *> arguments) {
+  std::error_code error;
+  std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe", error);
+  if (error)
+    return fail("cannot find the folder that holds ingot: {}", error.message());
+  std::string compiler = self.replace_filename("ingot-compile");
+  arguments.front() = compiler.data();
+  execv(compiler.c_str(), arguments.data());
+  return fail("cannot run the compiler {}: {}", compiler, std::strerror(errno));
+}
+
+int report(const Status &status, int statusOnFailure = failureStatus) {
+  if (!status)
+    note("ingot: error: " + status.error().message);
+  return status ? 0 : statusOnFailure;
+}
+
+int reportUsage(std::string_view message) {
+  return report(fail("{}\nRun with --help for the usage.", message), usageStatus);
+}
+
+int dispatch(std::span<char *> arguments) {
+  if (!arguments.empty() && arguments.front() == std::string_view("compile"))
+    return report(handOverToCompiler(arguments));
+  // A closed pipe then fails a write, and temporary files are removed.
+  std::signal(SIGPIPE, SIG_IGN);
+
+  CLI::App app("Compiles a language model for a GPU, and runs it.", "ingot");
+  app.set_version_flag("--version", "ingot " INGOT_VERSION);
+  app.require_subcommand(0, 1);
+  app.add_subcommand("compile", "Compile a model into an artifact");
+  RunOptions runOptions;
+  BenchOptions benchOptions;
+  ModelOptions verifyOptions;
+  TokenizeOptions tokenizeOptions;
+  InspectOptions inspectOptions;
+  CLI::App *runCommand = addRun(app, runOptions);
+  CLI::App *benchCommand = addBench(app, benchOptions);
+  CLI::App *verifyCommand = app.add_subcommand("verify", "Run an artifact's self-test");
+  addModelOptions(*verifyCommand, verifyOptions);
+  CLI::App *tokenizeCommand = addTokenize(app, tokenizeOptions);
+  CLI::App *inspectCommand = addInspect(app, inspectOptions);
+  CLI::App *devicesCommand = app.add_subcommand("devices", "List the GPUs");
+  try {
+    app.parse(normalizeArguments(arguments));
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &error) {
+    return reportUsage(error.what());
+  }
+
+  if (*runCommand) {
+    bool hasPrompt = runOptions.prompt || runOptions.promptFile || runOptions.tokens;
+    if (!hasPrompt && (runOptions.logitsFile || !runOptions.spans.empty()))
+      return reportUsage("--logits and --span need a prompt: -p, -f or --tokens");
+    return report(run(runOptions));
+  }
+  if (*benchCommand)
+    return report(bench(benchOptions));
+  if (*verifyCommand)
+    return report(verify(verifyOptions));
+  if (*tokenizeCommand)
+    return report(tokenize(tokenizeOptions));
+  if (*inspectCommand)
+    return report(inspect(inspectOptions));
+  if (*devicesCommand)
+    return report(print(driver::describe(driver::surveyDevices())));
+  note(app.help());
+  return usageStatus;
+}
+
+} // namespace
+
+} // namespace ingot::cli
+
+int main(int argc, char **argv) {
+  try {
+    return ingot::cli::dispatch(std::span(argv, argc).subspan(std::min(argc, 1)));
+  } catch (const std::bad_alloc &) {
+    std::fputs("ingot: error: the host is out of memory\n", stderr);
+  } catch (const std::exception &error) {
+    std::fprintf(stderr, "ingot: error: %s\n", error.what());
+  }
+  return ingot::cli::failureStatus;
+}

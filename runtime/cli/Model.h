@@ -1,0 +1,20 @@
+// Brings an artifact onto the device that the user asked for.
+#pragma once
+
+#include "runtime/cli/Commands.h"
+#include "runtime/engine/SequenceRunner.h"
+
+namespace ingot::cli {
+
+enum class SyntheticWeights { Refuse, Accept };
+
+/// Opens an artifact that has a decoder.
+Result<artifact::Reader> openDecoder(const std::string &path, SyntheticWeights synthetic);
+
+/// Opens a device that runs the artifact, and says on stderr which it is.
+Result<driver::OpenedDevice> chooseDevice(const artifact::Reader &artifact,
+                                          const ModelOptions &options);
+
+PageOrder pageOrder(const ModelOptions &options, const driver::Device &device);
+
+} // namespace ingot::cli

@@ -1,0 +1,226 @@
+// `ingot run`: one prompt, or an interactive chat.
+#include "artifact/Batch.h"
+#include "runtime/cli/Console.h"
+#include "runtime/cli/Generator.h"
+#include "runtime/cli/Model.h"
+#include "runtime/text/ChatTemplate.h"
+#include "runtime/text/StreamDecoder.h"
+#include "support/Npy.h"
+
+namespace ingot::cli {
+
+namespace {
+
+/// With no -n, pools shrink to what fits, but always leave room for a reply this long.
+constexpr int64_t leastReplyTokens = 64;
+
+/// What turns text into tokens and back. A run with --tokens needs none of it.
+struct Text {
+  Tokenizer tokenizer;
+  std::optional<ChatTemplate> chatTemplate;
+  std::vector<ChatMessage> messages;
+
+  Result<std::vector<uint32_t>> encode(const std::string &input) {
+    if (!chatTemplate)
+      return tokenizer.encode(input);
+    messages.push_back({"user", input});
+    return chatTemplate->encode(tokenizer, messages);
+  }
+};
+
+Result<Text> loadText(const artifact::Reader &artifact, const RunOptions &options, bool isChat) {
+  const schema::Vocabulary *vocabulary = artifact.vocabulary();
+  if (!vocabulary)
+    return fail("{} has no tokenizer; give the prompt with --tokens", options.artifact);
+  INGOT_ASSIGN(Tokenizer tokenizer, Tokenizer::create(*vocabulary));
+  Text text{tokenizer};
+  if (isChat) {
+    Result<ChatTemplate> chatTemplate = ChatTemplate::create(*vocabulary);
+    if (!chatTemplate)
+      return fail("cannot chat with {}: {}; -p without --chat continues a plain text",
+                  options.artifact, chatTemplate.error().message);
+    text.chatTemplate = *chatTemplate;
+    if (options.systemPrompt)
+      text.messages.push_back({"system", *options.systemPrompt});
+  }
+  return text;
+}
+
+Result<StepPlanner> checkPrompt(const schema::DecoderT &decoder, std::span<const uint32_t> prompt,
+                                const RunOptions &options) {
+  INGOT_ASSIGN(auto planner, StepPlanner::create(decoder, std::ssize(prompt), options.spans));
+  INGOT_TRY(checkTokens(decoder, prompt));
+  if (options.newTokens != 0)
+    INGOT_TRY(planner.checkGeneration());
+  return planner;
+}
+
+/// Sizes the pools for a sequence that must reach `least` tokens, and may reach `most`.
+Status sizePools(Capacity &capacity, const schema::DecoderT &decoder, const RunOptions &options,
+                 int64_t least, int64_t most) {
+  if (!options.poolTokens) {
+    int64_t reserve = options.newTokens < 0 ? leastReplyTokens : 0;
+    capacity.poolPages = pagesNeeded(decoder, most, capacity.tokens);
+    capacity.leastPoolPages =
+        pagesNeeded(decoder, std::min(least + reserve, most), capacity.tokens);
+    return {};
+  }
+  std::vector<int64_t> needed = pagesNeeded(decoder, least, capacity.tokens);
+  for (size_t group = 0; group < needed.size(); ++group) {
+    int64_t pageTokens = decoder.cache_groups[group]->page_tokens;
+    capacity.poolPages.push_back(batch::pagesPerSequence(*options.poolTokens, pageTokens));
+    if (capacity.poolPages.back() < needed[group])
+      return fail("--kv-tokens {} is too small: this run needs {}", *options.poolTokens,
+                  needed[group] * pageTokens);
+  }
+  return {};
+}
+
+Result<Capacity> capacityForPrompt(const schema::DecoderT &decoder, const RunOptions &options,
+                                   const StepPlanner &planner, int64_t promptLength) {
+  INGOT_ASSIGN(auto steps, planner.steps(0, options.stepTokens));
+  Capacity capacity{.tokens = std::ranges::max(steps)};
+  capacity.outputs = options.logitsFile ? capacity.tokens : 1;
+  // The last token that is generated is never cached.
+  int64_t context = decoder.context_length;
+  int64_t least = std::min(promptLength + std::max<int64_t>(options.newTokens - 1, 0), context);
+  INGOT_TRY(sizePools(capacity, decoder, options, least, options.newTokens < 0 ? context : least));
+  return capacity;
+}
+
+Result<Capacity> capacityForChat(const schema::DecoderT &decoder, const RunOptions &options) {
+  Capacity capacity{.tokens = options.stepTokens};
+  // The first step grows to cover a prefix that cannot be cut.
+  for (const auto &rule : decoder.cut_rules)
+    capacity.tokens = std::max<int64_t>(capacity.tokens, rule->at_least.value_or(0));
+  capacity.tokens = std::min({capacity.tokens, maxStepTokens, int64_t{decoder.context_length}});
+  INGOT_TRY(sizePools(capacity, decoder, options, 1, decoder.context_length));
+  return capacity;
+}
+
+/// Loads the model and calls `body` with a generator on it.
+Status withGenerator(artifact::Reader &artifact, const RunOptions &options,
+                     const Capacity &capacity, const std::function<Status(Generator &)> &body) {
+  INGOT_ASSIGN(driver::OpenedDevice opened, chooseDevice(artifact, options));
+  std::optional<StatsFile> stats;
+  if (options.statsFile) {
+    INGOT_ASSIGN(stats, StatsFile::create(*options.statsFile, *opened.device));
+  }
+  INGOT_ASSIGN(Engine engine, Engine::load(artifact, opened.target, *opened.device, capacity));
+  const std::vector<int64_t> &poolPages = engine.memory().plan.poolPages;
+  for (size_t group = 0; group < poolPages.size(); ++group) {
+    if (poolPages[group] < capacity.poolPages[group]) {
+      note(fmt::format("memory is short: the KV cache holds only {} tokens",
+                       poolPages[group] *
+                           artifact.header().decoder->cache_groups[group]->page_tokens));
+      break;
+    }
+  }
+
+  std::span<const uint32_t> endTokens;
+  if (const auto &vocabulary = artifact.header().vocabulary)
+    endTokens = vocabulary->end_of_generation;
+  Generator generator(engine, options, endTokens, stats ? &*stats : nullptr);
+  INGOT_TRY(body(generator));
+  return stats ? stats->commit() : Status();
+}
+
+Status printIds(Generator &generator) {
+  std::string_view separator;
+  INGOT_TRY(generator.generate([&](uint32_t token, bool) {
+    return print(fmt::format("{}{}", std::exchange(separator, ","), token));
+  }));
+  return print("\n");
+}
+
+Status printReply(Generator &generator, Text &text) {
+  StreamDecoder decoder(text.tokenizer, {.startsText = text.chatTemplate.has_value()});
+  std::string reply;
+  auto show = [&](const std::string &piece) {
+    reply += piece;
+    return print(piece);
+  };
+  INGOT_TRY(generator.generate(
+      [&](uint32_t token, bool isEnd) { return isEnd ? Status() : show(decoder.push(token)); }));
+  INGOT_TRY(show(decoder.finish()));
+  text.messages.push_back({"assistant", std::move(reply)});
+  return print("\n");
+}
+
+Status runChat(artifact::Reader &artifact, const RunOptions &options) {
+  const schema::DecoderT &decoder = *artifact.header().decoder;
+  INGOT_ASSIGN(Text text, loadText(artifact, options, /*isChat=*/true));
+  INGOT_ASSIGN(Capacity capacity, capacityForChat(decoder, options));
+  return withGenerator(artifact, options, capacity, [&](Generator &generator) -> Status {
+    note("each line is a message; Ctrl-D ends the chat");
+    while (true) {
+      INGOT_ASSIGN(std::string line, readLine("> "));
+      if (line.empty())
+        return {};
+      INGOT_ASSIGN(auto prompt, text.encode(line));
+      INGOT_ASSIGN(StepPlanner planner, checkPrompt(decoder, prompt, options));
+      INGOT_TRY(generator.read(prompt, planner, nullptr));
+      INGOT_TRY(printReply(generator, text));
+    }
+  });
+}
+
+Status runPrompt(artifact::Reader &artifact, const RunOptions &options) {
+  std::optional<Text> text;
+  std::vector<uint32_t> prompt;
+  if (options.tokens) {
+    prompt = *options.tokens;
+  } else {
+    INGOT_ASSIGN(text, loadText(artifact, options, options.chat || options.systemPrompt));
+    INGOT_ASSIGN(std::string input,
+                 options.prompt ? *options.prompt : readPrompt(*options.promptFile));
+    INGOT_ASSIGN(prompt, text->encode(input));
+  }
+  const schema::DecoderT &decoder = *artifact.header().decoder;
+  INGOT_ASSIGN(StepPlanner planner, checkPrompt(decoder, prompt, options));
+  INGOT_ASSIGN(Capacity capacity, capacityForPrompt(decoder, options, planner, std::ssize(prompt)));
+
+  std::optional<OutputFile> logits;
+  if (options.logitsFile) {
+    INGOT_ASSIGN(logits, OutputFile::create(*options.logitsFile));
+    INGOT_TRY(logits->write(npyHeader(std::ssize(prompt), decoder.logit_count)));
+  }
+  INGOT_TRY(withGenerator(artifact, options, capacity, [&](Generator &generator) -> Status {
+    INGOT_TRY(generator.read(prompt, planner, logits ? &*logits : nullptr));
+    if (options.newTokens == 0)
+      return {};
+    return text ? printReply(generator, *text) : printIds(generator);
+  }));
+  return logits ? logits->commit() : Status();
+}
+
+/// No output may replace an input or the other output.
+Status checkOutputPaths(const RunOptions &options) {
+  std::vector<std::filesystem::path> taken;
+  auto resolve = [](const std::string &path) {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  taken.push_back(resolve(options.artifact));
+  if (options.promptFile && options.promptFile != "-")
+    taken.push_back(resolve(*options.promptFile));
+  for (const auto &output : {options.logitsFile, options.statsFile}) {
+    if (!output || output == "/dev/null")
+      continue;
+    if (std::ranges::count(taken, resolve(*output)) > 0)
+      return fail("cannot write {}: the run uses that file for something else", *output);
+    taken.push_back(resolve(*output));
+  }
+  return {};
+}
+
+} // namespace
+
+Status run(const RunOptions &options) {
+  INGOT_ASSIGN(auto artifact, openDecoder(options.artifact, SyntheticWeights::Refuse));
+  INGOT_TRY(checkOutputPaths(options));
+  bool hasPrompt = options.prompt || options.promptFile || options.tokens;
+  return hasPrompt ? runPrompt(artifact, options) : runChat(artifact, options);
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,22 @@
+// Writes the file of `--stats`, a step at a time.
+#pragma once
+
+#include "runtime/engine/Engine.h"
+#include "support/OutputFile.h"
+
+namespace ingot::cli {
+
+class StatsFile {
+public:
+  static Result<StatsFile> create(const std::string &path, driver::Device &device);
+
+  /// Records the step that has just run.
+  Status add(const Engine &engine, const StepResult &step, std::span<const int64_t> pagesInUse);
+  Status commit();
+
+private:
+  OutputFile file;
+  bool hasSteps = false;
+};
+
+} // namespace ingot::cli

@@ -1,0 +1,95 @@
+// `ingot verify`: runs an artifact's self-test and reports on it.
+#include "artifact/Format.h"
+#include "runtime/cli/Console.h"
+#include "runtime/cli/Model.h"
+#include "runtime/engine/SelfTest.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <sys/utsname.h>
+
+namespace ingot::cli {
+
+static std::string describeSetup(const artifact::Reader &artifact,
+                                 const driver::OpenedDevice &opened) {
+  const schema::HeaderT &header = artifact.header();
+  const schema::SelfTestT &test = *header.self_test;
+  std::string text;
+  auto field = [&](std::string_view name, const auto &value) {
+    text += fmt::format("{:24} {}\n", name, value);
+  };
+  field("ingot", fmt::format("{}, artifact format {}", INGOT_VERSION, artifact::formatVersion));
+  if (utsname system{}; uname(&system) == 0)
+    field("system", fmt::format("{} {} {}", system.sysname, system.release, system.machine));
+  field("device", driver::describe(opened.device->info()));
+  if (!opened.device->info().simulated)
+    for (const std::string &library : driver::surveyDevices().notes)
+      field("driver", library.substr(0, library.find('\n')));
+  const char *forced = std::getenv("HSA_OVERRIDE_GFX_VERSION");
+  field("HSA_OVERRIDE_GFX_VERSION", forced ? forced : "not set");
+  field("model", fmt::format("{} ({})", header.name, header.architecture));
+  field("target", header.targets[opened.target]->name);
+  for (const auto &setting : header.settings)
+    field(setting->name, setting->value);
+  field("probe",
+        fmt::format("{} tokens: chunks of [{}], then one at a time; {} spans", test.tokens.size(),
+                    fmt::join(test.prefill_chunks, ", "), test.spans.size()));
+  field("tolerance", fmt::format("{:g} (relative L2 error of the worst row)", test.tolerance));
+  return text;
+}
+
+static std::string describeResult(const SelfTestResult &result, double tolerance, bool noGraph) {
+  constexpr std::string_view row = "{:24} {:>9}  {:>8}  {:16} {}\n";
+  std::string text =
+      "\n" + fmt::format(row, "checkpoint", "error", "position", "variant", "result");
+  for (const Comparison &comparison : result.comparisons) {
+    if (comparison.rows == 0)
+      text += fmt::format(row, comparison.name, "-", "-", "-", "never computed");
+    else
+      text += fmt::format(row, comparison.name, fmt::format("{:.2e}", comparison.error),
+                          comparison.position, comparison.variant,
+                          comparison.passes(tolerance) ? "ok" : "OFF");
+  }
+  std::string replay =
+      fmt::format("{} steps, bit-identical to plain launches", result.replayedSteps);
+  if (result.replayDiffersAt)
+    replay = fmt::format("differs from plain launches at position {}", *result.replayDiffersAt);
+  else if (result.replayedSteps == 0)
+    replay = noGraph ? "not checked (--no-graph)" : "not checked (the probe has no decode step)";
+  return text + fmt::format("\n{:24} {}\n", "graph replay", replay);
+}
+
+static Status check(artifact::Reader &artifact, const driver::OpenedDevice &opened,
+                    const ModelOptions &options) {
+  INGOT_ASSIGN(Engine engine, Engine::load(artifact, opened.target, *opened.device,
+                                           selfTestCapacity(artifact.header())));
+  PageOrder order = options.pageOrder.value_or(PageOrder::Shuffled);
+  INGOT_ASSIGN(SelfTestResult result, runSelfTest(artifact, engine, order, !options.noGraph));
+  double tolerance = artifact.header().self_test->tolerance;
+  INGOT_TRY(print(describeResult(result, tolerance, options.noGraph)));
+
+  for (const Comparison &comparison : result.comparisons)
+    if (!comparison.passes(tolerance))
+      return fail("the first layer that is off is {}", comparison.name);
+  if (result.replayDiffersAt)
+    return fail("a second run, with graph replay, gives other logits at position {}",
+                *result.replayDiffersAt);
+  return {};
+}
+
+Status verify(const ModelOptions &options) {
+  INGOT_ASSIGN(auto artifact, openDecoder(options.artifact, SyntheticWeights::Refuse));
+  if (!artifact.header().self_test)
+    return fail("{} has no self-test; compile it with --self-test", options.artifact);
+  INGOT_ASSIGN(driver::OpenedDevice opened, chooseDevice(artifact, options));
+  // This comes first, because a GPU fault can abort the process.
+  INGOT_TRY(print(describeSetup(artifact, opened)));
+  Status outcome = check(artifact, opened, options);
+  INGOT_TRY(print(outcome ? "\nPASS\n" : fmt::format("\nFAIL: {}\n", outcome.error().message)));
+  if (!outcome)
+    return fail("the self-test of {} failed: {}", options.artifact, outcome.error().message);
+  return {};
+}
+
+} // namespace ingot::cli
