@@ -1,0 +1,4 @@
+ingot_unit_test(runtime_test
+  ArtifactTest.cpp EngineTest.cpp KvCacheTest.cpp SampleArtifact.cpp SamplerTest.cpp
+  StepPlannerTest.cpp
+  LINK ingot_commands)
