@@ -1,5 +1,52 @@
-ingot_library(ingot_simulator Memory.cpp Processor.cpp
-              LINK fmt::fmt tl::expected Threads::Threads)
+# Everything that computes on lanes. dispatch() checks that the host can run it.
+set(lane_sources
+    decode/Binder.cpp
+    instructions/Compare.cpp
+    instructions/Convert.cpp
+    instructions/CrossLane.cpp
+    instructions/Float8.cpp
+    instructions/GlobalMemory.cpp
+    instructions/Lanewise.cpp
+    instructions/LocalMemory.cpp
+    instructions/Matrix.cpp
+    instructions/Packed.cpp
+    instructions/Scalar.cpp
+    instructions/Transfer.cpp
+    instructions/VectorFloat.cpp
+    instructions/VectorInteger.cpp
+    machine/AddressSpace.cpp
+    machine/Grid.cpp
+    machine/Lanes.cpp
+    machine/Lds.cpp)
+
+ingot_library(
+  ingot_simulator
+  CodeObject.cpp
+  Dispatch.cpp
+  Memory.cpp
+  Options.cpp
+  Processor.cpp
+  decode/Disassembler.cpp
+  decode/Program.cpp
+  decode/Statement.cpp
+  instructions/Control.cpp
+  instructions/Dpp.cpp
+  instructions/Table.cpp
+  machine/ComputeUnit.cpp
+  machine/Fault.cpp
+  machine/ThreadPool.cpp
+  machine/WaitChecker.cpp
+  ${lane_sources}
+  LINK fmt::fmt tl::expected Threads::Threads)
 target_link_libraries(ingot_simulator PRIVATE ingot_llvm)
+target_compile_options(ingot_simulator PRIVATE -fvisibility=hidden)
+# The pool's threads never end, so a library that holds this code must stay loaded.
+target_link_options(ingot_simulator INTERFACE LINKER:-z,nodelete)
+
+# The host may fuse no operations that the GPU does not. A lane loop that calls the math library
+# cannot be vectorized, which is no error.
+set_source_files_properties(
+  ${lane_sources} PROPERTIES COMPILE_OPTIONS
+  "-march=x86-64-v3;-ffp-contract=off;-fno-math-errno;-Wno-pass-failed")
 
 ingot_add_subdirectories()

@@ -39,6 +39,12 @@ struct KernelDescriptor {
   uint8_t reserved2[4];
 };
 
+/// Where a function lies in a loaded image.
+struct CodeRange {
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+};
+
 struct Kernel {
   std::string name;
   std::vector<KernelArgument> arguments; ///< The explicit ones, in order.
@@ -51,10 +57,9 @@ struct Kernel {
   unsigned waveSize = 0;
 
   KernelDescriptor descriptor{};
-  uint64_t entry = 0;     ///< An offset into the owner's loaded image.
-  uint64_t codeBytes = 0; ///< The size of the kernel's symbol.
+  CodeRange code;
   const CodeObject *owner = nullptr;
-  std::shared_ptr<ProgramCache> program; ///< Decoded at the first dispatch.
+  mutable std::shared_ptr<ProgramCache> program; ///< Decoded at the first dispatch.
 };
 
 class CodeObject {
@@ -72,11 +77,14 @@ public:
   const Kernel *findKernel(std::string_view name) const;
   /// The loadable segments, each at its virtual address.
   std::span<const std::byte> loadedImage() const { return segments; }
+  /// The functions that are not kernels.
+  std::span<const CodeRange> functions() const { return functionList; }
 
 private:
   const Processor *target = nullptr;
   std::vector<std::byte> segments;
   std::vector<Kernel> kernelList;
+  std::vector<CodeRange> functionList;
 };
 
 } // namespace ingot::sim

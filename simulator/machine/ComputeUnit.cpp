@@ -1,0 +1,142 @@
+// The interpreter's loop, and the barriers between a workgroup's waves.
+#include "simulator/machine/ComputeUnit.h"
+
+#include "simulator/Descriptor.h"
+#include "simulator/machine/Fault.h"
+
+#include <xmmintrin.h>
+
+#include <algorithm>
+
+namespace ingot::sim {
+namespace {
+
+/// Values of MXCSR: exceptions masked and rounding to nearest; flush-to-zero, denormals-are-zero.
+constexpr unsigned defaultFloatMode = 0x1f80;
+constexpr unsigned flushBits = 0x8040;
+
+/// Gives the calling thread its own float mode back.
+class FloatModeScope {
+public:
+  FloatModeScope() { setHostFlushesDenormals(false); }
+  ~FloatModeScope() { _mm_setcsr(saved); }
+
+private:
+  unsigned saved = _mm_getcsr();
+};
+
+} // namespace
+
+void setHostFlushesDenormals(bool flush) { _mm_setcsr(defaultFloatMode | (flush ? flushBits : 0)); }
+
+void ComputeUnit::begin(const Job &next) {
+  job = next;
+  const Grid &grid = *job.grid;
+  entryBlock = job.program->findBlock(entryOffset(grid.kernel));
+  blockRuns.assign(job.program->blocks.size(), 0);
+  memory.reset(*job.memory, grid.readOnlyBuffers());
+
+  waves.resize(grid.wavesPerWorkgroup());
+  size_t buffersPerWave = grid.vectorWords() * sizeof(uint32_t) / sizeof(LaneBuffer) + 1;
+  size_t scratchPerWave = size_t{grid.kernel.scratchBytes} * grid.kernel.waveSize;
+  registerStorage.resize(std::max(registerStorage.size(), waves.size() * buffersPerWave));
+  scratch.resize(waves.size() * scratchPerWave);
+  for (size_t index = 0; index < waves.size(); ++index) {
+    Wave &wave = waves[index];
+    wave.vectors = reinterpret_cast<uint32_t *>(&registerStorage[index * buffersPerWave]);
+    wave.scratch = scratch.data() + index * scratchPerWave;
+    wave.program = job.program;
+    wave.memory = &memory;
+    wave.lds = &lds;
+  }
+}
+
+Expected<void> ComputeUnit::runWorkgroup(const WorkgroupId &id) {
+  FloatModeScope floatMode;
+  lds.reset(job.grid->ldsBytes(), job.checkLdsRaces && waves.size() > 1);
+  if (job.waitChecker)
+    job.waitChecker->trim();
+  for (size_t index = 0; index < waves.size(); ++index) {
+    job.grid->initialize(waves[index], index, id);
+    waves[index].nextBlock = entryBlock;
+    waves[index].waitState = WaitChecker::initialState;
+  }
+  try {
+    runWaves();
+  } catch (const Failure &cause) {
+    return failure(cause.kind, "kernel '{}', workgroup ({}, {}, {}), wave {}: {}",
+                   job.grid->kernel.name, id[0], id[1], id[2], currentWave, cause.message);
+  }
+  return {};
+}
+
+void ComputeUnit::runWaves() {
+  bool hostFlushes = false;
+  while (waves.front().state != Wave::State::Ended) {
+    for (currentWave = 0; currentWave < waves.size(); ++currentWave) {
+      Wave &wave = waves[currentWave];
+      lds.beginTurn(currentWave + 1 == waves.size());
+      if (wave.flushDenormals != hostFlushes)
+        setHostFlushesDenormals(wave.flushDenormals);
+      wave.state = Wave::State::Running;
+      runUntilStopped(wave);
+      hostFlushes = wave.flushDenormals;
+    }
+    checkBarrier();
+    lds.passBarrier();
+  }
+}
+
+/// AMD's hardware stops waiting for a wave that has ended, but HIP makes no such promise.
+void ComputeUnit::checkBarrier() {
+  auto waiting = std::ranges::find(waves, Wave::State::AtBarrier, &Wave::state);
+  auto ended = std::ranges::find(waves, Wave::State::Ended, &Wave::state);
+  if (waiting == waves.end() || ended == waves.end())
+    return;
+  currentWave = waiting - waves.begin();
+  uint32_t barrier = job.program->blocks[waiting->nextBlock - 1].endLine - 1;
+  fault("{}: barrier deadlock: wave {} ended without reaching this barrier",
+        job.program->describe(barrier), ended - waves.begin());
+}
+
+void ComputeUnit::runUntilStopped(Wave &wave) {
+  const Program &program = *job.program;
+  const Instruction *instructions = program.instructions.data();
+  while (wave.state == Wave::State::Running) {
+    uint32_t number = wave.nextBlock++;
+    const Block &block = program.blocks[number];
+    ++blockRuns[number];
+    if (job.waitChecker)
+      wave.waitState = job.waitChecker->advance(wave.waitState, number);
+
+    const Instruction *instruction = instructions + block.firstInstruction;
+    const Instruction *end = instructions + block.endInstruction;
+    try {
+      for (; instruction != end; ++instruction)
+        instruction->execute(wave, *instruction);
+    } catch (Failure &failure) {
+      failure.message = program.describe(instruction->line) + ": " + failure.message;
+      throw;
+    }
+  }
+}
+
+void ComputeUnit::addTo(Counters &counters) const {
+  const Program &program = *job.program;
+  std::vector<uint64_t> totals(program.mnemonics.size());
+  for (size_t number = 0; number < blockRuns.size(); ++number) {
+    const Block &block = program.blocks[number];
+    if (blockRuns[number] != 0)
+      for (uint32_t line = block.firstLine; line < block.endLine; ++line)
+        for (unsigned mnemonic : program.lines[line].mnemonics)
+          totals[mnemonic] += blockRuns[number];
+  }
+  for (size_t mnemonic = 0; mnemonic < totals.size(); ++mnemonic)
+    if (totals[mnemonic] != 0)
+      counters.instructions[program.mnemonics[mnemonic]] += totals[mnemonic];
+  for (const auto &[address, region] : memory.regions())
+    if (region.allocation.id != 0 && region.bytesLoaded != 0)
+      counters.bytesLoaded[region.allocation.id] += region.bytesLoaded;
+}
+
+} // namespace ingot::sim
