@@ -67,6 +67,12 @@ Status write(const std::filesystem::path &path, const Rows &rows) {
   return writeNpy(path, rows.count, rows.width, rows.values);
 }
 
+Status saveModule(const std::filesystem::path &path, ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream(text) << module << "\n";
+  return writeFile(path, text);
+}
+
 Status writeCheckpoints(const std::filesystem::path &folder, const Response &response) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
@@ -89,6 +95,8 @@ Status runCommand(const Command &command) {
   INGOT_ASSIGN(Program program,
                isModule ? readModule(context, command) : importModel(context, command));
   INGOT_ASSIGN(Response response, interpret(*program.module, program.weights, command.request));
+  if (!command.savedModule.empty())
+    INGOT_TRY(saveModule(command.savedModule, *program.module));
   if (!command.checkpointFolder.empty())
     INGOT_TRY(writeCheckpoints(command.checkpointFolder, response));
   return write(command.logits, response.logits);

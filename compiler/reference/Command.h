@@ -22,6 +22,7 @@ struct Command {
   Request request;
   std::filesystem::path logits;
   std::filesystem::path checkpointFolder;
+  std::filesystem::path savedModule;
 };
 
 Status runCommand(const Command &command);

@@ -54,6 +54,7 @@ int main(int argc, char **argv) try {
       ->required();
   app.add_option("--checkpoints", command.checkpointFolder,
                  "Write each llm.checkpoint to NAME.npy in this folder");
+  app.add_option("--save-module", command.savedModule, "Write the module that was evaluated");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {
