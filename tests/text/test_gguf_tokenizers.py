@@ -10,6 +10,7 @@ from text_support import (
     PARTS,
     ask,
     encode,
+    recorded_cases,
     refusal,
     seeded_texts,
     train_bpe,
@@ -79,10 +80,7 @@ def byte_keys():
 @pytest.mark.parametrize("name", RECORDED)
 def test_ids_equal_the_original_tokenizers(name):
     model = shared_vocabulary(name)
-    source = need_shared(f"testdata/vocab/{name}.gguf.inp").read_bytes().decode()
-    texts = source.split("\n__ggml_vocab_test__\n")[:-1]
-    lines = need_shared(f"testdata/vocab/{name}.gguf.out").read_text().splitlines()
-    expected = [[int(word) for word in line.split()] for line in lines]
+    texts, expected = map(list, zip(*recorded_cases(name), strict=True))
     assert len(texts) > 40
     assert encode(model, texts, parse_special=False) == expected
     assert ask(model, [{"decode": ids} for ids in expected]) == texts

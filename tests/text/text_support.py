@@ -9,7 +9,7 @@ import random
 import gguf
 from gguf.vocab import bytes_to_unicode
 
-from harness import built_test_program, run
+from harness import built_test_program, need_shared, run
 
 ASCII_PARTS = [
     *["the", "The", "THE", "camelCase", "HTTPServer", "snake_case", "a", "I", "x"],
@@ -39,6 +39,14 @@ PARTS = ASCII_PARTS + UNICODE_PARTS
 def seeded_texts(seed, count, parts=PARTS):
     generator = random.Random(seed)
     return ["".join(generator.choices(parts, k=generator.randrange(30))) for _ in range(count)]
+
+
+def recorded_cases(name):
+    """Texts, each with the ids that the model's original tokenizer gave."""
+    source = need_shared(f"testdata/vocab/{name}.gguf.inp").read_bytes().decode()
+    texts = source.split("\n__ggml_vocab_test__\n")[:-1]
+    lines = need_shared(f"testdata/vocab/{name}.gguf.out").read_text().splitlines()
+    return list(zip(texts, ([int(word) for word in line.split()] for line in lines), strict=True))
 
 
 def ask(model, questions, **options):
