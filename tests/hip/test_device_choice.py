@@ -1,0 +1,124 @@
+"""Which library is loaded and which GPU is opened, and what is said when there is none."""
+
+import pytest
+
+from harness import built_test_program, need_peer, run, simulator_library
+
+NO_LIBRARIES = {"INGOT_HIP_LIBRARY": "/absent/hip.so", "INGOT_CUDA_LIBRARY": "/absent/cuda.so"}
+
+
+def probe(*arguments, status=0, **variables):
+    program = built_test_program("device_probe")
+    result = run(program, *arguments, status=status, env=NO_LIBRARIES | variables)
+    return result.stderr if status else result.stdout.strip()
+
+
+def on_machine(devices, *arguments, **options):
+    """The simulator takes the place of ROCm, so that `auto` and indices see its GPUs."""
+    library = simulator_library()
+    return probe(*arguments, INGOT_HIP_LIBRARY=library, INGOT_SIM_DEVICES=devices, **options)
+
+
+@pytest.mark.parametrize(
+    "devices, targets, chosen",
+    [
+        ("gfx1103:integrated:memory=65536,gfx1201", ["gfx1201"], "1 sim:gfx1201 gfx1201"),
+        ("gfx1201,gfx1103:integrated:memory=65536", ["gfx1201"], "0 sim:gfx1201 gfx1201"),
+        ("gfx1151:memory=65536,gfx1100", ["gfx1151", "gfx1100"], "1 sim:gfx1100 gfx1100"),
+        ("gfx1100,gfx1151", ["gfx1151"], "1 sim:gfx1151 gfx1151"),
+        ("gfx1100,gfx942:memory=4096", ["gfx1100", "gfx942"], "1 sim:gfx942 gfx942"),
+        ("gfx1100,gfx1100", ["gfx1100"], "0 sim:gfx1100 gfx1100"),
+    ],
+)
+def test_auto(devices, targets, chosen):
+    assert on_machine(devices, "auto", *targets) == chosen
+
+
+@pytest.mark.parametrize("sramecc", "+-")
+@pytest.mark.parametrize("xnack", "+-")
+def test_feature_suffixes_are_no_part_of_the_name(sramecc, xnack):
+    device = f"gfx90a:sramecc{sramecc}:xnack{xnack}"
+    assert on_machine(device, "auto", "gfx90a") == "0 sim:gfx90a gfx90a"
+
+
+@pytest.mark.parametrize("device, target", [("gfx1152", "gfx1100"), ("gfx90c:xnack-", "gfx90a")])
+def test_no_code_for_the_gpu(device, target):
+    message = on_machine(device, "auto", target, status=1)
+    assert f"compiled for {target}" in message
+    assert f"--target {device.split(':')[0]} " in message
+    assert "--device sim" in message
+
+
+def test_index():
+    machine = "gfx1100:memory=4096,gfx1100,gfx942"
+    assert on_machine(machine, "1", "gfx1100") == "1 sim:gfx1100 gfx1100"
+    assert "--target gfx942" in on_machine(machine, "2", "gfx1100", status=1)
+    assert "--device 3: there is no such GPU" in on_machine(machine, "3", "gfx1100", status=1)
+    assert "runs on one" in on_machine(machine, "0, 1", "gfx1100", status=1)
+
+
+@pytest.mark.parametrize("request_text", ["", "auto", "0"])
+def test_simulator_is_never_chosen_unasked(request_text):
+    message = probe(request_text, "gfx1100", status=1, INGOT_SIM_DEVICES="gfx1100")
+    assert "no GPU was found" in message
+    assert "/absent/hip.so" in message
+    assert "--device sim" in message
+
+
+def test_simulator_requests():
+    targets = ["sm_90", "gfx942", "gfx1100"]
+    assert probe("SIM", *targets) == "0 sim:gfx942 gfx942"
+    assert probe("Sim:GFX1100", *targets, INGOT_SIM_DEVICES="gfx942") == "0 sim:gfx1100 gfx1100"
+    assert probe("sim", *targets, INGOT_SIM_DEVICES="gfx908,gfx1100") == "1 sim:gfx1100 gfx1100"
+    assert probe("", *targets, INGOT_DEVICE="sim\r") == "0 sim:gfx942 gfx942"
+    assert "--target gfx1201" in probe("sim:gfx1201", *targets, status=1)
+    assert "only AMD targets" in probe("sim", "sm_90", status=1)
+    assert "reports no GPU" in probe("sim", *targets, status=1, INGOT_SIM_DEVICES="none")
+    assert "INGOT_SIM_MEMORY is 'x'" in probe("sim", *targets, status=1, INGOT_SIM_MEMORY="x")
+
+
+@pytest.mark.parametrize("text", ["gpu", "-1", "0,", "1.5", "9" * 20, "sim:", "sim:sm_90"])
+def test_malformed_request_names_its_source(text):
+    assert f"--device is '{text}'" in probe(text, "gfx1100", status=2)
+    assert f"INGOT_DEVICE is '{text}'" in probe("", "gfx1100", status=2, INGOT_DEVICE=text)
+
+
+def test_listing():
+    lines = on_machine("gfx1151:memory=512,gfx90a", HSA_OVERRIDE_GFX_VERSION="11.0.0").splitlines()
+    assert lines[:2] == [
+        "device 0: ingot simulator (gfx1151, 512 MiB, integrated), 40 compute units",
+        "device 1: ingot simulator (gfx90a, 2.0 GiB), 104 compute units",
+    ]
+    assert "  HSA_OVERRIDE_GFX_VERSION=11.0.0 is set" in lines
+
+
+def test_real_library_resolves_and_reports_no_gpu():
+    library = need_peer("lib/libamdhip64.so.6")
+    # The first bad entry ends HIP's list, so a machine that has a GPU shows none either.
+    listing = probe(INGOT_HIP_LIBRARY=None, ROCM_PATH=library.parents[1], HIP_VISIBLE_DEVICES="-1")
+    assert f"AMD: {library} (HIP 6.3) reports no GPU" in listing
+
+
+def test_search_prefers_the_newest_supported_version(tmp_path):
+    (tmp_path / "lib").mkdir()
+    for suffix in (".so", ".so.8", ".so.6", ".so.7"):
+        link = tmp_path / "lib" / f"libamdhip64{suffix}"
+        link.symlink_to(simulator_library())
+        assert f"AMD: {link} (" in probe(INGOT_HIP_LIBRARY=None, ROCM_PATH=tmp_path)
+
+
+def test_every_attempt_is_reported(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "libamdhip64.so.6").write_text("not a library")
+    listing = probe(INGOT_HIP_LIBRARY=None, ROCM_PATH=tmp_path)
+    if "AMD: no library" not in listing:
+        pytest.skip("this machine has ROCm, so the search does not fail")
+    assert f"  {tmp_path}/lib/libamdhip64.so.7: cannot open" in listing
+    assert f"  {tmp_path}/lib/libamdhip64.so.6: file too short" in listing
+    assert "  libamdhip64.so.7: cannot open" in listing
+
+
+def test_library_of_another_kind():
+    listing = probe(INGOT_HIP_LIBRARY="libm.so.6", INGOT_CUDA_LIBRARY="libm.so.6")
+    assert "AMD: libm.so.6 lacks hipInit, " in listing
+    assert "NVIDIA: libm.so.6 lacks cuInit, " in listing
