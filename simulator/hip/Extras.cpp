@@ -40,7 +40,7 @@ int ingotSimCountLaunches(void *handle, int enabled) {
 int ingotSimTakeCounters(void *handle, void (*visit)(void *, const IngotSimLaunch *),
                          void *context) {
   return enter(__func__, [&](Machine &machine) -> Outcome {
-    INGOT_SIM_CHECK(requireNonNull(reinterpret_cast<const void *>(visit), "the visitor"));
+    INGOT_SIM_CHECK(requireNonNull(visit, "the visitor"));
     INGOT_SIM_GET(stream, machine.findStream(handle));
     for (const CountedLaunch &counted : std::exchange(stream->counted, {})) {
       std::vector<IngotSimInstructionCount> instructions;

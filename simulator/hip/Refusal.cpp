@@ -28,12 +28,6 @@ tl::unexpected<Refusal> refuse(const Failure &failure) {
   return tl::unexpected(Refusal{codeFor(failure.kind), failure.message});
 }
 
-Outcome requireNonNull(const void *pointer, const char *what) {
-  if (!pointer)
-    return refuse(Code::InvalidValue, "{} is null", what);
-  return {};
-}
-
 const char *errorName(int code) {
   switch (code) {
   case 0:

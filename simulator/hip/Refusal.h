@@ -58,7 +58,12 @@ template <class... Args>
 /// The executor's failure, under the code that HIP would give.
 [[nodiscard]] tl::unexpected<Refusal> refuse(const Failure &failure);
 
-Outcome requireNonNull(const void *pointer, const char *what);
+template <class T>
+Outcome requireNonNull(T *pointer, const char *what) {
+  if (!pointer)
+    return refuse(Code::InvalidValue, "{} is null", what);
+  return {};
+}
 
 /// Such as "hipErrorInvalidValue".
 const char *errorName(int code);

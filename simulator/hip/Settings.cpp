@@ -42,11 +42,11 @@ Product findProduct(std::string_view processor) {
 /// The pieces between separators, in lower case and without surrounding blanks.
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> pieces(1);
-  for (unsigned char letter : text) {
+  for (char letter : text) {
     if (letter == separator)
       pieces.emplace_back();
     else
-      pieces.back() += static_cast<char>(std::tolower(letter));
+      pieces.back() += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
   for (std::string &piece : pieces) {
     piece.erase(0, piece.find_first_not_of(" \t\r\n"));
