@@ -13,7 +13,7 @@ using std::size_t;
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.
 #define DECLARE(name, ...) extern "C" std::type_identity_t<__VA_ARGS__> name;
-INGOT_CUDA_CALLS(DECLARE)
+INGOT_CUDA_CALLS(DECLARE) // NOLINT(readability-identifier-naming): the names are NVIDIA's.
 
 ingot::test::MockCuda &ingot::test::mockCuda() {
   static MockCuda state;
@@ -80,7 +80,6 @@ Code copy(const char *name, void *to, const void *from, size_t bytes, void *stre
 
 } // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 Code cuInit(unsigned) {
   return logged(__func__, [] {});
 }
@@ -235,4 +234,3 @@ Code cuGraphInstantiateWithFlags(void **executable, void *, unsigned long long) 
 Code cuGraphLaunch(void *, void *stream) { return onStream(__func__, stream); }
 Code cuGraphExecDestroy(void *executable) { return destroy(__func__, executable); }
 Code cuGraphDestroy(void *graph) { return destroy(__func__, graph); }
-// NOLINTEND(readability-identifier-naming)
