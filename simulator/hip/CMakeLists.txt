@@ -18,5 +18,5 @@ ingot_configure_source(ingot_sim)
 target_link_libraries(ingot_sim PRIVATE ingot_simulator)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
-target_link_options(ingot_sim PRIVATE LINKER:--version-script=${exports})
+target_link_options(ingot_sim PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
 set_target_properties(ingot_sim PROPERTIES LINK_DEPENDS ${exports})

@@ -35,8 +35,10 @@ KERNEL read_unlisted_hidden_argument(int *out) {
 KERNEL use_undeclared_vgpr(int *) { asm volatile("v_mov_b32 v100, 0"); }
 
 #ifdef FOREIGN_INSTRUCTION
-// gfx1100's v_wmma_f32_16x16x16_f16 v[0:7], v[0:7], v[0:7], v[0:7].
-KERNEL foreign(int *) { asm volatile(".long 0xcc404000, 0x1c020100" : : : "v7"); }
+// gfx1100's v_wmma_f32_16x16x16_f16 v[8:15], v[0:7], v[0:7], v[8:15].
+KERNEL foreign(int *) {
+  asm volatile("v_mov_b32 v0, 0\n.long 0xcc404008, 0x1c220100" : : : "v0", "v15");
+}
 #endif
 
 #ifdef HOSTCALL

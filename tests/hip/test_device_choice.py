@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import built_test_program, need_peer, run, simulator_library
+from harness import built_test_program, ingot, need_peer, run, simulator_library
 
 NO_LIBRARIES = {"INGOT_HIP_LIBRARY": "/absent/hip.so", "INGOT_CUDA_LIBRARY": "/absent/cuda.so"}
 
@@ -95,7 +95,9 @@ def test_listing():
 def test_real_library_resolves_and_reports_no_gpu():
     library = need_peer("lib/libamdhip64.so.6")
     # The first bad entry ends HIP's list, so a machine that has a GPU shows none either.
-    listing = probe(INGOT_HIP_LIBRARY=None, ROCM_PATH=library.parents[1], HIP_VISIBLE_DEVICES="-1")
+    variables = {"ROCM_PATH": library.parents[1], "HIP_VISIBLE_DEVICES": "-1"}
+    # The library needs a newer libstdc++ than Debian's, and must find its own without help.
+    listing = ingot("devices", env=variables | {"LD_LIBRARY_PATH": None}).stdout
     assert f"AMD: {library} (HIP 6.3) reports no GPU" in listing
 
 
