@@ -87,6 +87,7 @@ Result<std::string> describeAsJson(const artifact::Reader &artifact) {
 
 std::string describeAttention(const schema::DecoderT &decoder) {
   std::vector<std::string> layers;
+  layers.reserve(decoder.layers.size());
   for (const auto &layer : decoder.layers)
     layers.push_back(fmt::format("mask {}, score {}, K {}, V {}, cache group {}", layer->mask,
                                  layer->score, layer->key_format, layer->value_format,

@@ -49,6 +49,7 @@ public:
 private:
   Status prepare() {
     std::vector<Span> given;
+    given.reserve(test.spans.size());
     for (const schema::Span &span : test.spans)
       given.push_back({span.begin(), span.end()});
     INGOT_ASSIGN(planner,

@@ -17,8 +17,7 @@ void addGroup(schema::DecoderT &decoder, uint32_t pageTokens, uint32_t keepFirst
   auto &group = *decoder.cache_groups.emplace_back(std::make_unique<schema::CacheGroupT>());
   group.page_tokens = pageTokens;
   group.keep_first = keepFirst;
-  if (keepLast)
-    group.keep_last = *keepLast;
+  group.keep_last = keepLast;
 }
 
 std::vector<Page> drain(PageOrder order) {
