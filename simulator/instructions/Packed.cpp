@@ -52,6 +52,12 @@ void definePackedHalves(Table &table) {
                packed([](Half a, Half b) { return maximum(a, b); }));
   table.define("v_pk_minimum_f16", packed([](Half a, Half b) { return strictMinimum(a, b); }));
   table.define("v_pk_maximum_f16", packed([](Half a, Half b) { return strictMaximum(a, b); }));
+  table.define("v_pk_minimum3_f16", packed([](Half a, Half b, Half c) {
+                 return strictMinimum(strictMinimum(a, b), c);
+               }));
+  table.define("v_pk_maximum3_f16", packed([](Half a, Half b, Half c) {
+                 return strictMaximum(strictMaximum(a, b), c);
+               }));
 }
 
 /// CDNA's packed f32 math runs as two instructions, one for each register of the result.

@@ -168,10 +168,12 @@ void defineDivisionSteps(Table &table, std::string_view type) {
     table.define("v_div_scale_*", type,
                  lanewise([](T a, T b, T c) { return divisionScale(a, b, c); }));
     table.define("v_div_fmas_*", type, lanewise([](T a, T b, T c, bool scaled) -> T {
-                   constexpr double scale = DivisionLimits<T>::scale;
+                   // A denormal quotient must be rounded only after it has been scaled back.
+                   using Wider = std::conditional_t<sizeof(T) == 4, double, long double>;
+                   constexpr Wider scale = DivisionLimits<T>::scale;
                    if (!scaled)
                      return std::fma(a, b, c);
-                   return std::fma(double{a}, b, c) * (std::fabs(c) >= 2 ? scale : 1 / scale);
+                   return std::fma(Wider{a}, b, c) * (std::fabs(c) >= 2 ? scale : 1 / scale);
                  }));
   }
 }
