@@ -9,6 +9,7 @@ ingot_library(ingot_driver
   HipApi.cpp
   HipDevice.cpp
   HipDriver.cpp
+  RocmLibraries.cpp
   SharedLibrary.cpp
   LINK ingot_support ${CMAKE_DL_LIBS})
 

@@ -1,49 +1,12 @@
 // Finds a HIP library and resolves the calls that the runtime makes.
 #include "runtime/driver/HipApi.h"
 
-#include <cstring>
-#include <filesystem>
-#include <glob.h>
+#include "runtime/driver/RocmLibraries.h"
 
-#include <algorithm>
+#include <filesystem>
 
 namespace ingot::driver::hip {
 namespace {
-
-/// The folders that match `pattern`, highest version first.
-std::vector<std::string> versionedFolders(const char *pattern) {
-  glob_t matches = {};
-  std::vector<std::string> folders;
-  if (glob(pattern, GLOB_ONLYDIR, nullptr, &matches) == 0)
-    folders.assign(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
-  globfree(&matches);
-  std::sort(folders.begin(), folders.end(), [](const std::string &left, const std::string &right) {
-    return strverscmp(left.c_str(), right.c_str()) > 0;
-  });
-  return folders;
-}
-
-std::vector<std::string> libraryCandidates() {
-  // Another library in place of the one that was asked for would hide the mistake.
-  if (auto named = environmentValue("INGOT_HIP_LIBRARY"))
-    return {*named};
-
-  std::vector<std::string> candidates;
-  auto addFolder = [&](const std::filesystem::path &folder) {
-    for (const char *suffix : {".so.7", ".so.6", ".so.8", ".so"})
-      candidates.push_back(folder / fmt::format("libamdhip64{}", suffix));
-  };
-  if (auto root = environmentValue("ROCM_PATH"))
-    addFolder(std::filesystem::path(*root) / "lib");
-  addFolder("");
-  // Installing ROCm does not tell the dynamic linker about it.
-  for (const char *pattern : {"/opt/rocm/lib", "/opt/rocm/lib64", "/opt/rocm/core/lib",
-                              "/opt/rocm/core-*/lib", "/opt/rocm-*/lib"}) {
-    for (const std::string &folder : versionedFolders(pattern))
-      addFolder(folder);
-  }
-  return candidates;
-}
 
 Result<Api> loadFrom(std::span<const std::string> candidates) {
   INGOT_ASSIGN(SharedLibrary library, SharedLibrary::loadFirst(candidates));
@@ -69,7 +32,7 @@ Status Api::check(Code code, std::string_view action) const {
   return fail("{} failed with HIP error {} ({}){}", action, code, hipGetErrorName(code), detail);
 }
 
-Result<Api> loadApi() { return loadFrom(libraryCandidates()); }
+Result<Api> loadApi() { return loadFrom(rocmLibraryCandidates("libamdhip64", "INGOT_HIP_LIBRARY")); }
 
 Result<Api> loadSimulatorApi() {
   std::error_code error;

@@ -1,0 +1,14 @@
+// Where ROCm installs its libraries.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot::driver {
+
+/// The names to try for a library such as "libamdhip64", best first. If the environment variable is
+/// set, its value is the only one.
+std::vector<std::string> rocmLibraryCandidates(std::string_view stem, const char *variable);
+
+} // namespace ingot::driver
