@@ -164,13 +164,13 @@ def Llm_FusionOp : Llm_Op<"fusion", [RecursiveMemoryEffects, SingleBlock]> {
   let arguments = (ins Llm_FusionKind:$kind);
   let results = (outs Variadic<AnyType>:$results);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$kind attr-dict `->` type($results) $region";
+  let assemblyFormat = "$kind (`->` type($results)^)? attr-dict-with-keyword $region";
 }
 
 def Llm_YieldOp : Llm_Op<"yield", [Pure, Terminator, ParentOneOf<["ElementwiseOp", "FusionOp"]>]> {
   let summary = "gives a region's results";
   let arguments = (ins Variadic<AnyType>:$values);
-  let assemblyFormat = "$values attr-dict `:` type($values)";
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
   let hasVerifier = 0;
 }
 

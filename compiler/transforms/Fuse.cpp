@@ -1,0 +1,181 @@
+// Gathers every computing op into an llm.fusion.
+#include "compiler/transforms/Passes.h"
+
+using namespace mlir;
+
+namespace ingot::llm {
+
+#define GEN_PASS_DEF_FUSE
+#include "compiler/transforms/Passes.h.inc"
+
+namespace {
+
+/// A wave keeps the sums of every linear layer that one result depends on in registers.
+constexpr size_t maxLinearsPerResult = 2;
+
+/// Whether the op can be computed for one row or head, in registers.
+bool isRowOp(Operation *op) {
+  return isa<EmbeddingOp, OutputRowsOp, RmsNormOp, RopeOp, HadamardOp, ElementwiseOp>(op);
+}
+
+/// Whether the user reads other rows or columns than its own, so the value must be in memory.
+bool readsMemory(OpOperand &use) {
+  if (auto attention = dyn_cast<AttentionOp>(use.getOwner()))
+    return &use != &attention.getQueriesMutable();
+  return isa<OutputRowsOp>(use.getOwner());
+}
+
+/// Ops of one block that will become a fusion at the place of the last of them.
+class Group {
+public:
+  explicit Group(Operation *root) : last(root) { members.insert(root); }
+
+  bool contains(Operation *op) const { return members.contains(op); }
+
+  /// Adds the op unless something outside the group would then need a value before it exists.
+  bool tryAdd(Operation *op) {
+    Operation *end = last->isBeforeInBlock(op) ? op : last;
+    members.insert(op);
+    for (Operation *member : members)
+      for (Operation *user : member->getUsers())
+        if (!contains(user) &&
+            end->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(end)) {
+          members.pop_back();
+          return false;
+        }
+    last = end;
+    return true;
+  }
+
+  /// Adds the row ops that only the group uses.
+  void addProducers() {
+    for (size_t index = 0; index < members.size(); ++index) {
+      for (Value operand : members[index]->getOperands()) {
+        Operation *producer = operand.getDefiningOp();
+        if (producer && isRowOp(producer) && llvm::all_of(operand.getUses(), [&](OpOperand &use) {
+              return contains(use.getOwner()) && !readsMemory(use);
+            }))
+          members.insert(producer);
+      }
+    }
+  }
+
+  void fuse(FusionKind kind) {
+    SmallVector<Operation *> ops = members.takeVector();
+    llvm::sort(ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+    auto isOutside = [&](OpOperand &use) { return !llvm::is_contained(ops, use.getOwner()); };
+    SmallVector<Value> results;
+    for (Operation *op : ops)
+      if (llvm::any_of(op->getUses(), isOutside))
+        results.push_back(op->getResult(0));
+
+    OpBuilder builder(last);
+    auto fusion = FusionOp::create(builder, last->getLoc(), ValueRange(results).getTypes(), kind);
+    for (auto [inner, outer] : llvm::zip(results, fusion.getResults()))
+      inner.replaceUsesWithIf(outer, isOutside);
+    Block *body = builder.createBlock(&fusion.getRegion());
+    for (Operation *op : ops)
+      op->moveBefore(body, body->end());
+    YieldOp::create(builder, fusion.getLoc(), results);
+  }
+
+private:
+  SetVector<Operation *, SmallVector<Operation *>> members;
+  Operation *last;
+};
+
+bool isFused(Operation *op) { return isa<FusionOp>(op->getParentOp()); }
+
+void fuseAttention(AttentionOp attention) {
+  Group group(attention);
+  if (auto append = attention.getCache().getDefiningOp<AppendOp>())
+    group.tryAdd(append);
+  group.addProducers();
+  group.fuse(FusionKind::Attention);
+}
+
+SmallVector<Operation *> unfusedUsersInOrder(Value value) {
+  auto users = llvm::filter_to_vector(value.getUsers(), [](Operation *op) { return !isFused(op); });
+  llvm::sort(users, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  return users;
+}
+
+void hoistAfter(LinearOp linear, Operation *earlier) {
+  linear->moveAfter(earlier);
+  Operation *weight = linear.getWeight().getDefiningOp();
+  if (weight && linear->isBeforeInBlock(weight))
+    weight->moveBefore(linear);
+}
+
+/// A reshape costs nothing, and left early it would keep its input's group from growing past it.
+void sinkToFirstUser(ReshapeOp reshape) {
+  Operation *first = reshape->getBlock()->getTerminator();
+  for (Operation *user : reshape->getUsers())
+    if (Operation *place = reshape->getBlock()->findAncestorOpInBlock(*user);
+        place->isBeforeInBlock(first))
+      first = place;
+  reshape->moveBefore(first);
+}
+
+void fuseLinears(LinearOp first) {
+  Group group(first);
+  // Each linear layer or epilogue op, and the linear layers that its workgroups must compute.
+  SmallVector<Operation *> results = {first};
+  DenseMap<Operation *, llvm::SmallSetVector<Operation *, 2>> linearsOf;
+  for (Operation *user : unfusedUsersInOrder(first.getInput())) {
+    if (!isa<LinearOp>(user) || user == first)
+      continue;
+    hoistAfter(cast<LinearOp>(user), results.back());
+    if (group.tryAdd(user))
+      results.push_back(user);
+  }
+  for (Operation *linear : results)
+    linearsOf[linear].insert(linear);
+  group.addProducers();
+
+  for (size_t index = 0; index < results.size(); ++index) {
+    for (Operation *user : unfusedUsersInOrder(results[index]->getResult(0))) {
+      if (!isa<ElementwiseOp>(user) || group.contains(user))
+        continue;
+      llvm::SmallSetVector<Operation *, 2> linears;
+      for (Value operand : user->getOperands())
+        linears.insert_range(linearsOf.lookup(operand.getDefiningOp()));
+      if (linears.size() > maxLinearsPerResult || !group.tryAdd(user))
+        continue;
+      results.push_back(user);
+      linearsOf[user] = linears;
+      for (Operation *result : results)
+        if (linears.contains(linearsOf[result].front()))
+          linearsOf[result] = linears;
+    }
+  }
+  group.fuse(FusionKind::Linear);
+}
+
+struct Fuse : impl::FuseBase<Fuse> {
+  void runOnOperation() override {
+    SmallVector<Operation *> ops;
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      llvm::append_range(ops, llvm::make_pointer_range(function.getOps()));
+
+    for (Operation *op : ops)
+      if (auto attention = dyn_cast<AttentionOp>(op))
+        fuseAttention(attention);
+    for (Operation *op : llvm::reverse(ops))
+      if (auto reshape = dyn_cast<ReshapeOp>(op))
+        sinkToFirstUser(reshape);
+    for (Operation *op : ops)
+      if (auto linear = dyn_cast<LinearOp>(op); linear && !isFused(op))
+        fuseLinears(linear);
+    for (Operation *op : llvm::reverse(ops)) {
+      if (!isRowOp(op) || isFused(op))
+        continue;
+      Group group(op);
+      group.addProducers();
+      group.fuse(FusionKind::Rows);
+    }
+  }
+};
+
+} // namespace
+} // namespace ingot::llm
