@@ -15,7 +15,7 @@ struct MatVecLayout {
   static constexpr int run = 1;
   static constexpr int runs = 1;
 
-  INGOT_INLINE static MatVecLayout ofGrid(int /*tokens*/) { return {}; }
+  INGOT_INLINE static MatVecLayout ofGridRow() { return {}; }
   INGOT_INLINE static bool isThisGroup() {
     return groupX() - FirstGroup < ceilDivide(Width, Tiles * matrixSize);
   }

@@ -1,0 +1,133 @@
+// Lowers an attention with its append.
+//
+// In prefill a query reads keys that other workgroups compute, so the append is a launch of its
+// own. In decode it joins the attention, and the second launch merges the splits instead.
+#include "codegen/lowering/AttentionHooks.h"
+#include "codegen/lowering/Kernels.h"
+#include "codegen/lowering/TileBuilder.h"
+
+using namespace mlir;
+
+namespace ingot::kernel {
+namespace {
+
+class AttentionLowering {
+public:
+  AttentionLowering(ProgramBuilder &program, llm::FusionOp fusion)
+      : program(program), tuning(program.selection.tuning), fusion(fusion),
+        source(*fusion.getOps<llm::AttentionOp>().begin()),
+        append(source.getCache().getDefiningOp<llm::AppendOp>()),
+        cache(source.getCache().getType()), heads(source.getType().getDimSize(1)) {
+    if (append && append->getParentOp() != fusion)
+      append = nullptr;
+  }
+
+  LogicalResult run() {
+    if (cache.getDim() > maxHeadSize)
+      return emitError(source.getLoc()) << "the head size is " << cache.getDim()
+                                        << ", but attention kernels reach " << maxHeadSize;
+    // The attention is the fusion's last op, so its result is the last.
+    Value output = program.buffer(fusion.getResults().back());
+    if (program.program.isDecode())
+      lowerDecode(output);
+    else
+      lowerPrefill(output);
+    return success();
+  }
+
+private:
+  StripType keyStrip() const { return tuning.headStrip(cache.getHeads(), cache.getDim()); }
+  int64_t headsPerKeyHead() const { return heads / cache.getHeads(); }
+
+  void lowerPrefill(Value output) {
+    if (append) {
+      KernelBuilder kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(keyStrip()));
+      buildAppend(kernel, kernel.placeStrip(keyStrip(), Dimension::Tokens));
+      kernel.launchStrips(keyStrip(), Dimension::Tokens);
+    }
+    AttentionShapeAttr shape = tuning.prefillAttention(cache);
+    AffineExpr queries = program.symbol(Dimension::Tokens) * headsPerKeyHead();
+    buildAttention(shape, output,
+                   queries.floorDiv(shape.getQueries()) + program.symbol(Dimension::Sequences));
+  }
+
+  void lowerDecode(Value output) {
+    AttentionShapeAttr shape = tuning.decodeAttention(cache, heads, llm::contextLength(source));
+    AffineExpr tiles =
+        program.symbol(Dimension::Tokens) * llvm::divideCeil(headsPerKeyHead(), shape.getQueries());
+    if (shape.getSplits() == 1)
+      return buildAttention(shape, output, tiles);
+
+    auto type = PartialsType::get(fusion.getContext(), heads, cache.getDim(), shape.getSplits());
+    Value partials = program.scratch(type, type.getRowBytes());
+    buildAttention(shape, partials, tiles);
+
+    StripType strip = tuning.combineStrip(heads, cache.getDim());
+    KernelBuilder kernel(program, fusion.getLoc(), Role::Attention, tuning.threadsFor(strip));
+    kernel.describe("combine");
+    Value layout = kernel.placeStrip(strip, Dimension::Tokens);
+    Value merged =
+        CombineOp::create(kernel, kernel.floatTile(layout), layout, kernel.parameter(partials));
+    StoreOp::create(kernel, merged, kernel.parameter(output));
+    kernel.launchStrips(strip, Dimension::Tokens);
+  }
+
+  SmallVector<Value> cacheOperands(KernelBuilder &kernel) {
+    return {kernel.parameter(program.pool(source.getCache())),
+            kernel.parameter(program.pageTable(source.getCache())), kernel.tokenRows()};
+  }
+
+  void buildAppend(KernelBuilder &kernel, Value layout) {
+    TileBuilder tiles(kernel, fusion, layout);
+    SmallVector<Value> operands = {tiles.get(append.getKeys()), tiles.get(append.getValues())};
+    llvm::append_range(operands, cacheOperands(kernel));
+    AppendOp::create(kernel, TypeRange(), operands);
+    kernel.describe("append");
+  }
+
+  void buildAttention(AttentionShapeAttr shape, Value output, AffineExpr queryTiles) {
+    bool isDecode = program.program.isDecode();
+    KernelBuilder kernel(program, fusion.getLoc(), Role::Attention,
+                         shape.getWaves() * tuning.waveSize());
+    kernel.describe(isDecode ? "decode_attention" : "prefill_attention");
+    kernel.describe(stringifyEnum(cache.getK()));
+    kernel.describe(stringifyEnum(cache.getV()));
+
+    SmallVector<Value> pages = cacheOperands(kernel), sequences;
+    if (!isDecode)
+      sequences = {kernel.parameter(program.input(Input::SequenceStarts)),
+                   kernel.parameter(program.dimension(Dimension::Sequences))};
+    auto lowered = AttentionOp::create(kernel, pages[0], pages[1], pages[2],
+                                       kernel.parameter(output), sequences, shape);
+    auto enter = [&](Region &region, StripType strip) {
+      return kernel.createBlock(&region, {}, strip, kernel.getLoc())->getArgument(0);
+    };
+    if (isDecode && append) {
+      buildAppend(kernel, enter(lowered.getAppend(), keyStrip()));
+      YieldOp::create(kernel, ValueRange());
+    }
+    Value queryStrip = enter(lowered.getQueries(), tuning.headStrip(heads, cache.getDim()));
+    YieldOp::create(kernel, TileBuilder(kernel, fusion, queryStrip).get(source.getQueries()));
+    buildAttentionHooks(kernel, source, lowered);
+
+    kernel.launch({queryTiles, kernel.getAffineConstantExpr(cache.getHeads()),
+                   kernel.getAffineConstantExpr(shape.getSplits())});
+  }
+
+  ProgramBuilder &program;
+  const Tuning &tuning;
+  llm::FusionOp fusion;
+  llm::AttentionOp source;
+  /// Null where an earlier attention on the same cache has appended.
+  llm::AppendOp append;
+  llm::CacheType cache;
+  int64_t heads;
+};
+
+} // namespace
+
+LogicalResult lowerAttention(ProgramBuilder &program, llm::FusionOp fusion) {
+  return AttentionLowering(program, fusion).run();
+}
+
+} // namespace ingot::kernel

@@ -1,0 +1,22 @@
+// The passes from fused `llm` ops to planned launch programs.
+include "mlir/Pass/PassBase.td"
+
+def SelectKernels : Pass<"kernel-select", "::mlir::ModuleOp"> {
+  let summary = "Replaces a fused decoder by kernels and launch programs for one target";
+  let description = [{
+    There are three programs: decode, prefill with few output rows, and any step at all. Layers of
+    the same shape share their kernels.
+  }];
+  let dependentDialects = ["::ingot::kernel::KernelDialect"];
+  let options = [
+    Option<"target", "target", "std::string", "", "The GPU">,
+    Option<"activations", "activations", "std::string", [{"int8"}],
+           "What linear layers multiply: int8, f16 or bf16. Float weights take f16 for int8">,
+    ListOption<"lean", "lean", "std::string",
+               "The roles (attention, linear) whose tiles shrink, to need fewer registers">,
+  ];
+}
+
+def PlanMemory : Pass<"kernel-plan-memory", "::mlir::ModuleOp"> {
+  let summary = "Gives scratch buffers offsets, sharing bytes among those never alive together";
+}

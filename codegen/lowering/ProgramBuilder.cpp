@@ -1,0 +1,135 @@
+#include "codegen/lowering/ProgramBuilder.h"
+
+using namespace mlir;
+
+namespace ingot::kernel {
+namespace {
+
+Value withoutReshapes(Value tensor) {
+  while (auto reshape = tensor.getDefiningOp<llm::ReshapeOp>())
+    tensor = reshape.getInput();
+  return tensor;
+}
+
+BufferType bufferOf(Type element) { return BufferType::get(element.getContext(), element); }
+
+} // namespace
+
+Type Selection::floatActivations() const {
+  return activations.isInteger() ? Float16Type::get(tuning.context) : activations;
+}
+
+ProgramBuilder::ProgramBuilder(Selection &selection, ProgramOp program, Value logits)
+    : selection(selection), program(program), builder(OpBuilder::atBlockEnd(program.getBody())) {
+  buffers[withoutReshapes(logits)] = once<LogitsOp>(bufferOf(builder.getF32Type()));
+}
+
+template <class Op, class... Arguments>
+Value ProgramBuilder::once(Arguments... arguments) {
+  auto op = Op::create(builder, program.getLoc(), arguments...);
+  auto [entry, isNew] =
+      built.try_emplace({op->getName(), op->getAttrDictionary(), op.getType()}, op);
+  if (!isNew)
+    op.erase();
+  return entry->second;
+}
+
+Value ProgramBuilder::buffer(Value tensor) {
+  tensor = withoutReshapes(tensor);
+  Value &found = buffers[tensor];
+  if (!found) {
+    Type element = cast<ShapedType>(tensor.getType()).getElementType();
+    found = scratch(bufferOf(element), llm::rowWidth(tensor.getType()) *
+                                           llvm::divideCeil(element.getIntOrFloatBitWidth(), 8));
+  }
+  return found;
+}
+
+Value ProgramBuilder::scratch(Type type, int64_t bytesPerToken) {
+  return ScratchOp::create(builder, program.getLoc(), type, bytesPerToken, IntegerAttr());
+}
+
+Value ProgramBuilder::matrix(Value weight) {
+  auto source = weight.getDefiningOp<llm::WeightOp>();
+  llm::StoredType stored = source.getType();
+  llm::WeightFormat format = stored.getFormat();
+  // A table that is also multiplied is stored once, as the multiplication needs it.
+  if (!stored.isQuantized() && llvm::any_of(weight.getUsers(), llvm::IsaPred<llm::LinearOp>))
+    format =
+        selection.floatActivations().isF16() ? llm::WeightFormat::F16 : llm::WeightFormat::BF16;
+  else if (format == llm::WeightFormat::F8E4M3 || format == llm::WeightFormat::F8E5M2)
+    format = llm::WeightFormat::F16;
+  auto tiled = llm::StoredType::get(builder.getContext(), format, stored.getShape());
+  return once<WeightOp>(MatrixType::get(builder.getContext(), tiled), source.getName());
+}
+
+Value ProgramBuilder::vector(Value weight) {
+  return once<WeightOp>(bufferOf(builder.getF32Type()),
+                        weight.getDefiningOp<llm::WeightOp>().getName());
+}
+
+Value ProgramBuilder::table(StringRef name, DenseArrayAttr values) {
+  return once<TableOp>(bufferOf(values.getElementType()), name, values);
+}
+
+Value ProgramBuilder::input(Input input) {
+  return once<InputOp>(input == Input::TokenRows ? Type(builder.getType<TokenRowsType>())
+                                                 : bufferOf(builder.getI32Type()),
+                       input);
+}
+
+Value ProgramBuilder::dimension(Dimension dimension) {
+  return once<DimOp>(builder.getI32Type(), dimension);
+}
+
+Value ProgramBuilder::pool(Value cache) {
+  llm::CacheOp source = llm::findCache(cache);
+  llm::PlacementAttr placement = source.getPlacementAttr();
+  int64_t pages = llvm::divideCeil(llm::contextLength(source), llm::pageTokens);
+  return once<PoolOp>(builder.getType<PoolType>(source.getType(), pages), placement.getGroup(),
+                      placement.getOffset());
+}
+
+Value ProgramBuilder::pageTable(Value cache) {
+  return once<PageTableOp>(bufferOf(builder.getI32Type()),
+                           llm::findCache(cache).getPlacementAttr().getGroup());
+}
+
+void ProgramBuilder::checkpoint(llm::CheckpointOp checkpoint) {
+  CheckpointOp::create(builder, checkpoint.getLoc(), checkpoint.getName(),
+                       buffer(checkpoint.getInput()),
+                       llm::rowWidth(checkpoint.getInput().getType()));
+}
+
+void ProgramBuilder::launch(FuncOp kernel, ArrayRef<AffineExpr> grid, ValueRange arguments) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  kernel->print(stream, OpPrintingFlags().printGenericOpForm().useLocalScope());
+  Location location = kernel.getLoc();
+  auto [entry, isNew] = selection.kernels.try_emplace(text, kernel);
+  if (isNew) {
+    auto programs = program->getBlock()->getOps<ProgramOp>();
+    selection.symbols.insert(kernel, (*programs.begin())->getIterator());
+  } else {
+    kernel.erase();
+  }
+
+  SmallVector<AffineExpr> sizes(grid);
+  sizes.resize(3, builder.getAffineConstantExpr(1));
+  LaunchOp::create(builder, location, entry->second.getSymName(),
+                   AffineMap::get(0, gridSymbols, sizes, builder.getContext()), arguments);
+}
+
+AffineExpr ProgramBuilder::symbol(Dimension dimension) {
+  return builder.getAffineSymbolExpr(static_cast<unsigned>(dimension));
+}
+
+Dimension ProgramBuilder::rowsOf(Type tensor) {
+  return llm::hasOutputRows(tensor) ? Dimension::Outputs : Dimension::Tokens;
+}
+
+std::optional<int64_t> ProgramBuilder::mostRows(Type tensor) {
+  return program.getLimit(rowsOf(tensor));
+}
+
+} // namespace ingot::kernel

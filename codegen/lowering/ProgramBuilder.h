@@ -1,0 +1,59 @@
+// Builds one launch program, and knows which buffer holds each value of the decoder.
+#pragma once
+
+#include "codegen/lowering/Tuning.h"
+
+namespace ingot::kernel {
+
+/// What all programs of a target share.
+struct Selection {
+  Tuning tuning;
+  /// i8, f16 or bf16.
+  mlir::Type activations;
+  mlir::SymbolTable symbols;
+  /// Kernels by their text, so that equal ones are built once.
+  llvm::StringMap<FuncOp> kernels;
+
+  /// What float weights are multiplied as.
+  mlir::Type floatActivations() const;
+};
+
+class ProgramBuilder {
+public:
+  /// `logits` is the value that the decoder returns.
+  ProgramBuilder(Selection &selection, ProgramOp program, mlir::Value logits);
+
+  /// A tensor's buffer. A reshaped tensor has that of its source.
+  mlir::Value buffer(mlir::Value tensor);
+  mlir::Value scratch(mlir::Type type, int64_t bytesPerToken);
+  mlir::Value matrix(mlir::Value weight);
+  mlir::Value vector(mlir::Value weight);
+  mlir::Value table(llvm::StringRef name, mlir::DenseArrayAttr values);
+  mlir::Value input(Input input);
+  mlir::Value dimension(Dimension dimension);
+  mlir::Value pool(mlir::Value cache);
+  mlir::Value pageTable(mlir::Value cache);
+
+  void checkpoint(llm::CheckpointOp checkpoint);
+  void launch(FuncOp kernel, llvm::ArrayRef<mlir::AffineExpr> grid, mlir::ValueRange arguments);
+
+  /// A dimension as a symbol of a grid.
+  mlir::AffineExpr symbol(Dimension dimension);
+  /// The dimension that counts a tensor's rows.
+  static Dimension rowsOf(mlir::Type tensor);
+  std::optional<int64_t> mostRows(mlir::Type tensor);
+
+  Selection &selection;
+  ProgramOp program;
+
+private:
+  /// Builds an op unless the program has an equal one.
+  template <class Op, class... Arguments>
+  mlir::Value once(Arguments... arguments);
+
+  mlir::OpBuilder builder;
+  llvm::DenseMap<mlir::Value, mlir::Value> buffers;
+  llvm::DenseMap<std::tuple<mlir::OperationName, mlir::Attribute, mlir::Type>, mlir::Value> built;
+};
+
+} // namespace ingot::kernel

@@ -1,0 +1,111 @@
+// Replaces a fused decoder by kernels and launch programs for one target.
+#include "codegen/lowering/Kernels.h"
+#include "codegen/lowering/Passes.h"
+
+using namespace mlir;
+
+namespace ingot::kernel {
+
+#define GEN_PASS_DEF_SELECTKERNELS
+#include "codegen/lowering/Passes.h.inc"
+
+namespace {
+
+struct Variant {
+  StringRef name;
+  SmallVector<std::pair<Dimension, int64_t>> limits;
+};
+
+/// In the order in which the runtime tries them.
+SmallVector<Variant> variants() {
+  return {{"decode",
+           {{Dimension::SequenceTokens, 1},
+            {Dimension::Tokens, maxMatVecRows},
+            {Dimension::Outputs, maxMatVecRows}}},
+          {"prefill", {{Dimension::Outputs, maxMatVecRows}}},
+          {"prefill_many_outputs", {}}};
+}
+
+LogicalResult lowerOp(ProgramBuilder &program, Operation &op) {
+  if (auto checkpoint = dyn_cast<llm::CheckpointOp>(op)) {
+    program.checkpoint(checkpoint);
+    return success();
+  }
+  if (auto cache = dyn_cast<llm::CacheOp>(op); cache && !cache.getPlacement())
+    return op.emitOpError("has no place in a page; run llm-plan-pages first");
+  if (isa<llm::WeightOp, llm::CacheOp, llm::ReshapeOp, func::ReturnOp>(op))
+    return success();
+  auto fusion = dyn_cast<llm::FusionOp>(op);
+  if (!fusion)
+    return op.emitOpError("is in no fusion; run llm-fuse first");
+
+  switch (fusion.getKind()) {
+  case llm::FusionKind::Rows:
+    lowerRows(program, fusion);
+    return success();
+  case llm::FusionKind::Linear:
+    lowerLinear(program, fusion);
+    return success();
+  case llm::FusionKind::Attention:
+    return lowerAttention(program, fusion);
+  }
+  llvm_unreachable("unknown kind of fusion");
+}
+
+LogicalResult buildProgram(Selection &selection, func::FuncOp decoder, const Variant &variant) {
+  OpBuilder builder(decoder);
+  NamedAttrList limits;
+  for (auto [dimension, limit] : variant.limits)
+    limits.append(stringifyDimension(dimension), builder.getI64IntegerAttr(limit));
+  auto program = ProgramOp::create(builder, decoder.getLoc(), variant.name,
+                                   limits.getDictionary(builder.getContext()), IntegerAttr());
+  program.getRegion().emplaceBlock();
+
+  ProgramBuilder steps(selection, program, decoder.front().getTerminator()->getOperand(0));
+  return success(
+      llvm::all_of(decoder.front(), [&](Operation &op) { return succeeded(lowerOp(steps, op)); }));
+}
+
+struct SelectKernels : impl::SelectKernelsBase<SelectKernels> {
+  using Base::Base;
+
+  LogicalResult select(ModuleOp module) {
+    Builder builder(module);
+    Result<const Target *> found = findTarget(target);
+    if (!found)
+      return emitError(module.getLoc(), found.error().message);
+    Type element = llvm::StringSwitch<Type>(activations)
+                       .Case("int8", builder.getI8Type())
+                       .Case("f16", builder.getF16Type())
+                       .Case("bf16", builder.getBF16Type())
+                       .Default({});
+    if (!element)
+      return emitError(module.getLoc()) << "unknown activation type '" << activations << "'";
+    auto decoder = module.lookupSymbol<func::FuncOp>(llm::decoderName);
+    if (!decoder)
+      return emitError(module.getLoc(), "the module has no @decoder");
+
+    const Target &gpu = **found;
+    module->setAttr(KernelDialect::TargetAttrHelper::getNameStr(),
+                    builder.getAttr<TargetAttr>(gpu.name, gpu.family.waveSize,
+                                                gpu.family.ldsBytesPerWorkgroup));
+    auto isLean = [&](Role role) { return llvm::is_contained(lean, stringifyRole(role)); };
+    Selection selection = {
+        .tuning = {&getContext(), gpu, isLean(Role::Attention), isLean(Role::Linear)},
+        .activations = element,
+        .symbols = SymbolTable(module)};
+    for (const Variant &variant : variants())
+      if (failed(buildProgram(selection, decoder, variant)))
+        return failure();
+    decoder.erase();
+    return success();
+  }
+
+  void runOnOperation() override {
+    if (failed(select(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace ingot::kernel

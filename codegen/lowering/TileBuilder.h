@@ -1,0 +1,33 @@
+// Computes the values of a fusion as tiles of one layout: any prologue or epilogue of a kernel.
+#pragma once
+
+#include "codegen/lowering/KernelBuilder.h"
+
+namespace ingot::kernel {
+
+class TileBuilder {
+public:
+  TileBuilder(KernelBuilder &kernel, llm::FusionOp fusion, mlir::Value layout)
+      : kernel(kernel), fusion(fusion), layout(layout) {}
+
+  /// Builds the ops of the fusion that give the value; one from outside is loaded.
+  mlir::Value get(mlir::Value value);
+  /// For a value that the kernel's core computes.
+  void set(mlir::Value value, mlir::Value tile) { tiles[value] = tile; }
+  /// Writes the value to memory if it is one of the fusion's results.
+  void storeIfResult(mlir::Value value);
+
+private:
+  mlir::Value read(mlir::Value value);
+  mlir::Value compute(mlir::Operation *op);
+  mlir::Value broadcast(mlir::Value buffer);
+  mlir::Value map(llm::ElementwiseOp op);
+  mlir::Value rope(llm::RopeOp op);
+
+  KernelBuilder &kernel;
+  llm::FusionOp fusion;
+  mlir::Value layout;
+  llvm::DenseMap<mlir::Value, mlir::Value> tiles;
+};
+
+} // namespace ingot::kernel

@@ -1,0 +1,1 @@
+ingot_library(ingot_targets Target.cpp LINK ingot_support)

@@ -1,0 +1,39 @@
+// What the compiler knows about each GPU.
+#pragma once
+
+#include "support/Result.h"
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace ingot {
+
+enum class Vendor { Amd, Nvidia };
+
+/// GPUs that share a device header.
+struct Family {
+  Vendor vendor;
+  /// In codegen/device/family.
+  std::string_view header;
+  int64_t waveSize;
+  /// What a kernel may declare statically.
+  int64_t ldsBytesPerWorkgroup;
+};
+
+/// The figures are those of `card`, from its vendor's specification. Peaks are dense.
+struct Target {
+  std::string_view name;
+  const Family &family;
+  std::string_view card;
+  int64_t computeUnits;
+  double gigabytesPerSecond;
+  double f16Teraops;
+  double int8Teraops;
+};
+
+std::span<const Target> allTargets();
+/// Ignores letter case, and feature suffixes such as ":xnack-".
+Result<const Target *> findTarget(std::string_view name);
+
+} // namespace ingot

@@ -1,0 +1,136 @@
+// The `kernel` dialect with its attributes and types. Each type has a namesake in codegen/device.
+#ifndef INGOT_KERNEL_BASE_TD
+#define INGOT_KERNEL_BASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "kernel";
+  let cppNamespace = "::ingot::kernel";
+  let summary = "What was decided for one GPU: its kernels, and the programs that launch them";
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+  let discardableAttrs = (ins "TargetAttr":$target);
+}
+
+class Kernel_Enum<string name, string summary, list<I32EnumAttrCase> cases>
+    : I32EnumAttr<name, summary, cases> {
+  let cppNamespace = "::ingot::kernel";
+}
+
+def Kernel_Role : Kernel_Enum<"Role", "what a kernel is for", [
+  I32EnumAttrCase<"Attention", 0, "attention">, I32EnumAttrCase<"Linear", 1, "linear">,
+  I32EnumAttrCase<"Other", 2, "other">]>;
+
+def Kernel_Dimension : Kernel_Enum<"Dimension", "a size of a step", [
+  I32EnumAttrCase<"Tokens", 0, "tokens">, I32EnumAttrCase<"Sequences", 1, "sequences">,
+  I32EnumAttrCase<"Outputs", 2, "outputs">,
+  I32EnumAttrCase<"SequenceTokens", 3, "sequence_tokens">]>;
+
+def Kernel_Input : Kernel_Enum<"Input", "a buffer that the runtime fills for each step", [
+  I32EnumAttrCase<"TokenRows", 0, "token_rows">,
+  I32EnumAttrCase<"SequenceStarts", 1, "sequence_starts">,
+  I32EnumAttrCase<"OutputRows", 2, "output_rows">]>;
+
+class Kernel_Attr<string name, string attrMnemonic> : AttrDef<Kernel_Dialect, name> {
+  let mnemonic = attrMnemonic;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Kernel_TargetAttr : Kernel_Attr<"Target", "target"> {
+  let summary = "the limits against which a module's kernels are verified";
+  let parameters = (ins StringRefParameter<>:$name, "int64_t":$waveSize, "int64_t":$ldsBytes);
+}
+
+def Kernel_AttentionShapeAttr : Kernel_Attr<"AttentionShape", "attention_shape"> {
+  let summary = "how attention is divided among waves and workgroups";
+  let parameters = (ins "int64_t":$queryWaves, "int64_t":$dimWaves, "int64_t":$slice,
+                        "int64_t":$splits, "bool":$sharedTile);
+  let extraClassDeclaration = [{
+    int64_t getWaves() const { return getQueryWaves() * getDimWaves(); }
+    int64_t getQueries() const;
+    int64_t getLdsBytes() const;
+  }];
+}
+
+class Kernel_Type<string name, string typeMnemonic> : TypeDef<Kernel_Dialect, name> {
+  let mnemonic = typeMnemonic;
+}
+
+class Kernel_StructType<string name, string typeMnemonic> : Kernel_Type<name, typeMnemonic> {
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Kernel_BufferType : Kernel_Type<"Buffer", "buffer"> {
+  let summary = "dense elements in global memory";
+  let parameters = (ins "::mlir::Type":$element);
+  let assemblyFormat = "`<` $element `>`";
+}
+
+def Kernel_TokenRowsType : Kernel_Type<"TokenRows", "token_rows"> {
+  let summary = "each row's token, position, page table and span";
+}
+
+def Kernel_MatrixType : Kernel_Type<"Matrix", "matrix"> {
+  let summary = "a weight in the tiled layout";
+  let parameters = (ins "::ingot::llm::StoredType":$weight);
+  let assemblyFormat = "`<` qualified($weight) `>`";
+}
+
+def Kernel_ActivationsType : Kernel_StructType<"Activations", "activations"> {
+  let summary = "rows rounded to the type that a linear layer multiplies";
+  let parameters = (ins "::mlir::Type":$element, "int64_t":$width);
+  let extraClassDeclaration = [{
+    int64_t getRowBytes() const;
+  }];
+}
+
+def Kernel_PoolType : Kernel_Type<"Pool", "pool"> {
+  let summary = "one layer's pages";
+  let parameters = (ins "::ingot::llm::CacheType":$cache, "int64_t":$pagesPerSequence);
+  let assemblyFormat = "`<` qualified($cache) `,` $pagesPerSequence `>`";
+}
+
+def Kernel_PartialsType : Kernel_StructType<"Partials", "partials"> {
+  let summary = "the sums and softmax states of the splits of an attention";
+  let parameters = (ins "int64_t":$heads, "int64_t":$dim, "int64_t":$splits);
+  let extraClassDeclaration = [{
+    int64_t getRowBytes() const;
+  }];
+}
+
+def Kernel_StripType : Kernel_StructType<"Strip", "strip"> {
+  let summary = "a row or a head, spread over consecutive threads";
+  let parameters = (ins "int64_t":$heads, "int64_t":$width, "int64_t":$threads, "int64_t":$run);
+}
+
+def Kernel_MatVecType : Kernel_StructType<"MatVec", "matvec"> {
+  let summary = "a workgroup's outputs of a mat-vec";
+  let parameters = (ins "int64_t":$width, "int64_t":$firstGroup, "int64_t":$waves, "int64_t":$tiles);
+  let extraClassDeclaration = [{
+    int64_t getGroups() const;
+  }];
+}
+
+def Kernel_MatMulType : Kernel_StructType<"MatMul", "matmul"> {
+  let summary = "a workgroup's tokens and outputs of a matmul";
+  let parameters = (ins "int64_t":$width, "int64_t":$firstGroup, "int64_t":$waves, "int64_t":$tiles,
+                        "int64_t":$tokenTiles);
+  let extraClassDeclaration = [{
+    int64_t getGroups() const;
+  }];
+}
+
+def Kernel_TileType : Kernel_Type<"Tile", "tile"> {
+  let summary = "elements in registers, arranged by a layout";
+  let parameters = (ins "::mlir::Type":$layout, "::mlir::Type":$element);
+  let assemblyFormat = "`<` $layout `,` $element `>`";
+}
+
+def Kernel_ProductLayout : AnyTypeOf<[Kernel_MatVecType, Kernel_MatMulType]>;
+def Kernel_Layout : AnyTypeOf<[Kernel_StripType, Kernel_MatVecType, Kernel_MatMulType]>;
+
+#endif

@@ -1,0 +1,34 @@
+// Declares the `kernel` dialect.
+#pragma once
+
+#include "dialects/llm/LlmDialect.h"
+
+#include <mlir/IR/SymbolTable.h>
+
+#include "dialects/kernel/KernelEnums.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/kernel/KernelAttributes.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/kernel/KernelTypes.h.inc"
+
+#include "dialects/kernel/KernelDialect.h.inc"
+
+namespace ingot::kernel {
+
+/// The rows and the columns of one matrix product.
+inline constexpr int64_t matrixSize = 16;
+/// Matrices and activations are padded to whole units of two blocks.
+inline constexpr int64_t unitElements = 2 * llm::blockElements;
+inline constexpr int64_t maxThreads = 1024;
+/// HIP's limit on a grid's y and z.
+inline constexpr int64_t maxGridYZ = 65535;
+/// The symbols of a grid: the first three Dimensions.
+inline constexpr unsigned gridSymbols = 3;
+
+/// The `kernel.target` of the module around `op`.
+TargetAttr targetOf(mlir::Operation *op);
+
+} // namespace ingot::kernel
+
+#define GET_OP_CLASSES
+#include "dialects/kernel/KernelOps.h.inc"

@@ -1,0 +1,288 @@
+// Verifiers of the `kernel` dialect's ops, which reject what the target cannot run.
+#include "dialects/kernel/KernelDialect.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+
+using namespace mlir;
+
+namespace ingot::kernel {
+namespace {
+
+/// A tile lives in registers.
+constexpr int64_t maxElementsPerThread = 128;
+
+int64_t waveSizeOf(Operation *op) {
+  // A missing target is reported by the kernel's own verifier.
+  TargetAttr target = targetOf(op);
+  return target ? target.getWaveSize() : 32;
+}
+
+LogicalResult verifyTile(Operation *op, Type tile, Type layout, Type element) {
+  if (Type expected = TileType::get(op->getContext(), layout, element); tile != expected)
+    return op->emitOpError() << "needs " << expected << ", but has " << tile;
+  return success();
+}
+
+LogicalResult verifyFloats(Operation *op, Type tile, Type layout) {
+  return verifyTile(op, tile, layout, Float32Type::get(op->getContext()));
+}
+
+FailureOr<StripType> stripOf(Operation *op, TileType tile) {
+  auto strip = dyn_cast<StripType>(tile.getLayout());
+  if (!strip)
+    return op->emitOpError("needs a whole row or head, which only a strip holds");
+  return strip;
+}
+
+LogicalResult verifyActivations(Operation *op, TileType tile, ActivationsType activations) {
+  FailureOr<StripType> strip = stripOf(op, tile);
+  if (failed(strip))
+    return failure();
+  if (strip->getWidth() != activations.getWidth() || strip->getHeads() != 1)
+    return op->emitOpError() << "cannot round " << *strip << " to " << activations;
+  return success();
+}
+
+LogicalResult verifyHook(AttentionOp op, StringRef name, Region &region, TypeRange arguments,
+                         TypeRange results) {
+  auto yield = dyn_cast<YieldOp>(region.front().back());
+  if (!llvm::equal(region.getArgumentTypes(), arguments) || !yield ||
+      !llvm::equal(yield.getOperandTypes(), results))
+    return op.emitOpError() << "needs a `" << name << "` region of type "
+                            << FunctionType::get(op.getContext(), arguments, results);
+  return success();
+}
+
+int64_t ldsBytesOf(Operation *op) {
+  return TypeSwitch<Operation *, int64_t>(op)
+      .Case([](AttentionOp attention) { return attention.getShape().getLdsBytes(); })
+      .Case([](ShareActivationsOp share) { return share.getType().getRowBytes(); })
+      .Case([](ProductOp product) -> int64_t {
+        if (auto layout = dyn_cast<MatVecType>(product.getLayout().getType()))
+          return product.getNumResults() * layout.getWaves() * matrixSize * sizeof(float);
+        int64_t elementBytes =
+            product.getActivations().getType().getElement().getIntOrFloatBitWidth() / 8;
+        int64_t tokens =
+            cast<MatMulType>(product.getLayout().getType()).getTokenTiles() * matrixSize;
+        constexpr int64_t stages = 2, paddingAndScales = 16 + 2 * sizeof(float);
+        return stages * tokens * (unitElements * elementBytes + paddingAndScales);
+      })
+      .Default(int64_t{0});
+}
+
+} // namespace
+
+int64_t FuncOp::getLdsBytes() {
+  int64_t bytes = 0, matMulStages = 0;
+  walk([&](Operation *op) {
+    auto product = dyn_cast<ProductOp>(op);
+    // The matmuls of a kernel use the same stages.
+    if (product && isa<MatMulType>(product.getLayout().getType()))
+      matMulStages = std::max(matMulStages, ldsBytesOf(op));
+    else
+      bytes += ldsBytesOf(op);
+  });
+  return bytes + matMulStages;
+}
+
+LogicalResult FuncOp::verifyRegions() {
+  TargetAttr target = targetOf(*this);
+  if (!target)
+    return emitOpError("needs a module with a kernel.target");
+  int64_t threads = getThreads();
+  if (threads < 1 || threads > maxThreads || threads % target.getWaveSize() != 0)
+    return emitOpError() << "has " << threads << " threads, but " << target.getName()
+                         << " runs whole waves of " << target.getWaveSize() << ", up to "
+                         << maxThreads;
+  if (getLdsBytes() > target.getLdsBytes())
+    return emitOpError() << "needs " << getLdsBytes() << " bytes of LDS, but " << target.getName()
+                         << " has " << target.getLdsBytes();
+  return success();
+}
+
+LogicalResult PlaceOp::verify() {
+  auto kernel = (*this)->getParentOfType<FuncOp>();
+  if (!kernel)
+    return emitOpError("must be inside a kernel");
+  if (isa<MatMulType>(getType()) && !getRows())
+    return emitOpError("needs the number of rows for a matmul");
+  int64_t threads = kernel.getThreads();
+  auto strip = dyn_cast<StripType>(getType());
+  if (!strip) {
+    int64_t waves = TypeSwitch<Type, int64_t>(getType()).Case<MatVecType, MatMulType>(
+        [](auto layout) { return layout.getWaves(); });
+    if (waves * waveSizeOf(*this) != threads)
+      return emitOpError() << "lays out " << waves << " waves in a kernel of " << threads
+                           << " threads";
+    return success();
+  }
+  bool inWave = llvm::isPowerOf2_64(strip.getThreads()) && strip.getThreads() <= waveSizeOf(*this);
+  if (!inWave && strip.getThreads() != threads)
+    return emitOpError(
+        "needs a strip that is a power of two within a wave, or the whole workgroup");
+  if (strip.getWidth() > strip.getThreads() * maxElementsPerThread)
+    return emitOpError() << "cannot hold a row of " << strip.getWidth()
+                         << " elements in registers; the limit is "
+                         << strip.getThreads() * maxElementsPerThread;
+  return success();
+}
+
+LogicalResult LoadOp::verify() {
+  return verifyTile(*this, getType(), getLayout().getType(), getBuffer().getType().getElement());
+}
+
+LogicalResult BroadcastOp::verify() {
+  return verifyTile(*this, getType(), getLayout().getType(), getBuffer().getType().getElement());
+}
+
+LogicalResult GatherOp::verify() { return verifyFloats(*this, getType(), getLayout().getType()); }
+LogicalResult EmbedOp::verify() { return verifyFloats(*this, getType(), getLayout().getType()); }
+LogicalResult CombineOp::verify() { return verifyFloats(*this, getType(), getLayout().getType()); }
+
+LogicalResult StoreOp::verify() {
+  TileType tile = getTile().getType();
+  return verifyTile(*this, tile, tile.getLayout(), getBuffer().getType().getElement());
+}
+
+LogicalResult MapOp::verify() {
+  if (getInputs().empty() || getInputs().size() != getBody()->getNumArguments())
+    return emitOpError("needs a tile for each of its region's arguments, and at least one");
+  for (auto [tile, scalar] : llvm::zip(getOperandTypes(), getBody()->getArgumentTypes()))
+    if (failed(verifyTile(*this, tile, getType().getLayout(), scalar)))
+      return failure();
+  return success();
+}
+
+LogicalResult RmsNormOp::verify() { return stripOf(*this, getType()); }
+
+LogicalResult HadamardOp::verify() {
+  FailureOr<StripType> strip = stripOf(*this, getType());
+  if (failed(strip))
+    return failure();
+  int64_t inWave = strip->getRun() * std::min(strip->getThreads(), waveSizeOf(*this));
+  if (static_cast<int64_t>(getSize()) > inWave)
+    return emitOpError() << "of size " << getSize() << " does not fit the " << inWave
+                         << " consecutive elements that a wave holds";
+  return success();
+}
+
+LogicalResult RopeOp::verify() {
+  FailureOr<StripType> strip = stripOf(*this, getType());
+  if (failed(strip))
+    return failure();
+  if (strip->getThreads() > waveSizeOf(*this) ||
+      strip->getWidth() > strip->getThreads() * strip->getRun())
+    return emitOpError() << "needs its head of " << strip->getWidth() << " elements in one wave";
+  return success();
+}
+
+LogicalResult StoreActivationsOp::verify() {
+  return verifyActivations(*this, getTile().getType(), getBuffer().getType());
+}
+
+LogicalResult ShareActivationsOp::verify() {
+  return verifyActivations(*this, getTile().getType(), getType());
+}
+
+LogicalResult ProductOp::verify() {
+  if (getMatrices().empty() || getMatrices().size() != getNumResults())
+    return emitOpError("needs one result for each matrix");
+  Type element = getActivations().getType().getElement();
+  for (auto [matrix, result] : llvm::zip(getMatrices().getTypes(), getResultTypes())) {
+    llm::StoredType weight = cast<MatrixType>(matrix).getWeight();
+    bool sameFloat = (weight.getFormat() == llm::WeightFormat::F16 && element.isF16()) ||
+                     (weight.getFormat() == llm::WeightFormat::BF16 && element.isBF16());
+    if (weight.getShape().back() != getActivations().getType().getWidth() ||
+        !(weight.isQuantized() || sameFloat))
+      return emitOpError() << "cannot multiply " << getActivations().getType() << " by " << weight;
+    if (failed(verifyFloats(*this, result, getLayout().getType())))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult AppendOp::verify() {
+  FailureOr<StripType> strip = stripOf(*this, getKeys().getType());
+  if (failed(strip))
+    return failure();
+  llm::CacheType cache = getPool().getType().getCache();
+  if (strip->getHeads() != cache.getHeads() || strip->getWidth() != cache.getDim())
+    return emitOpError() << "cannot put " << *strip << " into " << cache;
+  return success();
+}
+
+LogicalResult AttentionOp::verifyRegions() {
+  AttentionShapeAttr shape = getShape();
+  int64_t dim = getPool().getType().getCache().getDim();
+  if (shape.getSlice() % llm::blockElements != 0 || shape.getDimWaves() * shape.getSlice() < dim)
+    return emitOpError() << "needs slices of whole blocks that cover its head of " << dim;
+  if (!llvm::isPowerOf2_64(shape.getSplits()) ||
+      (shape.getSplits() > 1) != isa<PartialsType>(getOutput().getType()))
+    return emitOpError("needs a power of two of splits, and partials if there are several");
+  if (isPrefill() && (shape.getSplits() > 1 || !getAppend().empty()))
+    return emitOpError("can neither split nor append in prefill");
+  if (getQueries().getNumArguments() != 1 || !isa<StripType>(getQueries().getArgumentTypes()[0]))
+    return emitOpError("needs a `queries` region that takes a strip");
+
+  Builder builder(getContext());
+  Type i32 = builder.getI32Type(), i1 = builder.getI1Type(), f32 = builder.getF32Type();
+  Type strip = getQueries().getArgumentTypes()[0];
+  SmallVector<Type> query(queryFields, i32), withKey(queryFields + 1, i32), withProduct = withKey;
+  withProduct.push_back(f32);
+  SmallVector<Type> ranges;
+  do
+    ranges.append({i32, i32, i1});
+  while (ranges.size() < getRanges().front().back().getNumOperands());
+  return success(succeeded(verifyHook(*this, "queries", getQueries(), strip,
+                                      TileType::get(getContext(), strip, f32))) &&
+                 succeeded(verifyHook(*this, "ranges", getRanges(), query, ranges)) &&
+                 succeeded(verifyHook(*this, "visible", getVisible(), withKey, i1)) &&
+                 succeeded(verifyHook(*this, "score", getScore(), withProduct, f32)) &&
+                 succeeded(verifyHook(*this, "sink", getSink(), i32, f32)));
+}
+
+std::optional<int64_t> ProgramOp::getLimit(Dimension dimension) {
+  if (auto limit = getLimits().getAs<IntegerAttr>(stringifyDimension(dimension)))
+    return limit.getInt();
+  return std::nullopt;
+}
+
+LogicalResult ProgramOp::verify() {
+  for (NamedAttribute limit : getLimits())
+    if (!symbolizeDimension(limit.getName()) || !isa<IntegerAttr>(limit.getValue()))
+      return emitOpError() << "has the limit " << limit.getName()
+                           << ", which is no integer bound on a dimension";
+  return success();
+}
+
+LogicalResult LaunchOp::verify() {
+  AffineMap grid = getGrid();
+  if (grid.getNumDims() != 0 || grid.getNumSymbols() != gridSymbols || grid.getNumResults() != 3)
+    return emitOpError("needs a grid from (tokens, sequences, outputs) to (x, y, z)");
+
+  // Only x may grow without bound.
+  auto program = cast<ProgramOp>((*this)->getParentOp());
+  SmallVector<AffineExpr> limits;
+  for (unsigned symbol = 0; symbol < gridSymbols; ++symbol) {
+    std::optional<int64_t> limit = program.getLimit(static_cast<Dimension>(symbol));
+    limits.push_back(limit ? getAffineConstantExpr(*limit, getContext())
+                           : getAffineSymbolExpr(symbol, getContext()));
+  }
+  for (AffineExpr size : grid.getResults().drop_front()) {
+    auto largest = dyn_cast<AffineConstantExpr>(size.replaceSymbols(limits));
+    if (!largest || largest.getValue() > maxGridYZ)
+      return emitOpError() << "may launch more than " << maxGridYZ << " workgroups in y or z";
+  }
+  return success();
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto kernel = symbols.lookupNearestSymbolFrom<FuncOp>(*this, getKernelAttr());
+  if (!kernel)
+    return emitOpError() << "names " << getKernelAttr() << ", which is no kernel";
+  if (!llvm::equal(getOperandTypes(), kernel.getBody()->getArgumentTypes()))
+    return emitOpError() << "has other arguments than " << getKernelAttr() << " takes";
+  return success();
+}
+
+} // namespace ingot::kernel

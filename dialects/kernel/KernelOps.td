@@ -1,0 +1,168 @@
+// The ops of the `kernel` dialect that make up a kernel. ProgramOps.td has those that launch it.
+#ifndef INGOT_KERNEL_OPS_TD
+#define INGOT_KERNEL_OPS_TD
+
+include "dialects/kernel/ProgramOps.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+
+def Kernel_FuncOp : Kernel_Op<"func", [Symbol, IsolatedFromAbove, SingleBlock, NoTerminator,
+                                       HasParent<"::mlir::ModuleOp">]> {
+  let summary = "a kernel, whose parameters are its block's arguments";
+  let arguments = (ins SymbolNameAttr:$sym_name, Kernel_Role:$role, I64Attr:$threads);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$sym_name $role `threads` `(` $threads `)` attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// What its ops declare, leaving out the few words of a workgroup's reductions.
+    int64_t getLdsBytes();
+  }];
+}
+
+def Kernel_YieldOp : Kernel_Op<"yield", [Terminator]> {
+  let summary = "gives a region's results";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+// An op that becomes one call of the device library's function of the same name.
+class Kernel_CallOp<string mnemonic, list<Trait> traits = []> : Kernel_Op<mnemonic, traits> {
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def Kernel_PlaceOp : Kernel_CallOp<"place"> {
+  let summary = "this thread's part of a grid over `rows` rows; with no count, of one row for each y";
+  let arguments = (ins Optional<I32>:$rows);
+  let results = (outs Kernel_Layout:$result);
+}
+
+def Kernel_SegmentOp : Kernel_Op<"segment", [SingleBlock, NoTerminator]> {
+  let summary = "runs its region in the workgroups that a layout covers";
+  let arguments = (ins Kernel_ProductLayout:$layout);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$layout attr-dict `:` type($layout) $region";
+}
+
+def Kernel_LoadOp : Kernel_CallOp<"load"> {
+  let summary = "the layout's elements of a tensor";
+  let arguments = (ins Kernel_Layout:$layout, Kernel_BufferType:$buffer);
+  let results = (outs Kernel_TileType:$result);
+}
+
+def Kernel_BroadcastOp : Kernel_CallOp<"broadcast"> {
+  let summary = "the layout's columns of a vector";
+  let arguments = (ins Kernel_Layout:$layout, Kernel_BufferType:$buffer);
+  let results = (outs Kernel_TileType:$result);
+}
+
+def Kernel_GatherOp : Kernel_CallOp<"gather"> {
+  let summary = "the row of a tensor that `rows` names";
+  let arguments = (ins Kernel_StripType:$layout, Kernel_BufferType:$buffer, Kernel_BufferType:$rows);
+  let results = (outs Kernel_TileType:$result);
+}
+
+def Kernel_EmbedOp : Kernel_CallOp<"embed"> {
+  let summary = "the table's row for the strip's token";
+  let arguments = (ins Kernel_StripType:$layout, Kernel_MatrixType:$table, Kernel_TokenRowsType:$rows);
+  let results = (outs Kernel_TileType:$result);
+}
+
+def Kernel_ElementOp : Kernel_CallOp<"element"> {
+  let summary = "one element of a tensor, with any float widened to f32";
+  let arguments = (ins Kernel_BufferType:$buffer, I32:$row, I32:$column, I64Attr:$width);
+  let results = (outs AnyTypeOf<[I1, F32]>:$result);
+  let hasVerifier = 0;
+}
+
+def Kernel_StoreOp : Kernel_CallOp<"store"> {
+  let summary = "writes a tile to its place in a tensor";
+  let arguments = (ins Kernel_TileType:$tile, Kernel_BufferType:$buffer);
+}
+
+def Kernel_MapOp : Kernel_Op<"map", [IsolatedFromAbove, SingleBlock]> {
+  let summary = "applies a scalar region to each element of tiles of one layout";
+  let arguments = (ins Variadic<Kernel_TileType>:$inputs);
+  let results = (outs Kernel_TileType:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$inputs attr-dict `:` functional-type($inputs, $result) $region";
+  let hasVerifier = 1;
+}
+
+def Kernel_RmsNormOp : Kernel_CallOp<"rms_norm", [AllTypesMatch<["input", "weight", "result"]>]> {
+  let summary = "llm.rms_norm along a strip";
+  let arguments = (ins Kernel_TileType:$input, Kernel_TileType:$weight, F32:$epsilon);
+  let results = (outs Kernel_TileType:$result);
+}
+
+def Kernel_HadamardOp : Kernel_CallOp<"hadamard", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "llm.hadamard along a strip";
+  let arguments = (ins Kernel_TileType:$input, I64Attr:$size);
+  let results = (outs Kernel_TileType:$result);
+}
+
+def Kernel_RopeOp : Kernel_CallOp<"rope", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "turns pairs that lie `distance` apart by `steps` * 2^-32 turns a position";
+  let arguments = (ins Kernel_TileType:$input, Kernel_TileType:$steps, Kernel_TokenRowsType:$rows,
+                       I64Attr:$dims, I64Attr:$distance);
+  let results = (outs Kernel_TileType:$result);
+}
+
+def Kernel_StoreActivationsOp : Kernel_CallOp<"store_activations"> {
+  let summary = "rounds a row into global memory, for a matmul";
+  let arguments = (ins Kernel_TileType:$tile, Kernel_ActivationsType:$buffer);
+}
+
+def Kernel_ShareActivationsOp : Kernel_CallOp<"share_activations"> {
+  let summary = "rounds a row into LDS, for a mat-vec";
+  let arguments = (ins Kernel_TileType:$tile);
+  let results = (outs Kernel_ActivationsType:$result);
+}
+
+def Kernel_ProductOp : Kernel_CallOp<"product"> {
+  let summary = "a mat-vec or matmul, as the layout says, with one result for each matrix";
+  let arguments = (ins Kernel_ProductLayout:$layout, Kernel_ActivationsType:$activations,
+                       Variadic<Kernel_MatrixType>:$matrices);
+  let results = (outs Variadic<Kernel_TileType>:$results);
+}
+
+def Kernel_AppendOp : Kernel_CallOp<"append", [AllTypesMatch<["keys", "values"]>]> {
+  let summary = "rounds one head's key and value into the token's page";
+  let arguments = (ins Kernel_TileType:$keys, Kernel_TileType:$values, Kernel_PoolType:$pool,
+                       Kernel_BufferType:$pageTable, Kernel_TokenRowsType:$rows);
+}
+
+def Kernel_CombineOp : Kernel_CallOp<"combine"> {
+  let summary = "merges the splits of one head";
+  let arguments = (ins Kernel_StripType:$layout, Kernel_PartialsType:$partials);
+  let results = (outs Kernel_TileType:$result);
+}
+
+def Kernel_AttentionOp : Kernel_Op<"attention"> {
+  let summary = "attention over a paged cache";
+  let description = [{
+    With `sequences` (their first rows and their count) it is the prefill form. Without, every row
+    is a sequence, and `append`, if it is not empty, runs first on the strip of the KV head.
+
+    `queries` computes a strip of the queries. `ranges`, `visible` and `score` start with the fields
+    of a query: token, head, position, index in the step, span begin and span end.
+    `ranges` yields (begin, end, exact) for each interval of keys; `visible` also takes a key and is
+    the mask; `score` also takes a key and its product; `sink` takes a head.
+  }];
+  let arguments = (ins Kernel_PoolType:$pool, Kernel_BufferType:$pageTable, Kernel_TokenRowsType:$rows,
+                       AnyTypeOf<[Kernel_BufferType, Kernel_PartialsType]>:$output,
+                       Variadic<AnyTypeOf<[Kernel_BufferType, I32]>>:$sequences,
+                       Kernel_AttentionShapeAttr:$shape);
+  let regions = (region MaxSizedRegion<1>:$append, SizedRegion<1>:$queries, SizedRegion<1>:$ranges,
+                        SizedRegion<1>:$visible, SizedRegion<1>:$score, SizedRegion<1>:$sink);
+  let assemblyFormat = [{
+    `shape` `(` qualified($shape) `)` operands attr-dict `:` type(operands) (`append` $append^)? `queries` $queries
+    `ranges` $ranges `visible` $visible `score` $score `sink` $sink
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    static constexpr unsigned queryFields = 6;
+    bool isPrefill() { return !getSequences().empty(); }
+  }];
+}
+
+#endif
