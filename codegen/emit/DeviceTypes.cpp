@@ -1,0 +1,110 @@
+#include "codegen/emit/DeviceTypes.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/TypeSwitch.h>
+#include <mlir/Dialect/EmitC/IR/EmitC.h>
+
+using namespace mlir;
+
+namespace ingot::kernel {
+namespace {
+
+template <class... Arguments>
+std::string instance(std::string_view name, const Arguments &...arguments) {
+  std::array<std::string, sizeof...(Arguments)> texts = {fmt::format("{}", arguments)...};
+  return fmt::format("dev::{}<{}>", name, fmt::join(texts, ", "));
+}
+
+std::string formatName(std::string_view scope, StringRef name) {
+  return fmt::format("dev::{}::{}", scope, name.upper());
+}
+
+bool isWritten(OpOperand &use) {
+  Operation *user = use.getOwner();
+  if (auto attention = dyn_cast<AttentionOp>(user))
+    return &use == &attention.getOutputMutable();
+  return isa<StoreOp, StoreActivationsOp>(user);
+}
+
+} // namespace
+
+std::string deviceType(Type type) {
+  return TypeSwitch<Type, std::string>(type)
+      .Case([](Float32Type) { return "float"; })
+      .Case([](Float16Type) { return "dev::f16"; })
+      .Case([](BFloat16Type) { return "dev::bf16"; })
+      .Case([](Float8E4M3FNType) { return "dev::F8E4M3FN"; })
+      .Case([](Float8E4M3FNUZType) { return "dev::F8E4M3FNUZ"; })
+      .Case([](Float8E5M2Type) { return "dev::F8E5M2"; })
+      .Case([](Float8E5M2FNUZType) { return "dev::F8E5M2FNUZ"; })
+      .Case([](IntegerType integer) {
+        return integer.getWidth() == 1 ? "bool" : integer.getWidth() == 8 ? "dev::i8" : "int";
+      })
+      .Case([](BufferType buffer) { return deviceType(buffer.getElement()); })
+      .Case([](TokenRowsType) { return "dev::TokenRow"; })
+      .Case([](MatrixType matrix) {
+        llm::StoredType weight = matrix.getWeight();
+        return instance("TiledMatrix", formatName("weights", stringifyEnum(weight.getFormat())),
+                        weight.getShape()[0], weight.getShape()[1]);
+      })
+      .Case([](ActivationsType rows) {
+        return instance("Activations", deviceType(rows.getElement()), rows.getWidth());
+      })
+      .Case([](PoolType pool) {
+        llm::CacheType cache = pool.getCache();
+        return instance("PagedCache", formatName("cache", stringifyEnum(cache.getK())),
+                        formatName("cache", stringifyEnum(cache.getV())), cache.getHeads(),
+                        cache.getDim(), pool.getPagesPerSequence());
+      })
+      .Case([](PartialsType partials) {
+        return instance("Partials", partials.getHeads(), partials.getDim(), partials.getSplits());
+      })
+      .Case([](StripType strip) {
+        return instance("Strip", strip.getHeads(), strip.getWidth(), strip.getThreads(),
+                        strip.getRun());
+      })
+      .Case([](MatVecType layout) {
+        return instance("MatVecLayout", layout.getWidth(), layout.getFirstGroup(),
+                        layout.getWaves(), layout.getTiles());
+      })
+      .Case([](MatMulType layout) {
+        return instance("MatMulLayout", layout.getWidth(), layout.getFirstGroup(),
+                        layout.getWaves(), layout.getTiles(), layout.getTokenTiles());
+      })
+      .DefaultUnreachable("no kernel holds this type");
+}
+
+Type variableType(Type type) {
+  MLIRContext *context = type.getContext();
+  if (isa<FloatType>(type))
+    return Float32Type::get(context);
+  if (type.isInteger(1))
+    return type;
+  // EmitC would print i32 as int32_t, which needs a header.
+  return emitc::OpaqueType::get(context, type.isInteger() ? "int" : "auto");
+}
+
+Type parameterType(Value parameter) {
+  Type type = parameter.getType();
+  if (type.isIntOrFloat())
+    return variableType(type);
+  auto named = emitc::OpaqueType::get(type.getContext(), deviceType(type));
+  if (isa<StripType>(type))
+    return named;
+  // Threads read what others appended, which `restrict` would let the compiler assume away.
+  if (isa<PoolType>(type))
+    return emitc::PointerType::get(named);
+  bool written = llvm::any_of(parameter.getUses(), isWritten);
+  return emitc::OpaqueType::get(
+      type.getContext(),
+      fmt::format("{}{} *__restrict__", written ? "" : "const ", deviceType(type)));
+}
+
+std::string deviceShape(AttentionOp attention) {
+  AttentionShapeAttr shape = attention.getShape();
+  return instance("AttentionShape", deviceType(attention.getQueries().getArgumentTypes()[0]),
+                  shape.getQueryWaves(), shape.getDimWaves(), shape.getSlice(), shape.getSplits(),
+                  shape.getSharedTile());
+}
+
+} // namespace ingot::kernel

@@ -1,0 +1,216 @@
+// Turns each kernel into EmitC functions that call the device library.
+#include "codegen/emit/DeviceTypes.h"
+#include "codegen/emit/LowerScalars.h"
+#include "codegen/emit/Passes.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+#include <mlir/Dialect/EmitC/IR/EmitC.h>
+#include <mlir/IR/IRMapping.h>
+#include <mlir/Transforms/RegionUtils.h>
+
+using namespace mlir;
+
+namespace ingot::kernel {
+
+#define GEN_PASS_DEF_LOWERTOEMITC
+#include "codegen/emit/Passes.h.inc"
+
+namespace {
+
+/// Builds the function for one region of a kernel, or for the kernel itself.
+class FunctionEmitter {
+public:
+  /// Functions go before `kernel`, each once it is complete, so that callees come first.
+  FunctionEmitter(FuncOp kernel, int &functionCount)
+      : kernel(kernel), functionCount(functionCount), builder(kernel.getLoc(), kernel.getContext()),
+        deduced(builder.getType<emitc::OpaqueType>("auto")) {}
+
+  LogicalResult emit(StringRef name, StringRef specifier, ValueRange captures, Block &body) {
+    SmallVector<Value> parameters(captures);
+    llvm::append_range(parameters, body.getArguments());
+    Operation *yield = body.empty() ? nullptr : dyn_cast<YieldOp>(body.back());
+    SmallVector<Type> results;
+    if (yield && yield->getNumOperands() > 0)
+      results = {yield->getNumOperands() == 1 ? variableType(yield->getOperand(0).getType())
+                                              : deduced};
+
+    auto function = emitc::FuncOp::create(
+        builder, name,
+        builder.getFunctionType(llvm::map_to_vector(parameters, parameterType), results));
+    function.setSpecifiersAttr(builder.getStrArrayAttr(specifier));
+    function->setAttr(roleAttribute, builder.getStringAttr(stringifyRole(kernel.getRole())));
+    builder.setInsertionPointToStart(function.addEntryBlock());
+    values.map(parameters, function.getArguments());
+
+    LogicalResult status = emitOps(body);
+    if (succeeded(status))
+      emitc::ReturnOp::create(builder, results.empty() ? Value() : yieldedValue(yield));
+    OpBuilder(kernel).insert(function);
+    return status;
+  }
+
+private:
+  SmallVector<Value> operandsOf(Operation *op) {
+    return llvm::map_to_vector(op->getOperands(),
+                               [&](Value value) { return values.lookup(value); });
+  }
+
+  /// Only an attention's `ranges` region yields several values: three for each range.
+  Value yieldedValue(Operation *yield) {
+    SmallVector<Value> operands = operandsOf(yield), ranges;
+    if (operands.size() == 1)
+      return operands[0];
+    for (size_t first = 0; first < operands.size(); first += 3)
+      ranges.push_back(
+          emitCall(builder, deduced, "dev::keyRange", ArrayRef(operands).slice(first, 3)));
+    return emitCall(builder, deduced, "dev::keyRanges", ranges);
+  }
+
+  LogicalResult emitOps(Block &block) {
+    for (Operation &op : block)
+      if (!isa<YieldOp>(op) && failed(emitOp(&op)))
+        return failure();
+    return success();
+  }
+
+  /// Returns the new function's name.
+  FailureOr<std::string> outline(Region &region, StringRef purpose, ValueRange captures) {
+    std::string name = (purpose + Twine(functionCount++)).str();
+    if (failed(FunctionEmitter(kernel, functionCount)
+                   .emit(name, "static INGOT_INLINE", captures, region.front())))
+      return failure();
+    return name;
+  }
+
+  /// The region as a callable that holds the outer values it uses.
+  FailureOr<Value> bind(Region &region, StringRef purpose) {
+    SetVector<Value> captures;
+    getUsedValuesDefinedAbove(region, captures);
+    FailureOr<std::string> name = outline(region, purpose, captures.getArrayRef());
+    if (failed(name))
+      return failure();
+    auto bound = llvm::map_to_vector(captures, [&](Value value) { return values.lookup(value); });
+    return emitCall(builder, deduced, "dev::bind", bound, *name);
+  }
+
+  LogicalResult call(Operation *op, StringRef name, ArrayRef<std::string> templateArguments = {}) {
+    Type result = op->getNumResults() == 0 ? Type() : variableType(op->getResult(0).getType());
+    if (Value value = emitCall(builder, result, name, operandsOf(op), templateArguments))
+      values.map(op->getResult(0), value);
+    return success();
+  }
+
+  /// `kernel.rms_norm` calls `dev::rmsNorm`.
+  LogicalResult callNamesake(Operation *op, ArrayRef<std::string> templateArguments = {}) {
+    return call(op, "dev::" + llvm::convertToCamelFromSnakeCase(op->getName().stripDialect()),
+                templateArguments);
+  }
+
+  LogicalResult emitOp(Operation *op) {
+    using std::to_string;
+    return TypeSwitch<Operation *, LogicalResult>(op)
+        .Case<LoadOp, BroadcastOp, GatherOp, EmbedOp, StoreOp, RmsNormOp, StoreActivationsOp,
+              AppendOp, CombineOp>([&](auto) { return callNamesake(op); })
+        .Case([&](ElementOp element) { return callNamesake(op, to_string(element.getWidth())); })
+        .Case([&](HadamardOp hadamard) { return callNamesake(op, to_string(hadamard.getSize())); })
+        .Case([&](RopeOp rope) {
+          return callNamesake(op, {to_string(rope.getDims()), to_string(rope.getDistance())});
+        })
+        .Case([&](ShareActivationsOp share) {
+          return callNamesake(op, deviceType(share.getType().getElement()));
+        })
+        .Case([&](MapOp map) {
+          FailureOr<std::string> function = outline(map.getRegion(), "element", {});
+          return failed(function) ? failure() : callNamesake(op, *function);
+        })
+        .Case<PlaceOp, SegmentOp, ProductOp, AttentionOp>(
+            [&](auto typed) { return emitCore(typed); })
+        .Default([&](Operation *) -> LogicalResult {
+          Value value = lowerScalar(builder, op, operandsOf(op));
+          if (!value)
+            return op->emitOpError("has no lowering to HIP");
+          values.map(op->getResult(0), value);
+          return success();
+        });
+  }
+
+  LogicalResult emitCore(PlaceOp place) {
+    std::string layout = deviceType(place.getType());
+    if (!place.getRows())
+      return call(place, layout + "::ofGridRow");
+    if (isa<StripType>(place.getType()))
+      return call(place, layout + "::ofGrid", std::to_string(kernel.getThreads()));
+    return call(place, layout + "::ofGrid");
+  }
+
+  LogicalResult emitCore(SegmentOp segment) {
+    Value covered = emitCall(builder, builder.getI1Type(),
+                             deviceType(segment.getLayout().getType()) + "::isThisGroup", {});
+    auto branch = emitc::IfOp::create(builder, covered, /*withElseRegion=*/false);
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(&branch.getThenRegion().front());
+    return emitOps(*segment.getBody());
+  }
+
+  LogicalResult emitCore(ProductOp product) {
+    bool isMatVec = isa<MatVecType>(product.getLayout().getType());
+    Value tiles =
+        emitCall(builder, deduced, isMatVec ? "dev::matVec" : "dev::matMul", operandsOf(product));
+    for (OpResult result : product.getResults())
+      values.map(result, emitCall(builder, deduced, "dev::get", tiles,
+                                  std::to_string(result.getResultNumber())));
+    return success();
+  }
+
+  LogicalResult emitCore(AttentionOp attention) {
+    std::string shape = deviceShape(attention);
+    if (Region &region = attention.getAppend(); !region.empty()) {
+      FailureOr<Value> append = bind(region, "append");
+      if (failed(append))
+        return failure();
+      emitCall(builder, Type(), "dev::appendInDecode",
+               {*append, values.lookup(attention.getRows())},
+               {shape, deviceType(region.getArgumentTypes()[0])});
+    }
+
+    SmallVector<Value> hooks;
+    std::array<StringRef, 5> purposes = {"queries", "ranges", "visible", "score", "sink"};
+    for (auto [region, purpose] : llvm::zip_equal(attention->getRegions().drop_front(), purposes)) {
+      FailureOr<Value> hook = bind(region, purpose);
+      if (failed(hook))
+        return failure();
+      hooks.push_back(*hook);
+    }
+    SmallVector<Value> operands = {emitCall(builder, deduced, "dev::attentionHooks", hooks)};
+    llvm::append_range(operands, operandsOf(attention));
+    emitCall(builder, Type(),
+             attention.isPrefill() ? "dev::prefillAttention" : "dev::decodeAttention", operands,
+             shape);
+    return success();
+  }
+
+  FuncOp kernel;
+  int &functionCount;
+  ImplicitLocOpBuilder builder;
+  Type deduced;
+  IRMapping values;
+};
+
+struct LowerToEmitC : impl::LowerToEmitCBase<LowerToEmitC> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    for (ProgramOp program : llvm::make_early_inc_range(module.getOps<ProgramOp>()))
+      program.erase();
+    int functionCount = 0;
+    for (FuncOp kernel : llvm::make_early_inc_range(module.getOps<FuncOp>())) {
+      std::string specifier = "INGOT_KERNEL(" + std::to_string(kernel.getThreads()) + ")";
+      if (failed(FunctionEmitter(kernel, functionCount)
+                     .emit(kernel.getSymName(), specifier, {}, *kernel.getBody())))
+        return signalPassFailure();
+      kernel.erase();
+    }
+  }
+};
+
+} // namespace
+} // namespace ingot::kernel

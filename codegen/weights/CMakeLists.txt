@@ -1,0 +1,1 @@
+ingot_library(ingot_packing Packing.cpp LINK ingot_weights)

@@ -1,0 +1,86 @@
+#include "compiler/pipeline/DecoderDescription.h"
+
+#include "dialects/llm/Mask.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+template <class T>
+void append(std::vector<std::unique_ptr<T>> &list, T value) {
+  list.push_back(std::make_unique<T>(std::move(value)));
+}
+
+flatbuffers::Optional<uint32_t> toField(std::optional<int64_t> value) {
+  return value ? flatbuffers::Optional<uint32_t>(*value) : flatbuffers::nullopt;
+}
+
+schema::AttentionLayerT describeLayer(llm::AttentionOp attention, int64_t group) {
+  schema::AttentionLayerT layer;
+  layer.mask = attention.getMask().str();
+  if (attention.getPositions() == llm::QueryPositions::FromZero)
+    layer.mask += " from_zero";
+  layer.score = attention.getScore().str() + (attention.getBias() ? ", bias" : "") +
+                (attention.getSinks() ? ", sinks" : "");
+  layer.key_format = stringifyEnum(attention.getCache().getType().getK());
+  layer.value_format = stringifyEnum(attention.getCache().getType().getV());
+  layer.cache_group = group;
+  return layer;
+}
+
+void describeAttention(ModuleOp module, schema::DecoderT &decoder) {
+  SmallVector<llm::Retention> retentions;
+  SmallVector<int64_t> pageBytes;
+  SmallVector<llm::CutRule> rules;
+  module.walk([&](llm::AttentionOp attention) {
+    llm::CacheOp cache = llm::findCache(attention.getCache());
+    llm::PlacementAttr placement = cache.getPlacementAttr();
+    size_t group = placement.getGroup();
+    retentions.resize(std::max(retentions.size(), group + 1));
+    pageBytes.resize(retentions.size());
+    retentions[group].include(attention);
+    pageBytes[group] =
+        std::max(pageBytes[group], placement.getOffset() + cache.getType().getPageBytes());
+
+    for (const llm::CutRule &rule : llm::cutRules(attention))
+      if (!llvm::is_contained(rules, rule))
+        rules.push_back(rule);
+    decoder.has_spans |= attention.getMask().contains(llm::MaskKind::Spans);
+    append(decoder.layers, describeLayer(attention, group));
+  });
+
+  for (auto [retention, bytes] : llvm::zip(retentions, pageBytes)) {
+    schema::CacheGroupT group;
+    group.page_tokens = llm::pageTokens;
+    group.page_bytes = bytes;
+    group.keep_first = retention.first;
+    group.keep_last = toField(retention.last);
+    append(decoder.cache_groups, group);
+  }
+  for (const llm::CutRule &rule : rules) {
+    schema::CutRuleT stored;
+    stored.at_least = toField(rule.atLeast);
+    stored.multiples_of.assign(rule.multiplesOf.begin(), rule.multiplesOf.end());
+    stored.outside_spans = rule.outsideSpans;
+    append(decoder.cut_rules, stored);
+  }
+}
+
+} // namespace
+
+schema::DecoderT describeDecoder(ModuleOp module) {
+  schema::DecoderT decoder;
+  decoder.context_length = llm::contextLength(module);
+  decoder.logit_count =
+      llm::rowWidth(module.lookupSymbol<func::FuncOp>(llm::decoderName).getResultTypes()[0]);
+  decoder.vocabulary_size = llm::maxWidth;
+  module.walk([&](llm::EmbeddingOp embedding) {
+    decoder.vocabulary_size =
+        std::min<int64_t>(decoder.vocabulary_size, embedding.getTable().getType().getShape()[0]);
+  });
+  describeAttention(module, decoder);
+  return decoder;
+}
+
+} // namespace ingot

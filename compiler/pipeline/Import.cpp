@@ -1,0 +1,151 @@
+#include "compiler/pipeline/Import.h"
+
+#include "compiler/description/Quantize.h"
+#include "compiler/models/Models.h"
+#include "compiler/pipeline/Diagnostics.h"
+#include "compiler/vocabulary/ImportVocabulary.h"
+
+#include <fmt/format.h>
+#include <mlir/IR/Verifier.h>
+#include <mlir/Parser/Parser.h>
+
+using namespace mlir;
+namespace fs = std::filesystem;
+
+namespace ingot {
+namespace {
+
+bool hasExtension(const fs::path &path, StringRef extension) {
+  return StringRef(path.native()).ends_with_insensitive(extension);
+}
+
+llm::CacheFormat cacheFormat(StringRef name, llm::CacheFormat otherwise) {
+  return llm::symbolizeCacheFormat(name).value_or(otherwise);
+}
+
+/// Adds the tokenizer of a folder or a GGUF, if it has one.
+Status addVocabulary(ImportedModel &model, const fs::path &path) {
+  if (fs::is_directory(path)) {
+    INGOT_ASSIGN(model.vocabulary, importVocabulary(path));
+    llvm::append_range(model.inputs, vocabularyFiles(path));
+  } else if (!hasExtension(path, ".safetensors")) {
+    INGOT_ASSIGN(GgufFile file, GgufFile::open(path));
+    INGOT_ASSIGN(model.vocabulary, importVocabulary(file));
+  }
+  return {};
+}
+
+Result<ImportedModel> importFiles(MLIRContext &context, const CompileOptions &options) {
+  if (!options.weights.empty())
+    return fail("--weights is for an .mlir model; {} holds its own", options.model.string());
+  INGOT_ASSIGN(ModelDescription description, describeModel(options.model));
+  if (!options.quantize.empty())
+    INGOT_TRY(quantize(description.weights, *parseWeightType(options.quantize)));
+
+  ImportedModel model;
+  INGOT_ASSIGN(model.module,
+               buildModel(context, description,
+                          {.contextLength = options.contextLength,
+                           .keyFormat = cacheFormat(options.keyFormat, llm::CacheFormat::F16),
+                           .valueFormat = cacheFormat(options.valueFormat, llm::CacheFormat::F16),
+                           .prefixLm = options.prefixLm}));
+  // With this, the module can be printed, edited and compiled again.
+  llm::LlmDialect::SourceAttrHelper(&context).setAttr(
+      *model.module,
+      StringAttr::get(&context, fs::absolute(options.model).lexically_normal().string()));
+  model.weights = std::move(description.weights);
+  model.inputs = std::move(description.inputs);
+  INGOT_TRY(addVocabulary(model, options.model));
+  return model;
+}
+
+LogicalResult applyFlags(ModuleOp module, const CompileOptions &options) {
+  MLIRContext *context = module.getContext();
+  if (options.contextLength)
+    llm::LlmDialect::ContextLengthAttrHelper(context).setAttr(
+        module, Builder(context).getI64IntegerAttr(*options.contextLength));
+  WalkResult walk = module.walk([&](Operation *op) {
+    if (!isa<llm::CacheOp, llm::AppendOp>(op))
+      return WalkResult::advance();
+    auto written = cast<llm::CacheType>(op->getResult(0).getType());
+    auto type = llm::CacheType::getChecked([&] { return emitError(op->getLoc()); }, context,
+                                           cacheFormat(options.keyFormat, written.getK()),
+                                           cacheFormat(options.valueFormat, written.getV()),
+                                           written.getHeads(), written.getDim());
+    if (!type)
+      return WalkResult::interrupt();
+    op->getResult(0).setType(type);
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted() || failed(verify(module)));
+}
+
+/// Gives each weight the type that the module declares.
+Status matchWeights(ImportedModel &model, const fs::path &source) {
+  SmallVector<llm::WeightOp> ops;
+  model.module->walk([&](llm::WeightOp op) { ops.push_back(op); });
+  llvm::StringMap<llm::StoredType> declared;
+  for (llm::WeightOp op : ops) {
+    std::string name = op.getName().str();
+    if (declared.try_emplace(name, op.getType()).first->second != op.getType())
+      return fail("the weight '{}' is declared with two types", name);
+    auto found = model.weights.find(name);
+    if (found == model.weights.end())
+      return fail("{} has no tensor '{}'", source.string(), name);
+    Tensor &tensor = found->second;
+    if (ArrayRef(tensor.shape) != op.getType().getShape())
+      return fail("the tensor '{}' of {} is {}, but the module declares {}", name, source.string(),
+                  fmt::join(tensor.shape, "x"), fmt::join(op.getType().getShape(), "x"));
+    WeightType type = *parseWeightType(stringifyEnum(op.getType().getFormat()));
+    if (type == tensor.type)
+      continue;
+    if (type == WeightType::F8E4M3 || type == WeightType::F8E5M2)
+      return fail("the tensor '{}' is {}, and cannot be converted to {}", name, nameOf(tensor.type),
+                  nameOf(type));
+    tensor = convert(tensor, type);
+  }
+  return {};
+}
+
+Result<ImportedModel> importText(MLIRContext &context, const CompileOptions &options) {
+  std::string name = options.model.string();
+  if (options.prefixLm)
+    return fail("--prefix-lm: {} states its own masks; write or(causal, spans) there", name);
+  if (!options.quantize.empty())
+    return fail("--quantize: {} states its own weight types; change them there", name);
+  INGOT_ASSIGN(MappedFile file, MappedFile::open(options.model));
+  StringRef text = file.text();
+  text.consume_front("\xef\xbb\xbf");
+
+  ImportedModel model;
+  INGOT_TRY(collectErrors(context, [&] {
+    // The parser needs a terminating zero, which a mapped file lacks.
+    model.module = parseSourceString<ModuleOp>(text.str(), &context, name);
+    return model.module ? applyFlags(*model.module, options) : failure();
+  }));
+
+  StringAttr written = llm::LlmDialect::SourceAttrHelper(&context).getAttr(*model.module);
+  if (options.weights.empty() && !written)
+    return fail("{} has no llm.source attribute; name its weights with --weights", name);
+  fs::path source =
+      options.weights.empty() ? options.model.parent_path() / written.str() : options.weights;
+  INGOT_ASSIGN(static_cast<WeightFiles &>(model), openWeights(source));
+  model.inputs.push_back(options.model);
+  INGOT_TRY(matchWeights(model, source));
+  INGOT_TRY(addVocabulary(model, source));
+  return model;
+}
+
+} // namespace
+
+Result<ImportedModel> importModel(MLIRContext &context, const CompileOptions &options) {
+  context.loadDialect<llm::LlmDialect>();
+  if (hasExtension(options.model, ".onnx"))
+    return fail(
+        "{}: ONNX models cannot be compiled; give a GGUF, a Hugging Face folder or an .mlir file",
+        options.model.string());
+  return hasExtension(options.model, ".mlir") ? importText(context, options)
+                                              : importFiles(context, options);
+}
+
+} // namespace ingot

@@ -1,0 +1,12 @@
+// Writes a target's planned programs as the data that the runtime executes.
+#pragma once
+
+#include "compiler/pipeline/WeightTable.h"
+
+namespace ingot {
+
+/// A launch's kernel index is that kernel's place in the module.
+schema::EntryPointT describePrograms(mlir::ModuleOp module, const schema::DecoderT &decoder,
+                                     WeightTable &weights);
+
+} // namespace ingot

@@ -1,0 +1,15 @@
+// Makes the probe that `ingot verify` runs, with the reference interpreter's results.
+#pragma once
+
+#include "artifact/Writer.h"
+#include "compiler/pipeline/Compile.h"
+#include "compiler/weights/Tensor.h"
+
+#include <mlir/IR/BuiltinOps.h>
+
+namespace ingot {
+
+Result<schema::SelfTestT> writeSelfTest(mlir::ModuleOp module, const Weights &weights,
+                                        const CompileOptions &options, artifact::Writer &writer);
+
+} // namespace ingot

@@ -1,0 +1,119 @@
+#include "compiler/pipeline/TargetBuild.h"
+
+#include "codegen/emit/HipSource.h"
+#include "codegen/emit/Passes.h"
+#include "codegen/lowering/Passes.h"
+#include "compiler/pipeline/Diagnostics.h"
+#include "support/Progress.h"
+
+#include <llvm/Support/Parallel.h>
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+using kernel::Role;
+
+/// Selects the kernels anew. A module whose source stays the same keeps its code.
+Status selectKernels(TargetBuild &build, ModuleOp fused, const CompileOptions &options) {
+  build.kernels = fused.clone();
+  INGOT_TRY(runPasses(*build.kernels, [&](PassManager &passes) {
+    passes.addPass(kernel::createSelectKernels(
+        {std::string(build.target->name), options.activations, build.leanRoles}));
+    passes.addPass(kernel::createPlanMemory());
+  }));
+
+  std::vector<BuiltModule> earlier = std::exchange(build.modules, {});
+  for (Role role : {Role::Attention, Role::Linear, Role::Other}) {
+    if (llvm::none_of(build.kernels->getOps<kernel::FuncOp>(),
+                      [&](kernel::FuncOp function) { return function.getRole() == role; }))
+      continue;
+    INGOT_ASSIGN(std::string source, hipSource(build, role));
+    auto same = std::ranges::find(earlier, source, &BuiltModule::source);
+    build.modules.push_back(same == earlier.end() ? BuiltModule{role, source} : *same);
+  }
+  return {};
+}
+
+Status buildModule(BuiltModule &module, const Target &target, Toolchain toolchain) {
+  INGOT_ASSIGN(module.code, buildCode(toolchain, target, module.source));
+  INGOT_ASSIGN(module.resources, readResources(target, module.code));
+  return {};
+}
+
+Status buildMissingModules(std::vector<TargetBuild> &builds, Toolchain toolchain) {
+  std::vector<std::pair<BuiltModule *, const Target *>> jobs;
+  for (TargetBuild &build : builds)
+    for (BuiltModule &module : build.modules)
+      if (module.code.empty())
+        jobs.emplace_back(&module, build.target);
+
+  Progress progress("building kernels", jobs.size());
+  std::vector<Status> results(jobs.size());
+  llvm::parallelFor(0, jobs.size(), [&](size_t index) {
+    results[index] = buildModule(*jobs[index].first, *jobs[index].second, toolchain);
+    progress.advance();
+  });
+  for (Status &result : results)
+    INGOT_TRY(result);
+  return {};
+}
+
+/// Returns whether a role has newly become lean.
+Result<bool> checkResources(TargetBuild &build) {
+  const Target &target = *build.target;
+  SmallVector<std::string> alreadyLean = build.leanRoles;
+  for (const BuiltModule &module : build.modules) {
+    std::string role = stringifyRole(module.role).str();
+    for (const auto &[name, resources] : module.resources) {
+      if (resources.ldsBytes > target.family.ldsBytesPerWorkgroup)
+        return fail("the kernel {} needs {} bytes of LDS, but {} has {}", name, resources.ldsBytes,
+                    target.name, target.family.ldsBytesPerWorkgroup);
+      if (resources.scratchBytes == 0)
+        continue;
+      if (llvm::is_contained(alreadyLean, role))
+        return fail(
+            "the kernel {} does not fit the registers of {}: it needs {} bytes of scratch memory",
+            name, target.name, resources.scratchBytes);
+      if (!llvm::is_contained(build.leanRoles, role))
+        build.leanRoles.push_back(role);
+    }
+  }
+  return build.leanRoles != alreadyLean;
+}
+
+} // namespace
+
+Result<std::string> hipSource(const TargetBuild &build, std::optional<Role> role) {
+  OwningOpRef<ModuleOp> functions = build.kernels.get().clone();
+  INGOT_TRY(runPasses(*functions,
+                      [](PassManager &passes) { passes.addPass(kernel::createLowerToEmitC()); }));
+  FailureOr<std::string> source;
+  INGOT_TRY(collectErrors(*functions->getContext(), [&] {
+    source = kernel::printHip(*functions, *build.target, role);
+    return LogicalResult(source);
+  }));
+  return *source;
+}
+
+Result<std::vector<TargetBuild>> buildTargets(ModuleOp fused, const CompileOptions &options) {
+  std::vector<TargetBuild> builds;
+  for (const Target *target : options.targets) {
+    INGOT_TRY(checkToolchain(options.toolchain, *target));
+    INGOT_TRY(selectKernels(builds.emplace_back(TargetBuild{target}), fused, options));
+  }
+  for (bool changed = true; changed;) {
+    INGOT_TRY(buildMissingModules(builds, options.toolchain));
+    changed = false;
+    for (TargetBuild &build : builds) {
+      INGOT_ASSIGN(bool leaner, checkResources(build));
+      if (leaner)
+        INGOT_TRY(selectKernels(build, fused, options));
+      changed |= leaner;
+    }
+  }
+  return builds;
+}
+
+} // namespace ingot

@@ -1,0 +1,38 @@
+// The weights that an artifact stores: those that some target's program uses, each once.
+#pragma once
+
+#include "artifact/Writer.h"
+#include "compiler/weights/Tensor.h"
+#include "dialects/kernel/KernelDialect.h"
+
+namespace ingot {
+
+class WeightTable {
+public:
+  explicit WeightTable(const Weights &weights) : weights(weights) {}
+
+  uint32_t indexOf(kernel::WeightOp weight);
+  uint32_t indexOf(kernel::TableOp table);
+
+  /// With `synthetic`, the model's weights get a size and no data.
+  Result<std::vector<std::unique_ptr<schema::WeightT>>> write(artifact::Writer &writer,
+                                                              bool synthetic) const;
+
+private:
+  struct Entry {
+    std::string name;
+    /// Set for a tiled matrix.
+    std::optional<WeightType> tiledType;
+    /// Set for a table that the compiler computed.
+    mlir::DenseArrayAttr table;
+  };
+
+  uint32_t indexOf(std::pair<mlir::Attribute, mlir::Type> key, const Entry &entry);
+  schema::WeightT describe(const Entry &entry) const;
+
+  const Weights &weights;
+  std::vector<Entry> entries;
+  llvm::DenseMap<std::pair<mlir::Attribute, mlir::Type>, uint32_t> indices;
+};
+
+} // namespace ingot

@@ -1,0 +1,8 @@
+ingot_program(ingot-compile CompileMain.cpp LINK ingot_pipeline ingot_driver CLI11::CLI11)
+# CLI11 takes far longer to optimize than to run.
+set_source_files_properties(CompileMain.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+ingot_program(ingot-hiprtc HipRtcMain.cpp LINK ingot_driver ingot_static_cxx)
+add_dependencies(ingot-compile ingot-hiprtc)
+
+ingot_program(ingot-opt OptMain.cpp LINK ingot_emit ingot_lowering ingot_transforms)

@@ -1,0 +1,157 @@
+// The command line of `ingot compile`.
+#include "compiler/pipeline/Compile.h"
+#include "runtime/driver/DeviceChoice.h"
+
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+
+using namespace ingot;
+
+namespace {
+
+constexpr int failureStatus = 1;
+constexpr int usageStatus = 2;
+
+using Names = std::vector<std::string>;
+
+void addChoice(CLI::App &app, const std::string &flag, std::string &value, const Names &names,
+               const std::string &help) {
+  app.add_option(flag, value, help)->transform(CLI::IsMember(names, CLI::ignore_case));
+}
+
+template <class T>
+void addChoice(CLI::App &app, const std::string &flag, T &value,
+               const std::map<std::string, T> &meanings, const std::string &help) {
+  app.add_option_function<std::string>(
+         flag, [&value, meanings](const std::string &name) { value = meanings.at(name); }, help)
+      ->transform(CLI::IsMember(meanings, CLI::ignore_case));
+}
+
+void addFlags(CLI::App &app, CompileOptions &options, Names &targets) {
+  Names cacheFormats = {"f16", "bf16", "fp8", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"};
+  app.add_option("MODEL", options.model, "A GGUF, a Hugging Face folder or an .mlir file")
+      ->required();
+  app.add_option("-o,--output", options.output, "The artifact; with --emit, - is stdout")
+      ->required();
+  app.add_option("--target", targets,
+                 "GPUs to build for, such as gfx1100,gfx942 (default: this machine's)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  addChoice(app, "--cache-type-k", options.keyFormat, cacheFormats,
+            "The format of cached keys (-ctk; default f16)");
+  addChoice(app, "--cache-type-v", options.valueFormat, cacheFormats,
+            "The format of cached values (-ctv; default f16)");
+  addChoice(app, "--cache-rotation", options.rotateCache, {{"on", true}, {"off", false}},
+            "Rotate heads before a block format rounds them (default on)");
+  addChoice(app, "--activations", options.activations, {"int8", "f16", "bf16"},
+            "What linear layers multiply (default: int8 for quantized weights, else f16)");
+  addChoice(app, "--quantize", options.quantize, {"q8_0", "q4_0"}, "Quantize float matrices");
+  app.add_option("-c,--ctx-size", options.contextLength,
+                 "The longest sequence (default: the model's)")
+      ->check(CLI::Range(1, 1 << 29));
+  app.add_flag("--prefix-lm", options.prefixLm, "Let requests mark bidirectional spans");
+  app.add_option("--weights", options.weights,
+                 "An .mlir model's weights (default: its llm.source)");
+  addChoice(app, "--toolchain", options.toolchain,
+            {{"clang", Toolchain::Clang}, {"hiprtc", Toolchain::HipRtc}},
+            "What builds the kernels (default clang)");
+  addChoice(app, "--emit", options.stage,
+            {{"llm", Stage::Llm},
+             {"kernel", Stage::Kernel},
+             {"hip", Stage::Hip},
+             {"asm", Stage::Assembly}},
+            "Write this stage as text instead of an artifact");
+  CLI::Option *selfTest =
+      app.add_flag("--self-test", options.selfTest, "Embed a probe for `ingot verify`");
+  app.add_flag("--synthetic-weights", options.syntheticWeights,
+               "Leave the weights out, for `ingot bench`")
+      ->excludes(selfTest);
+  app.add_option("--depfile", options.depfile, "Write the inputs that were read, in Make syntax");
+}
+
+/// In the reverse order that CLI11 takes. Its short flags have one letter, and llama.cpp's do not.
+Names argumentsOf(int argc, char **argv) {
+  const std::map<std::string, std::string> longNames = {{"-ctk", "--cache-type-k"},
+                                                        {"-ctv", "--cache-type-v"}};
+  Names arguments(std::make_reverse_iterator(argv + argc), std::make_reverse_iterator(argv + 1));
+  for (std::string &argument : arguments) {
+    size_t length = std::min(argument.find('='), argument.size());
+    if (auto found = longNames.find(argument.substr(0, length)); found != longNames.end())
+      argument.replace(0, length, found->second);
+  }
+  return arguments;
+}
+
+/// This machine's GPUs. One that ingot has no target for, such as an integrated one, is left out.
+Result<std::vector<const Target *>> nativeTargets() {
+  driver::DeviceSurvey survey = driver::surveyDevices();
+  std::vector<const Target *> targets;
+  for (const driver::DeviceInfo &device : survey.devices)
+    if (Result<const Target *> target = findTarget(device.processor))
+      targets.push_back(*target);
+  if (targets.empty())
+    return fail(
+        "--target native: this machine has no GPU that ingot can build for. Name one, such as "
+        "--target gfx1100, which also runs with --device sim\n{}",
+        CLI::detail::trim_copy(describe(survey)));
+  return targets;
+}
+
+Status chooseTargets(const Names &names, CompileOptions &options) {
+  for (std::string name : names) {
+    std::vector<const Target *> named;
+    if (CLI::detail::to_lower(CLI::detail::trim(name)) == "native") {
+      INGOT_ASSIGN(named, nativeTargets());
+    } else {
+      INGOT_ASSIGN(named.emplace_back(), findTarget(name));
+    }
+    for (const Target *target : named)
+      if (std::ranges::find(options.targets, target) == options.targets.end())
+        options.targets.push_back(target);
+  }
+  return {};
+}
+
+int report(std::string_view message, int status) {
+  fmt::print(stderr, "error: {}\n", message);
+  return status;
+}
+
+} // namespace
+
+int main(int argc, char **argv) try {
+  // A closed pipe or a file size limit then fails the write, with a message.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  CompileOptions options;
+  Names targets;
+  CLI::App app("Compiles a model into fused kernels for the named GPUs.", "ingot compile");
+  app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  addFlags(app, options, targets);
+  try {
+    app.parse(argumentsOf(argc, argv));
+  } catch (const CLI::Success &help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError &error) {
+    return report(fmt::format("{}\nSee `ingot compile --help`.", error.what()), usageStatus);
+  }
+  if (options.stage == Stage::Artifact && options.output == "-")
+    return report("-o -: only --emit writes to stdout", usageStatus);
+
+  // The first stage is the same for every GPU.
+  if (targets.empty() && options.stage != Stage::Llm)
+    targets = {"native"};
+  if (Status chosen = chooseTargets(targets, options); !chosen)
+    return report(chosen.error().message, failureStatus);
+  if (options.targets.size() > 1 && options.stage != Stage::Artifact && options.stage != Stage::Llm)
+    return report("--emit writes one target's code; name one with --target", usageStatus);
+
+  Status status = compile(options);
+  return status ? 0 : report(status.error().message, failureStatus);
+} catch (const std::exception &error) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return failureStatus;
+}

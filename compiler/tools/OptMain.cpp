@@ -1,0 +1,20 @@
+// `ingot-opt`: runs single passes on IR, for tests and for debugging.
+#include "codegen/emit/Passes.h"
+#include "codegen/lowering/Passes.h"
+#include "compiler/transforms/Passes.h"
+
+#include <mlir/Tools/mlir-opt/MlirOptMain.h>
+#include <mlir/Transforms/Passes.h>
+
+int main(int argc, char **argv) {
+  mlir::registerCanonicalizerPass();
+  mlir::registerCSEPass();
+  ingot::llm::registerTransformPasses();
+  ingot::kernel::registerLoweringPasses();
+  ingot::kernel::registerEmitPasses();
+
+  mlir::DialectRegistry registry;
+  registry.insert<ingot::llm::LlmDialect, ingot::kernel::KernelDialect, mlir::arith::ArithDialect,
+                  mlir::func::FuncDialect, mlir::math::MathDialect>();
+  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "ingot's passes\n", registry));
+}
