@@ -149,6 +149,7 @@ private:
     auto branch = emitc::IfOp::create(builder, covered, /*withElseRegion=*/false);
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(&branch.getThenRegion().front());
+    builder.setInsertionPoint(emitc::YieldOp::create(builder));
     return emitOps(*segment.getBody());
   }
 

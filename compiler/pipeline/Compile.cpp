@@ -36,8 +36,9 @@ std::string chooseActivations(ModuleOp module, const std::string &requested) {
   module.walk(
       [&](llm::LinearOp linear) { quantized |= linear.getWeight().getType().isQuantized(); });
   if (requested == "int8" && !quantized)
-    fmt::print(stderr, "warning: --activations int8 needs quantized weights, so f16 is used; add "
-                       "--quantize q8_0 for int8\n");
+    fmt::print(stderr,
+               "ingot: warning: --activations int8 needs quantized weights, so f16 is used; add "
+               "--quantize q8_0 for int8\n");
   if (requested.empty() || requested == "int8")
     return quantized ? "int8" : "f16";
   return requested;

@@ -115,7 +115,7 @@ Status chooseTargets(const Names &names, CompileOptions &options) {
 }
 
 int report(std::string_view message, int status) {
-  fmt::print(stderr, "error: {}\n", message);
+  fmt::print(stderr, "ingot: error: {}\n", message);
   return status;
 }
 
@@ -152,6 +152,6 @@ int main(int argc, char **argv) try {
   Status status = compile(options);
   return status ? 0 : report(status.error().message, failureStatus);
 } catch (const std::exception &error) {
-  std::fprintf(stderr, "error: %s\n", error.what());
+  std::fprintf(stderr, "ingot: error: %s\n", error.what());
   return failureStatus;
 }
