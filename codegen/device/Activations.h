@@ -19,14 +19,14 @@ struct alignas(16) Activations {
 template <class Layout>
 INGOT_INLINE int largestMagnitudeBits(const Tile<Layout> &tile, int run) {
   int largest = 0;
-  INGOT_UNROLL for (float value : tile.values[run].elements) largest =
-      max(largest, magnitudeBits(value));
+  INGOT_UNROLLED_FOR (float value : tile.values[run].elements)
+    largest = max(largest, magnitudeBits(value));
   return largest;
 }
 
 template <class Layout, int Width>
 INGOT_INLINE void roundRow(const Tile<Layout> &tile, Activations<i8, Width> &row) {
-  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run) {
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run) {
     float largest =
         bitCast<float>(reduceLanes<Max, blockSize / 8>(largestMagnitudeBits(tile, run)));
     u32 column = Layout::column(run);
@@ -44,11 +44,12 @@ INGOT_INLINE void roundRow(const Tile<Layout> &tile, Activations<T, Width> &row)
   float scale = 1;
   if constexpr (isSame<T, f16>) {
     int largest = 0;
-    INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run) largest =
-        max(largest, largestMagnitudeBits(tile, run));
+    INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
+      largest = max(largest, largestMagnitudeBits(tile, run));
     scale = max(1.0f, bitCast<float>(reduceThreads<Max, Layout::threads>(largest)) * 0x1p-15f);
   }
-  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run) if (Layout::column(run) < row.size)
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
+    if (Layout::column(run) < row.size)
       storeAligned(row.values + Layout::column(run),
                    narrowOctet<T>(octetOf(tile, run) * reciprocal(scale)));
   if (Layout::thread() == 0)

@@ -72,8 +72,8 @@ class Attention {
 
 public:
   INGOT_INLINE Attention(Queries tile, const Hooks &hooks) : tile(tile), hooks(hooks) {
-    INGOT_UNROLL for (int line = 0; line < lines; ++line) queries[line] =
-        tile.query(localQuery(line));
+    INGOT_UNROLLED_FOR (int line = 0; line < lines; ++line)
+      queries[line] = tile.query(localQuery(line));
   }
 
   /// `OneToken` says that all of the tile's queries have the same position.
@@ -115,8 +115,8 @@ private:
   INGOT_INLINE auto judgeTiles() const {
     constexpr int lanes = OneToken ? 1 : waveSize;
     TileVerdicts<decltype(Query().ask(hooks.ranges))::size> verdicts(tile.keyCount());
-    INGOT_UNROLL for (int first = 0; first < (OneToken ? 1 : Shape::queries); first += lanes)
-        verdicts.addQuery(tile.query(first + laneIndex() % lanes).ask(hooks.ranges));
+    INGOT_UNROLLED_FOR (int first = 0; first < (OneToken ? 1 : Shape::queries); first += lanes)
+      verdicts.addQuery(tile.query(first + laneIndex() % lanes).ask(hooks.ranges));
     verdicts.template merge<lanes>();
     return verdicts;
   }
@@ -125,23 +125,23 @@ private:
   INGOT_INLINE void loadQueries() {
     static_assert(QueryStrip::runs == 1 &&
                   QueryStrip::threads * QueryStrip::run >= Shape::paddedDim);
-    _Pragma("nounroll") for (int first = 0; first < tile.count;
-                             first += Shape::threads / QueryStrip::threads) {
+    INGOT_ROLLED_FOR (int first = 0; first < tile.count;
+                      first += Shape::threads / QueryStrip::threads) {
       int local = first + threadIndex() / QueryStrip::threads;
       Query query = tile.query(local);
       auto head = hooks.queries(QueryStrip{query.token, query.head});
-      INGOT_UNROLL for (int offset = 0; offset < QueryStrip::run;
-                        offset += 8) if (u32 column = QueryStrip::column(0) + offset;
-                                         local < tile.count && column < Shape::paddedDim)
+      INGOT_UNROLLED_FOR (int offset = 0; offset < QueryStrip::run; offset += 8)
+        if (u32 column = QueryStrip::column(0) + offset;
+            local < tile.count && column < Shape::paddedDim)
           storeAligned(sharedKeys() + local * Keys::stride + column,
                        narrowOctet<KeyType>(octetOf(head, 0, offset)));
     }
     barrier();
-    INGOT_UNROLL for (int block = 0; block < operands.size; ++block)
-        INGOT_UNROLL for (int line = 0; line < lines; ++line) operands[block][line] =
-            loadAligned<Matrix::Part<KeyType>>(
-                sharedKeys() + tile.nearest(localQuery(line)) * Keys::stride + firstDim() +
-                block * blockSize + Matrix::part() * (blockSize / Matrix::parts));
+    INGOT_UNROLLED_FOR (int block = 0; block < operands.size; ++block)
+      INGOT_UNROLLED_FOR (int line = 0; line < lines; ++line)
+        operands[block][line] = loadAligned<Matrix::Part<KeyType>>(
+            sharedKeys() + tile.nearest(localQuery(line)) * Keys::stride + firstDim() +
+            block * blockSize + Matrix::part() * (blockSize / Matrix::parts));
     barrier();
   }
 
@@ -192,8 +192,8 @@ private:
 
   INGOT_INLINE Scores multiplyKeys() const {
     Scores scores = {};
-    INGOT_UNROLL for (int block = 0; block < operands.size; ++block) {
-      INGOT_UNROLL for (int half = 0; half < 2; ++half) {
+    INGOT_UNROLLED_FOR (int block = 0; block < operands.size; ++block) {
+      INGOT_UNROLLED_FOR (int half = 0; half < 2; ++half) {
         auto keys = Matrix::loadA(sharedKeys() + half * matrixSize * Keys::stride + firstDim() +
                                       block * blockSize,
                                   Keys::stride);
@@ -201,8 +201,8 @@ private:
       }
     }
     if constexpr (Shape::dimWaves > 1) {
-      INGOT_UNROLL for (int piece = 0; piece < ScorePieces::size; ++piece)
-          sharedScores(waveIndex(), piece) = bitCast<ScorePieces>(scores)[piece];
+      INGOT_UNROLLED_FOR (int piece = 0; piece < ScorePieces::size; ++piece)
+        sharedScores(waveIndex(), piece) = bitCast<ScorePieces>(scores)[piece];
     }
     return scores;
   }
@@ -211,10 +211,10 @@ private:
   INGOT_INLINE static Scores addSlices() {
     u32 firstWave = waveIndex() - waveIndex() % Shape::dimWaves;
     ScorePieces total;
-    INGOT_UNROLL for (int piece = 0; piece < ScorePieces::size; ++piece) {
+    INGOT_UNROLLED_FOR (int piece = 0; piece < ScorePieces::size; ++piece) {
       total[piece] = sharedScores(firstWave, piece);
-      INGOT_UNROLL for (int wave = 1; wave < Shape::dimWaves; ++wave) total[piece] +=
-          sharedScores(firstWave + wave, piece);
+      INGOT_UNROLLED_FOR (int wave = 1; wave < Shape::dimWaves; ++wave)
+        total[piece] += sharedScores(firstWave + wave, piece);
     }
     return bitCast<Scores>(total);
   }
@@ -223,8 +223,8 @@ private:
   template <class Change>
   INGOT_INLINE void forEachScore(Scores &scores, int keyTile, Change change) const {
     int firstKey = keyTile * pageTokens + Matrix::group() * 2 * depth;
-    INGOT_UNROLL for (int line = 0; line < lines; ++line) {
-      INGOT_UNROLL for (int key = 0; key < 2 * depth; ++key) {
+    INGOT_UNROLLED_FOR (int line = 0; line < lines; ++line) {
+      INGOT_UNROLLED_FOR (int key = 0; key < 2 * depth; ++key) {
         int index = line * depth + key % depth;
         scores[key / depth][index] =
             change(queries[line], firstKey + key, scores[key / depth][index]);
@@ -247,23 +247,24 @@ private:
   }
 
   INGOT_INLINE void scaleSums(int line, float factor) {
-    INGOT_UNROLL for (auto &sum : sums.elements)
-        INGOT_UNROLL for (int element = 0; element < depth; ++element)
-            sum[line * depth + element] *= factor;
+    INGOT_UNROLLED_FOR (auto &sum : sums.elements)
+      INGOT_UNROLLED_FOR (int element = 0; element < depth; ++element)
+        sum[line * depth + element] *= factor;
   }
 
   /// A lane's state has the query's maximum, but the total of its own keys alone.
   INGOT_INLINE Matrix::B<ValueType> weigh(const Scores &scores) {
     Matrix::B<ValueType> weights;
-    INGOT_UNROLL for (int line = 0; line < lines; ++line) {
+    INGOT_UNROLLED_FOR (int line = 0; line < lines; ++line) {
       auto scoreOf = [&](int key) { return scores[key / depth][line * depth + key % depth]; };
       Softmax &state = states[line];
       float largest = scoreOf(0);
-      INGOT_UNROLL for (int key = 1; key < 2 * depth; ++key) largest = max(largest, scoreOf(key));
+      INGOT_UNROLLED_FOR (int key = 1; key < 2 * depth; ++key)
+        largest = max(largest, scoreOf(key));
       scaleSums(line, state.raiseTo(reduceLanes<Max, groups, Matrix::groupStride>(largest)));
 
       Vec<ValueType, 2 * depth> own;
-      INGOT_UNROLL for (int key = 0; key < 2 * depth; ++key) {
+      INGOT_UNROLLED_FOR (int key = 0; key < 2 * depth; ++key) {
         float weight = state.weight(scoreOf(key));
         state.total += weight;
         own[key] = narrow<ValueType>(weight);
@@ -281,7 +282,7 @@ private:
     } else {
       auto words = bitCast<Array<u32, depth>>(own);
       Array<u32, 2 * depth> whole;
-      INGOT_UNROLL for (int word = 0; word < depth; ++word) {
+      INGOT_UNROLLED_FOR (int word = 0; word < depth; ++word) {
         u32 other = shuffleXor<Matrix::groupStride>(words[word]);
         whole[word] = Matrix::group() == 0 ? words[word] : other;
         whole[depth + word] = Matrix::group() == 0 ? other : words[word];
@@ -291,7 +292,7 @@ private:
   }
 
   INGOT_INLINE void multiplyValues(const Matrix::B<ValueType> &weights) {
-    INGOT_UNROLL for (int index = 0; index < sums.size; ++index) {
+    INGOT_UNROLLED_FOR (int index = 0; index < sums.size; ++index) {
       auto values = Matrix::loadA(
           sharedValues() + (firstDim() + index * matrixSize) * Values::stride, Values::stride);
       sums[index] = Matrix::multiply(values, weights, sums[index]);
@@ -300,7 +301,7 @@ private:
 
   template <class Output>
   INGOT_INLINE void finish(Output *output) {
-    INGOT_UNROLL for (int line = 0; line < lines; ++line) {
+    INGOT_UNROLLED_FOR (int line = 0; line < lines; ++line) {
       const Query &query = queries[line];
       Softmax state = states[line];
       state.total = reduceLanes<Sum, groups, Matrix::groupStride>(state.total);
@@ -325,12 +326,12 @@ private:
 
   INGOT_INLINE void storeSums(int line, float factor, float *head) const {
     constexpr int piece = Cache::dim % 4 == 0 ? 4 : 1;
-    INGOT_UNROLL for (int index = 0; index < sums.size; ++index) {
-      INGOT_UNROLL for (int first = 0; first < depth; first += piece) {
+    INGOT_UNROLLED_FOR (int index = 0; index < sums.size; ++index) {
+      INGOT_UNROLLED_FOR (int first = 0; first < depth; first += piece) {
         u32 column = firstDim() + index * matrixSize + Matrix::group() * depth + first;
         Array<float, piece> values;
-        INGOT_UNROLL for (int element = 0; element < piece; ++element) values[element] =
-            sums[index][line * depth + first + element] * factor;
+        INGOT_UNROLLED_FOR (int element = 0; element < piece; ++element)
+          values[element] = sums[index][line * depth + first + element] * factor;
         if (Shape::paddedDim == Cache::dim || column < Cache::dim)
           storeAligned(head + column, values);
       }

@@ -3,7 +3,10 @@
 
 #define INGOT_INLINE __attribute__((device, always_inline)) inline
 #define INGOT_SHARED static __attribute__((shared))
-#define INGOT_UNROLL _Pragma("unroll")
+// An array stays in registers only if every loop over it is unrolled.
+#define INGOT_UNROLLED_FOR _Pragma("unroll") for
+#define INGOT_BATCHED_FOR _Pragma("unroll 8") for
+#define INGOT_ROLLED_FOR _Pragma("nounroll") for
 
 #if defined(__NVPTX__)
 #define INGOT_KERNEL(threads) extern "C" __attribute__((global, launch_bounds(threads)))

@@ -32,8 +32,8 @@ struct ElementFormat : CacheFormat<Packed, 0> {
   template <int Lanes, int Count>
   INGOT_INLINE static auto encode(const Array<Octet<float>, Count> &octets) {
     Array<CacheOctet<Packed>, Count> stored = {};
-    INGOT_UNROLL for (int index = 0; index < Count; ++index) stored[index].codes =
-        Format::pack(octets[index]);
+    INGOT_UNROLLED_FOR (int index = 0; index < Count; ++index)
+      stored[index].codes = Format::pack(octets[index]);
     return stored;
   }
 };
@@ -56,7 +56,8 @@ struct Fp8Cache : ElementFormat<Fp8Cache, Vec<u32, 2>> {
 #ifdef INGOT_HAS_FP8
   INGOT_INLINE static Codes pack(Octet<float> values) {
     // AMD's conversion turns an overflow into NaN.
-    INGOT_UNROLL for (int index = 0; index < 8; ++index) if (abs(values[index]) > Type::largest)
+    INGOT_UNROLLED_FOR (int index = 0; index < 8; ++index)
+      if (abs(values[index]) > Type::largest)
         values[index] = __builtin_copysignf(Type::largest, values[index]);
     return {packFp8(values.lo), packFp8(values.hi)};
   }
@@ -68,7 +69,8 @@ struct Fp8Cache : ElementFormat<Fp8Cache, Vec<u32, 2>> {
 #else
   INGOT_INLINE static Codes pack(Octet<float> values) {
     Array<Type, 8> bytes;
-    INGOT_UNROLL for (int index = 0; index < 8; ++index) bytes[index] = Type::from(values[index]);
+    INGOT_UNROLLED_FOR (int index = 0; index < 8; ++index)
+      bytes[index] = Type::from(values[index]);
     return bitCast<Codes>(bytes);
   }
 
@@ -89,8 +91,8 @@ struct Fp8Cache : ElementFormat<Fp8Cache, Vec<u32, 2>> {
 template <class Operation, int Lanes, int Count>
 INGOT_INLINE float reduceBlock(const Array<Octet<float>, Count> &octets) {
   float result = octets[0][0];
-  INGOT_UNROLL for (int index = 1; index < 8 * Count; ++index) result =
-      Operation::of(result, float(octets[index / 8][index % 8]));
+  INGOT_UNROLLED_FOR (int index = 1; index < 8 * Count; ++index)
+    result = Operation::of(result, float(octets[index / 8][index % 8]));
   return reduceLanes<Operation, Lanes>(result);
 }
 
@@ -109,8 +111,8 @@ struct ByteCache : CacheFormat<Vec<u32, 2>, 1> {
   INGOT_INLINE static auto encode(const Array<Octet<float>, Count> &octets) {
     float scale = abs(extremeOf<Lanes>(octets)) / 127;
     Array<Stored, Count> stored;
-    INGOT_UNROLL for (int index = 0; index < Count; ++index)
-        stored[index] = {roundToBytes(octets[index], inverseOf(scale)), 0, {f16(scale), 0}};
+    INGOT_UNROLLED_FOR (int index = 0; index < Count; ++index)
+      stored[index] = {roundToBytes(octets[index], inverseOf(scale)), 0, {f16(scale), 0}};
     return stored;
   }
 
@@ -123,7 +125,7 @@ struct ByteCache : CacheFormat<Vec<u32, 2>, 1> {
 /// one shift and one mask give a pair.
 INGOT_INLINE CacheOctet<u32> packLevels(Octet<int> levels, float scale, float least = 0) {
   CacheOctet<u32> stored = {0, 0, {f16(scale), f16(least)}};
-  INGOT_UNROLL for (int index = 0; index < 8; ++index) {
+  INGOT_UNROLLED_FOR (int index = 0; index < 8; ++index) {
     int place = index / 2 + index % 2 * 4;
     stored.codes |= u32(levels[index] & 15) << 4 * place;
     stored.high |= u32(levels[index] >> 4 & 1) << place;
@@ -147,11 +149,11 @@ struct LevelCache : CacheFormat<u32, HasMinimum ? 2 : 1, Bits == 5> {
       scale = extremeOf<Lanes>(octets) / -zero;
     }
     Array<CacheOctet<u32>, Count> stored;
-    INGOT_UNROLL for (int index = 0; index < Count; ++index) {
+    INGOT_UNROLLED_FOR (int index = 0; index < Count; ++index) {
       Octet<float> exact = (octets[index] - least) * inverseOf(scale) + (zero + 0.5f);
       Octet<int> levels;
-      INGOT_UNROLL for (int element = 0; element < 8; ++element) levels[element] =
-          int(min(exact[element], float(top)));
+      INGOT_UNROLLED_FOR (int element = 0; element < 8; ++element)
+        levels[element] = int(min(exact[element], float(top)));
       stored[index] = packLevels(levels, scale, least);
     }
     return stored;
@@ -186,10 +188,10 @@ struct NonlinearCache : CacheFormat<u32, 1> {
     float inverse = inverseOf(extremeOf<Lanes>(octets) / level(0));
     Array<Octet<int>, Count> indices = {};
     Array<Octet<float>, Count> products, squares;
-    INGOT_UNROLL for (int index = 0; index < Count; ++index) {
+    INGOT_UNROLLED_FOR (int index = 0; index < Count; ++index) {
       Octet<float> values = octets[index];
-      INGOT_UNROLL for (int next = 1; next < 16; ++next) // A true comparison is -1.
-          indices[index] -= values * inverse >= (level(next - 1) + level(next)) / 2.0f;
+      INGOT_UNROLLED_FOR (int next = 1; next < 16; ++next) // A true comparison is -1.
+        indices[index] -= values * inverse >= (level(next - 1) + level(next)) / 2.0f;
       auto chosen =
           __builtin_convertvector(lookUp(packLevels(indices[index], 0).codes), Octet<float>);
       products[index] = values * values * values * chosen;
@@ -198,8 +200,8 @@ struct NonlinearCache : CacheFormat<u32, 1> {
     // The scale is refitted by least squares, with each element weighted by its square.
     float scale = reduceBlock<Sum, Lanes>(products) * inverseOf(reduceBlock<Sum, Lanes>(squares));
     Array<Stored, Count> stored;
-    INGOT_UNROLL for (int index = 0; index < Count; ++index) stored[index] =
-        packLevels(indices[index], scale);
+    INGOT_UNROLLED_FOR (int index = 0; index < Count; ++index)
+      stored[index] = packLevels(indices[index], scale);
     return stored;
   }
 

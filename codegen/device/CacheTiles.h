@@ -23,8 +23,8 @@ struct PageFetch {
 
   /// Slots from `live` on may hold anything, NaN included. They are not read, and decode to zero.
   INGOT_INLINE void load(Page page, u32 live) {
-    INGOT_UNROLL for (int pass = 0; pass < passes; ++pass) {
-      INGOT_UNROLL for (int next = 0; next < Tokens; ++next) {
+    INGOT_UNROLLED_FOR (int pass = 0; pass < passes; ++pass) {
+      INGOT_UNROLLED_FOR (int next = 0; next < Tokens; ++next) {
         stored[pass][next] = {};
         if (token(pass) + next < live && octet(pass) < Page::octets)
           stored[pass][next] = page.load(token(pass) + next, octet(pass));
@@ -43,7 +43,7 @@ struct KeyFetch : PageFetch<Page, PaddedDim, Threads, 1> {
 
   INGOT_INLINE void store(Operand *shared) const {
     constexpr int depth = Matrix::depth;
-    INGOT_UNROLL for (int pass = 0; pass < this->passes; ++pass) {
+    INGOT_UNROLLED_FOR (int pass = 0; pass < this->passes; ++pass) {
       u32 key = this->token(pass);
       u32 row = key / depth % 2 * matrixSize + Matrix::row(key / (2 * depth), key % depth);
       if (this->item(pass) < this->items)
@@ -61,12 +61,12 @@ struct ValueFetch : PageFetch<Page, PaddedDim, Threads, 2> {
   static constexpr int sharedBytes = PaddedDim * stride * sizeof(Operand);
 
   INGOT_INLINE void store(Operand *shared) const {
-    INGOT_UNROLL for (int pass = 0; pass < this->passes; ++pass) {
+    INGOT_UNROLLED_FOR (int pass = 0; pass < this->passes; ++pass) {
       if (this->item(pass) >= this->items)
         continue;
       auto even = bitCast<Vec<u32, 4>>(Page::Format::decode(this->stored[pass][0]));
       auto odd = bitCast<Vec<u32, 4>>(Page::Format::decode(this->stored[pass][1]));
-      INGOT_UNROLL for (int element = 0; element < 8; ++element) {
+      INGOT_UNROLLED_FOR (int element = 0; element < 8; ++element) {
         u32 both = pickBytes(odd[element / 2], even[element / 2],
                              element % 2 == 0 ? 0x05040100 : 0x07060302);
         u32 row = rowOfA(this->octet(pass) * 8 + element);

@@ -73,8 +73,8 @@ using Octet = Vec<T, 8>;
 template <class T>
 INGOT_INLINE Octet<T> narrowOctet(Octet<float> values) {
   Octet<T> narrowed;
-  INGOT_UNROLL for (int index = 0; index < 8; ++index) narrowed[index] =
-      narrow<T>(float(values[index]));
+  INGOT_UNROLLED_FOR (int index = 0; index < 8; ++index)
+    narrowed[index] = narrow<T>(float(values[index]));
   return narrowed;
 }
 

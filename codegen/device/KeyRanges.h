@@ -25,11 +25,12 @@ public:
   static constexpr int none = 0x7fffffff;
 
   INGOT_INLINE explicit TileVerdicts(int keyCount) : keyCount(keyCount) {
-    INGOT_UNROLL for (Bounds &clause : clauses.elements) clause = {none, 0, 0, keyCount};
+    INGOT_UNROLLED_FOR (Bounds &clause : clauses.elements)
+      clause = {none, 0, 0, keyCount};
   }
 
   INGOT_INLINE void addQuery(const Array<KeyRange, Count> &ranges) {
-    INGOT_UNROLL for (int index = 0; index < Count; ++index) {
+    INGOT_UNROLLED_FOR (int index = 0; index < Count; ++index) {
       Bounds &clause = clauses[index];
       int begin = max(ranges[index].begin, 0), end = min(ranges[index].end, keyCount);
       if (begin < end) {
@@ -44,11 +45,11 @@ public:
   /// Merges the queries that `Lanes` lanes have added.
   template <int Lanes>
   INGOT_INLINE void merge() {
-    INGOT_UNROLL for (Bounds &clause : clauses.elements)
-        clause = {uniform(reduceLanes<Min, Lanes>(clause.anyBegin)),
-                  uniform(reduceLanes<Max, Lanes>(clause.anyEnd)),
-                  uniform(reduceLanes<Max, Lanes>(clause.allBegin)),
-                  uniform(reduceLanes<Min, Lanes>(clause.allEnd))};
+    INGOT_UNROLLED_FOR (Bounds &clause : clauses.elements)
+      clause = {uniform(reduceLanes<Min, Lanes>(clause.anyBegin)),
+                uniform(reduceLanes<Max, Lanes>(clause.anyEnd)),
+                uniform(reduceLanes<Max, Lanes>(clause.allBegin)),
+                uniform(reduceLanes<Min, Lanes>(clause.allEnd))};
   }
 
   /// The first tile from `tile` on that some query may see, or `none`. Splits take tiles in turn,
@@ -57,7 +58,7 @@ public:
   INGOT_INLINE int next(int tile, int split) const {
     static_assert(isPowerOfTwo(Splits));
     int found = none;
-    INGOT_UNROLL for (const Bounds &clause : clauses.elements) {
+    INGOT_UNROLLED_FOR (const Bounds &clause : clauses.elements) {
       int first = max(tile, int(u32(clause.anyBegin) / pageTokens));
       first += (split - first) & (Splits - 1);
       if (first < int(u32(clause.anyEnd + pageTokens - 1) / pageTokens))
@@ -68,8 +69,8 @@ public:
 
   INGOT_INLINE bool allSee(int tile) const {
     bool seen = false;
-    INGOT_UNROLL for (const Bounds &clause : clauses.elements) seen |=
-        clause.allBegin <= tile * pageTokens && (tile + 1) * pageTokens <= clause.allEnd;
+    INGOT_UNROLLED_FOR (const Bounds &clause : clauses.elements)
+      seen |= clause.allBegin <= tile * pageTokens && (tile + 1) * pageTokens <= clause.allEnd;
     return seen;
   }
 

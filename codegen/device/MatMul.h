@@ -87,8 +87,9 @@ struct ActivationFetch {
 
   INGOT_INLINE void load(Layout layout, const Row *rows, u32 unit) {
     rows += Layout::firstToken();
-    INGOT_UNROLL for (int pass = 0; pass < passes; ++pass) pieces[pass] = loadAligned<Vec<u32, 4>>(
-        rows[layout.nearestToken(token(pass) % tokens)].values + unit * unitSize + column());
+    INGOT_UNROLLED_FOR (int pass = 0; pass < passes; ++pass)
+      pieces[pass] = loadAligned<Vec<u32, 4>>(
+          rows[layout.nearestToken(token(pass) % tokens)].values + unit * unitSize + column());
     if constexpr (isSame<T, i8>)
       scale = rows[layout.nearestToken(threadIndex() / 2 % tokens)]
                   .scales[2 * unit + threadIndex() % 2];
@@ -96,7 +97,8 @@ struct ActivationFetch {
 
   INGOT_INLINE void store(ActivationStage<T, tokens> &stage) const {
     static_assert(Layout::threads >= 2 * tokens, "a thread carries one scale");
-    INGOT_UNROLL for (int pass = 0; pass < passes; ++pass) if (token(pass) < tokens)
+    INGOT_UNROLLED_FOR (int pass = 0; pass < passes; ++pass)
+      if (token(pass) < tokens)
         storeAligned(stage.values[rowOfA(token(pass))] + column(), pieces[pass]);
     if (isSame<T, i8> && threadIndex() < 2 * tokens)
       stage.scales[threadIndex() % 2][threadIndex() / 2] = scale;
@@ -123,25 +125,26 @@ struct Panel {
   Array<Array<Matrix::C<f16>, Layout::tiles>, Layout::tokenTiles> sums;
 
   INGOT_INLINE void load(u32 unit) {
-    INGOT_UNROLL for (int tile = 0; tile < Layout::tiles; ++tile) {
-      auto cursor = weights->tile(Layout::firstTile() + tile);
-      INGOT_UNROLL for (int line = 0; line < Matrix::lines; ++line) {
-        INGOT_UNROLL for (int block = 0; block < 2; ++block) next[tile][line].blocks[block] =
-            cursor.template octets<octetsPerPart>(unit, Matrix::column(line),
-                                                  4 * block + Matrix::part() * octetsPerPart);
-        next[tile][line].scales = cursor.scales(unit, Matrix::column(line));
+    INGOT_UNROLLED_FOR (int tile = 0; tile < Layout::tiles; ++tile) {
+      INGOT_UNROLLED_FOR (int line = 0; line < Matrix::lines; ++line) {
+        auto cursor = weights->at(Layout::firstTile() + tile, unit, Matrix::column(line));
+        INGOT_UNROLLED_FOR (int block = 0; block < 2; ++block)
+          next[tile][line].blocks[block] =
+              cursor.template octets<octetsPerPart>(4 * block + Matrix::part() * octetsPerPart);
+        next[tile][line].scales = cursor.scales();
       }
     }
   }
 
   INGOT_INLINE void decode() {
-    INGOT_UNROLL for (int tile = 0; tile < Layout::tiles; ++tile) {
-      INGOT_UNROLL for (int line = 0; line < Matrix::lines; ++line) {
+    INGOT_UNROLLED_FOR (int tile = 0; tile < Layout::tiles; ++tile) {
+      INGOT_UNROLLED_FOR (int line = 0; line < Matrix::lines; ++line) {
         const Fetched &fetched = next[tile][line];
-        INGOT_UNROLL for (int block = 0; block < 2; ++block) {
+        INGOT_UNROLLED_FOR (int block = 0; block < 2; ++block) {
           Array<Octet<T>, octetsPerPart> part;
-          INGOT_UNROLL for (int octet = 0; octet < octetsPerPart; ++octet) part[octet] =
-              Format::template toOperand<T>(fetched.blocks[block][octet], fetched.scales[block]);
+          INGOT_UNROLLED_FOR (int octet = 0; octet < octetsPerPart; ++octet)
+            part[octet] =
+                Format::template toOperand<T>(fetched.blocks[block][octet], fetched.scales[block]);
           operands[tile][block][line] = bitCast<Matrix::Part<T>>(part);
         }
         if constexpr (isSame<T, i8>)
@@ -154,13 +157,13 @@ struct Panel {
   template <class A>
   INGOT_INLINE void multiply(int tokenTile, int block, const A &a,
                              const Array<float, Matrix::depth> &tokenScales) {
-    INGOT_UNROLL for (int tile = 0; tile < Layout::tiles; ++tile) {
+    INGOT_UNROLLED_FOR (int tile = 0; tile < Layout::tiles; ++tile) {
       auto &sum = sums[tokenTile][tile];
       if constexpr (isSame<T, i8>) {
         auto exact = Matrix::multiply(a, operands[tile][block], Matrix::C<i8>{});
-        INGOT_UNROLL for (int index = 0; index < Layout::perProduct; ++index) sum[index] +=
-            float(exact[index]) * scales[tile][index / Matrix::depth][block] *
-            tokenScales[index % Matrix::depth];
+        INGOT_UNROLLED_FOR (int index = 0; index < Layout::perProduct; ++index)
+          sum[index] += float(exact[index]) * scales[tile][index / Matrix::depth][block] *
+                        tokenScales[index % Matrix::depth];
       } else {
         sum = Matrix::multiply(a, operands[tile][block], sum);
       }
@@ -172,8 +175,8 @@ struct Panel {
     Tile<Layout> tile = {layout, bitCast<decltype(Tile<Layout>::values)>(sums)};
     if constexpr (isSame<T, f16>) {
       rows += Layout::firstToken();
-      INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run) tile.values[run][0] *=
-          rows[layout.nearestToken(Layout::localToken(run))].scales[0];
+      INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
+        tile.values[run][0] *= rows[layout.nearestToken(Layout::localToken(run))].scales[0];
     }
     return tile;
   }
@@ -187,7 +190,7 @@ INGOT_INLINE auto multiplyPanels(Layout layout, const Row *rows, Panels... panel
   fetch.load(layout, rows, 0);
   (panels.load(0), ...);
 
-  _Pragma("nounroll") for (u32 unit = 0; unit < units; ++unit) {
+  INGOT_ROLLED_FOR (u32 unit = 0; unit < units; ++unit) {
     auto &stage = activationStage<T, Layout::tokenTiles * matrixSize>(unit);
     fetch.store(stage);
     (panels.decode(), ...);
@@ -197,11 +200,11 @@ INGOT_INLINE auto multiplyPanels(Layout layout, const Row *rows, Panels... panel
     }
     barrier();
 
-    INGOT_UNROLL for (int tokenTile = 0; tokenTile < Layout::tokenTiles; ++tokenTile) {
+    INGOT_UNROLLED_FOR (int tokenTile = 0; tokenTile < Layout::tokenTiles; ++tokenTile) {
       u32 first = tokenTile * matrixSize;
       if (tokenTile > 0 && first >= layout.liveTokens())
         continue;
-      INGOT_UNROLL for (int block = 0; block < 2; ++block) {
+      INGOT_UNROLLED_FOR (int block = 0; block < 2; ++block) {
         auto a = Matrix::loadA(stage.values[first] + block * blockSize, stage.stride);
         Array<float, Matrix::depth> scales = {};
         if constexpr (isSame<T, i8>)

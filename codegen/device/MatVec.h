@@ -35,14 +35,14 @@ struct RowUnit {
 
   template <class T, int Width>
   INGOT_INLINE float addProduct(const Activations<T, Width> &row, u32 unit, float sum) const {
-    INGOT_UNROLL for (int block = 0; block < 2; ++block) {
+    INGOT_UNROLLED_FOR (int block = 0; block < 2; ++block) {
       using Words = Array<u32, 2 * sizeof(T)>;
       auto inputs = loadAligned<Array<Words, 4>>(row.values + unit * unitSize + block * blockSize);
       int exact = 0;
-      INGOT_UNROLL for (int octet = 0; octet < 4; ++octet) {
+      INGOT_UNROLLED_FOR (int octet = 0; octet < 4; ++octet) {
         auto weights =
             bitCast<Words>(Format::template toOperand<T>(octets[4 * block + octet], scales[block]));
-        INGOT_UNROLL for (int word = 0; word < Words::size; ++word) {
+        INGOT_UNROLLED_FOR (int word = 0; word < Words::size; ++word) {
           u32 weight = weights[word], input = inputs[octet][word];
           if constexpr (isSame<T, i8>)
             exact = dot4(weight, input, exact);
@@ -59,41 +59,44 @@ struct RowUnit {
   }
 };
 
-/// Adds `Count` units that lie `Stride` apart, with all their loads in flight together.
-template <class Weights, int Count, int Stride, class Row>
-INGOT_INLINE float addUnits(typename Weights::Cursor cursor, const Row &row, u32 first, float sum) {
+/// Each group of 16 lanes takes a tile's 16 rows and a slice of its units.
+constexpr int slicesPerWave = waveSize / matrixSize;
+
+/// Adds `Count` units for each slice, from unit `first` on, with all their loads in flight
+/// together. A wave's units are consecutive.
+template <class Layout, int Count, class Weights, class Row>
+INGOT_INLINE float addUnits(const Weights *weights, const Row &row, u32 first, float sum) {
   if constexpr (Count > 0) {
-    u32 weightRow = laneIndex() % matrixSize;
+    first += waveIndex() % Layout::wavesPerTile * Count * slicesPerWave + laneIndex() / matrixSize;
+    auto cursor = weights->at(Layout::firstTile() + waveIndex() / Layout::wavesPerTile, first,
+                              laneIndex() % matrixSize);
     Array<RowUnit<Weights>, Count> units;
-    INGOT_UNROLL for (int index = 0; index < Count; ++index)
-        units[index] = {cursor.template octets<unitSize / 8>(first + index * Stride, weightRow, 0),
-                        cursor.scales(first + index * Stride, weightRow)};
+    INGOT_UNROLLED_FOR (int index = 0; index < Count; ++index) {
+      auto unit = cursor.unitsLater(index * slicesPerWave);
+      units[index] = {unit.template octets<unitSize / 8>(0), unit.scales()};
+    }
     schedulingFence();
-    INGOT_UNROLL for (int index = 0; index < Count; ++index) sum =
-        units[index].addProduct(row, first + index * Stride, sum);
+    INGOT_UNROLLED_FOR (int index = 0; index < Count; ++index)
+      sum = units[index].addProduct(row, first + index * slicesPerWave, sum);
   }
   return sum;
 }
 
-/// Each group of 16 lanes takes a tile's 16 rows and a slice of its units. Returns the wave's sum
-/// for the lane's row.
+/// Returns the wave's sum for the lane's row.
 template <class Layout, class Weights, class T, int Width>
 INGOT_INLINE float waveProduct(const Activations<T, Width> &row, const Weights *weights) {
-  constexpr int slicesPerWave = waveSize / matrixSize;
   constexpr int slices = Layout::wavesPerTile * slicesPerWave;
   constexpr int rounds = Weights::units / slices;
   constexpr int bytesInFlightPerLane = 128;
   constexpr int batch = bytesInFlightPerLane * matrixSize / Weights::unitBytes;
+  constexpr int batchedUnits = rounds / batch * batch * slices;
 
-  auto cursor = weights->tile(Layout::firstTile() + waveIndex() / Layout::wavesPerTile);
-  u32 unit = threadIndex() / matrixSize % slices;
   float sum = 0;
-  _Pragma("nounroll") for (int round = 0; round < rounds / batch; ++round, unit += batch * slices)
-      sum = addUnits<Weights, batch, slices>(cursor, row, unit, sum);
-  sum = addUnits<Weights, rounds % batch, slices>(cursor, row, unit, sum);
-  unit += rounds % batch * slices;
-  if (Weights::units % slices != 0 && unit < Weights::units)
-    sum = addUnits<Weights, 1, slices>(cursor, row, unit, sum);
+  INGOT_ROLLED_FOR (u32 first = 0; first < batchedUnits; first += batch * slices)
+    sum = addUnits<Layout, batch>(weights, row, first, sum);
+  sum = addUnits<Layout, rounds % batch>(weights, row, batchedUnits, sum);
+  if (threadIndex() / matrixSize % slices < Weights::units % slices)
+    sum = addUnits<Layout, 1>(weights, row, rounds * slices, sum);
 
   sum = reduceLanes<Sum, slicesPerWave, matrixSize>(sum);
   if constexpr (isSame<T, i8>)
@@ -108,17 +111,17 @@ INGOT_INLINE auto matVec(Layout /*layout*/, const Row *row, const Weights *...we
   INGOT_SHARED float partial[count][Layout::waves][matrixSize];
   Array<float, count> sums = {waveProduct<Layout>(*row, weights)...};
   if (laneIndex() < matrixSize) {
-    INGOT_UNROLL for (int index = 0; index < count; ++index)
-        partial[index][waveIndex()][laneIndex()] = sums[index];
+    INGOT_UNROLLED_FOR (int index = 0; index < count; ++index)
+      partial[index][waveIndex()][laneIndex()] = sums[index];
   }
   barrier();
 
   Array<Tile<Layout>, count> results = {};
   if (Layout::hasRow(0)) {
     u32 firstWave = threadIndex() / matrixSize * Layout::wavesPerTile;
-    INGOT_UNROLL for (int index = 0; index < count; ++index)
-        INGOT_UNROLL for (int wave = 0; wave < Layout::wavesPerTile; ++wave) results[index]
-            .values[0][0] += partial[index][firstWave + wave][threadIndex() % matrixSize];
+    INGOT_UNROLLED_FOR (int index = 0; index < count; ++index)
+      INGOT_UNROLLED_FOR (int wave = 0; wave < Layout::wavesPerTile; ++wave)
+        results[index].values[0][0] += partial[index][firstWave + wave][threadIndex() % matrixSize];
   }
   return results;
 }

@@ -42,10 +42,11 @@ struct HeadPage {
     static_assert(Layout::runs == 1 && Layout::threads * Layout::run >= blockSize);
     constexpr int count = Layout::run / 8;
     Array<Octet<float>, count> values;
-    INGOT_UNROLL for (int part = 0; part < count; ++part) values[part] = octetOf(head, 0, 8 * part);
+    INGOT_UNROLLED_FOR (int part = 0; part < count; ++part)
+      values[part] = octetOf(head, 0, 8 * part);
     auto stored = Format::template encode<blockSize / Layout::run>(values);
-    INGOT_UNROLL for (int part = 0; part < count;
-                      ++part) if (u32 octet = Layout::column(0) / 8 + part; octet < octets)
+    INGOT_UNROLLED_FOR (int part = 0; part < count; ++part)
+      if (u32 octet = Layout::column(0) / 8 + part; octet < octets)
         store(stored[part], token, octet);
   }
 

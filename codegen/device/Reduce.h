@@ -59,8 +59,8 @@ INGOT_INLINE T reduceThreads(T value) {
       partial[waveIndex()] = value;
     barrier();
     value = partial[0];
-    INGOT_UNROLL for (int wave = 1; wave < Threads / waveSize; ++wave) value =
-        Operation::of(value, partial[wave]);
+    INGOT_UNROLLED_FOR (int wave = 1; wave < Threads / waveSize; ++wave)
+      value = Operation::of(value, partial[wave]);
     barrier();
   }
   return value;

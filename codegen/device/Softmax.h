@@ -42,21 +42,22 @@ INGOT_INLINE Tile<Layout> combine(Layout layout,
                                   const Partials<Layout::heads, Layout::width, Splits> *partials) {
   const Softmax *states = partials[layout.token].states[layout.head];
   Softmax merged;
-  _Pragma("unroll 8") for (int split = 0; split < Splits; ++split) merged.largest =
-      max(merged.largest, states[split].largest);
+  INGOT_BATCHED_FOR (int split = 0; split < Splits; ++split)
+    merged.largest = max(merged.largest, states[split].largest);
 
   Tile<Layout> result = {layout};
-  _Pragma("unroll 8") for (int split = 0; split < Splits; ++split) {
+  INGOT_BATCHED_FOR (int split = 0; split < Splits; ++split) {
     Softmax state = states[split];
     float weight = merged.weight(state.largest);
     merged.total += weight * state.total;
     auto sums = broadcast(layout, partials[layout.token].sums[layout.head][split]);
-    INGOT_UNROLL for (int run = 0; run < Layout::runs;
-                      ++run) INGOT_UNROLL for (int element = 0; element < Layout::run; ++element)
+    INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
+      INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element)
         result.values[run][element] += state.total == 0 ? 0 : weight * sums.values[run][element];
   }
-  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run)
-      INGOT_UNROLL for (float &value : result.values[run].elements) value *= merged.normalizer();
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
+    INGOT_UNROLLED_FOR (float &value : result.values[run].elements)
+      value *= merged.normalizer();
   return result;
 }
 

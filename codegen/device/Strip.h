@@ -48,13 +48,14 @@ INGOT_INLINE Tile<Layout> gather(Layout layout, const float *tensor, const int *
 template <class Layout>
 INGOT_INLINE Tile<Layout> rmsNorm(Tile<Layout> tile, const Tile<Layout> &weight, float epsilon) {
   float squares = 0;
-  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run)
-      INGOT_UNROLL for (float value : tile.values[run].elements) squares += value * value;
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
+    INGOT_UNROLLED_FOR (float value : tile.values[run].elements)
+      squares += value * value;
   squares = reduceThreads<Sum, Layout::threads>(squares);
   float factor = rsqrt(squares * (1.0f / Layout::width) + epsilon);
-  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run)
-      INGOT_UNROLL for (int element = 0; element < Layout::run; ++element)
-          tile.values[run][element] *= factor * weight.values[run][element];
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
+    INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element)
+      tile.values[run][element] *= factor * weight.values[run][element];
   return tile;
 }
 
@@ -63,7 +64,7 @@ template <int Size, int Stride, int Run>
 INGOT_INLINE void butterflies(Array<float, Run> &values) {
   if constexpr (Stride < Size) {
     Array<float, Run> before = values;
-    INGOT_UNROLL for (int element = 0; element < Run; ++element) {
+    INGOT_UNROLLED_FOR (int element = 0; element < Run; ++element) {
       float own = before[element];
       if constexpr (Stride < Run)
         values[element] = before[element ^ Stride] + (element & Stride ? -own : own);
@@ -77,9 +78,10 @@ INGOT_INLINE void butterflies(Array<float, Run> &values) {
 template <int Size, class Layout>
 INGOT_INLINE Tile<Layout> hadamard(Tile<Layout> tile) {
   static_assert(Size <= Layout::run * waveSize, "a transform stays within a wave");
-  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run) {
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run) {
     butterflies<Size, 1>(tile.values[run]);
-    INGOT_UNROLL for (float &value : tile.values[run].elements) value *= 1 / __builtin_sqrtf(Size);
+    INGOT_UNROLLED_FOR (float &value : tile.values[run].elements)
+      value *= 1 / __builtin_sqrtf(Size);
   }
   return tile;
 }
@@ -102,7 +104,7 @@ INGOT_INLINE Tile<Layout> rope(Tile<Layout> tile, const Tile<Layout, int> &steps
   constexpr int run = Layout::run;
   u32 position = rows[tile.layout.token].position;
   auto before = tile.values[0];
-  INGOT_UNROLL for (int element = 0; element < run; ++element) {
+  INGOT_UNROLLED_FOR (int element = 0; element < run; ++element) {
     u32 column = Layout::column(0) + element;
     float partner;
     if constexpr (isPowerOfTwo(Distance) && Distance < run) {

@@ -24,7 +24,7 @@ INGOT_INLINE bool holds(const Layout &layout, int run, int element) {
 template <class Layout, class T, class RowOffset>
 INGOT_INLINE auto loadRuns(Layout layout, const T *source, RowOffset rowOffset) {
   Tile<Layout, decltype(widen(*source))> tile = {layout};
-  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run) {
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run) {
     // Reading the nearest element that exists, and dropping it, leaves no branch between loads.
     const T *row = source + rowOffset(run);
     Array<T, Layout::run> stored;
@@ -32,12 +32,12 @@ INGOT_INLINE auto loadRuns(Layout layout, const T *source, RowOffset rowOffset) 
       stored = loadAligned<decltype(stored)>(
           row + lesser<u32>(layout.column(run), Layout::width - Layout::run));
     } else {
-      INGOT_UNROLL for (int element = 0; element < Layout::run; ++element) stored[element] =
-          row[lesser<u32>(layout.column(run) + element, Layout::width - 1)];
+      INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element)
+        stored[element] = row[lesser<u32>(layout.column(run) + element, Layout::width - 1)];
     }
-    INGOT_UNROLL for (int element = 0; element < Layout::run;
-                      ++element) if (holds(layout, run, element)) tile.values[run][element] =
-        widen(stored[element]);
+    INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element)
+      if (holds(layout, run, element))
+        tile.values[run][element] = widen(stored[element]);
   }
   return tile;
 }
@@ -56,18 +56,18 @@ INGOT_INLINE auto broadcast(Layout layout, const T *vector) {
 template <class Layout, class Wide, class T>
 INGOT_INLINE void store(const Tile<Layout, Wide> &tile, T *tensor) {
   const Layout &layout = tile.layout;
-  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run) {
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run) {
     T *first = tensor + layout.rowOffset(run) + layout.column(run);
     Array<T, Layout::run> stored;
-    INGOT_UNROLL for (int element = 0; element < Layout::run; ++element) stored[element] =
-        narrow<T>(tile.values[run][element]);
+    INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element)
+      stored[element] = narrow<T>(tile.values[run][element]);
     if constexpr (Layout::width % Layout::run == 0) {
       if (holds(layout, run, 0))
         storeAligned(first, stored);
     } else {
-      INGOT_UNROLL for (int element = 0; element < Layout::run;
-                        ++element) if (holds(layout, run, element)) first[element] =
-          stored[element];
+      INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element)
+        if (holds(layout, run, element))
+          first[element] = stored[element];
     }
   }
 }
@@ -75,8 +75,8 @@ INGOT_INLINE void store(const Tile<Layout, Wide> &tile, T *tensor) {
 template <auto Function, class Layout, class First, class... Rest>
 INGOT_INLINE auto map(const Tile<Layout, First> &first, const Tile<Layout, Rest> &...rest) {
   Tile<Layout, decltype(Function(First(), Rest()...))> result = {first.layout};
-  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run) {
-    INGOT_UNROLL for (int element = 0; element < Layout::run; ++element) {
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run) {
+    INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element) {
       auto value = Function(first.values[run][element], rest.values[run][element]...);
       if (holds(first.layout, run, element))
         result.values[run][element] = value;
@@ -95,8 +95,8 @@ INGOT_INLINE auto element(const T *tensor, int row, int column) {
 template <class Layout>
 INGOT_INLINE Octet<float> octetOf(const Tile<Layout> &tile, int run, int first = 0) {
   Octet<float> octet;
-  INGOT_UNROLL for (int element = 0; element < 8; ++element) octet[element] =
-      tile.values[run][first + element];
+  INGOT_UNROLLED_FOR (int element = 0; element < 8; ++element)
+    octet[element] = tile.values[run][first + element];
   return octet;
 }
 

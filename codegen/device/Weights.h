@@ -19,8 +19,8 @@ struct FloatWeights {
 
   INGOT_INLINE static Octet<float> toFloats(Packed packed, f16 /*scale*/) {
     Octet<float> values;
-    INGOT_UNROLL for (int element = 0; element < 8; ++element) values[element] =
-        widen(T(packed[element]));
+    INGOT_UNROLLED_FOR (int element = 0; element < 8; ++element)
+      values[element] = widen(T(packed[element]));
     return values;
   }
 
@@ -88,40 +88,46 @@ struct TiledMatrix {
   static constexpr int unitBytes = matrixSize * unitSize / 8 * sizeof(Packed);
   static constexpr int unitScaleBytes = matrixSize * sizeof(HalfPair);
 
-  /// One tile. Offsets within it fit 32 bits; a matrix may be larger than that.
+  /// One row of one unit.
   struct Cursor {
     const u8 *values;
     const u8 *scaleBytes;
 
-    /// `Count` octets of a row, from a multiple of `Count` within the unit.
+    /// With a constant count this costs nothing: it becomes the offset field of the loads.
+    INGOT_INLINE Cursor unitsLater(u32 count) const {
+      return {values + count * unitBytes, scaleBytes + count * unitScaleBytes};
+    }
+
+    /// `Count` octets, from a multiple of `Count`.
     template <int Count>
-    INGOT_INLINE Array<Packed, Count> octets(u32 unit, u32 row, u32 first) const {
-      constexpr int bytes = Count * sizeof(Packed);
+    INGOT_INLINE Array<Packed, Count> octets(u32 first) const {
+      constexpr int bytes = Count * sizeof(Packed), pieceStride = matrixSize * 16;
       using Piece = Vec<u32, lesser(bytes, 16) / 4>;
       u32 start = first * sizeof(Packed);
-      const u8 *address =
-          values + (unit * unitBytes + (start / 16 * matrixSize + row) * 16 + start % 16);
+      const u8 *address = values + (start / 16 * pieceStride + start % 16);
       Array<Piece, bytes / sizeof(Piece)> pieces;
-      INGOT_UNROLL for (int piece = 0; piece < pieces.size; ++piece) pieces[piece] =
-          loadAligned<Piece>(address + piece * matrixSize * 16);
+      INGOT_UNROLLED_FOR (int piece = 0; piece < pieces.size; ++piece)
+        pieces[piece] = loadAligned<Piece>(address + piece * pieceStride);
       return bitCast<Array<Packed, Count>>(pieces);
     }
 
-    INGOT_INLINE HalfPair scales(u32 unit, u32 row) const {
+    INGOT_INLINE HalfPair scales() const {
       if constexpr (Format::scaled)
-        return loadAligned<HalfPair>(scaleBytes +
-                                     (unit * matrixSize + row) * u32(sizeof(HalfPair)));
+        return loadAligned<HalfPair>(scaleBytes);
       else
         return {};
     }
   };
 
-  /// A tile past the end reads the last one.
-  INGOT_INLINE Cursor tile(u32 index) const {
-    i64 firstUnit = i64(lesser<u32>(index, tiles - 1)) * units;
-    const u8 *base = reinterpret_cast<const u8 *>(this);
-    return {base + firstUnit * unitBytes,
-            base + i64(tiles) * units * unitBytes + firstUnit * unitScaleBytes};
+  /// A tile past the end reads the last one. Offsets within a tile fit 32 bits; a matrix may be
+  /// larger than that.
+  INGOT_INLINE Cursor at(u32 tile, u32 unit, u32 row) const {
+    i64 firstUnit = i64(lesser<u32>(tile, tiles - 1)) * units;
+    const u8 *values = reinterpret_cast<const u8 *>(this);
+    const u8 *scales = values + i64(tiles) * units * unitBytes;
+    return {values + firstUnit * unitBytes + (unit * unitBytes + row * 16),
+            scales + firstUnit * unitScaleBytes +
+                (unit * matrixSize + row) * u32(sizeof(HalfPair))};
   }
 };
 
@@ -129,16 +135,16 @@ struct TiledMatrix {
 template <class Layout, class Table>
 INGOT_INLINE Tile<Layout> embed(Layout layout, const Table *table, const TokenRow *rows) {
   static_assert(Layout::run == 8);
-  u32 id = rows[layout.token].token, row = id % matrixSize;
-  auto cursor = table->tile(id / matrixSize);
+  u32 id = rows[layout.token].token;
   Tile<Layout> tile = {layout};
-  INGOT_UNROLL for (int run = 0; run < Layout::runs; ++run) {
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run) {
     if (!holds(layout, run, 0))
       continue;
     u32 unit = layout.column(run) / unitSize, octet = layout.column(run) % unitSize / 8;
-    HalfPair scales = cursor.scales(unit, row);
+    auto cursor = table->at(id / matrixSize, unit, id % matrixSize);
+    HalfPair scales = cursor.scales();
     tile.values[run] = bitCast<Array<float, 8>>(Table::Format::toFloats(
-        cursor.template octets<1>(unit, row, octet)[0], octet < 4 ? scales[0] : scales[1]));
+        cursor.template octets<1>(octet)[0], octet < 4 ? scales[0] : scales[1]));
   }
   return tile;
 }

@@ -145,8 +145,8 @@ struct AmdMatrix {
   INGOT_INLINE static Sum inPieces(Whole a, Whole b, Sum c, Instruction instruction) {
     using Pieces = Array<Piece, sizeof(Whole) / sizeof(Piece)>;
     auto left = bitCast<Pieces>(a), right = bitCast<Pieces>(b);
-    INGOT_UNROLL for (int piece = 0; piece < Pieces::size; ++piece) c =
-        instruction(left[piece], right[piece], c);
+    INGOT_UNROLLED_FOR (int piece = 0; piece < Pieces::size; ++piece)
+      c = instruction(left[piece], right[piece], c);
     return c;
   }
 };

@@ -141,14 +141,14 @@ private:
   INGOT_INLINE static C<T> product(B<T> a, B<T> b, C<T> c) {
     using Steps = Array<Vec<u32, 2>, sizeof(T)>;
     auto upper = bitCast<Steps>(b[0]), lower = bitCast<Steps>(b[1]);
-    INGOT_UNROLL for (int half = 0; half < 2; ++half) {
+    INGOT_UNROLLED_FOR (int half = 0; half < 2; ++half) {
       int first = 2 * half;
       Choose<isSame<T, i8>, int, float> sums[4] = {c[first], c[first + 1], c[depth + first],
                                                    c[depth + first + 1]};
-      INGOT_UNROLL for (int step = 0; step < Steps::size; ++step)
-          mma<T>(sums, upper[step], lower[step], bitCast<Steps>(a[half])[step]);
-      INGOT_UNROLL for (int index = 0; index < 4; ++index)
-          c[index / 2 * depth + first + index % 2] = sums[index];
+      INGOT_UNROLLED_FOR (int step = 0; step < Steps::size; ++step)
+        mma<T>(sums, upper[step], lower[step], bitCast<Steps>(a[half])[step]);
+      INGOT_UNROLLED_FOR (int index = 0; index < 4; ++index)
+        c[index / 2 * depth + first + index % 2] = sums[index];
     }
     return c;
   }

@@ -21,7 +21,7 @@ struct Matrix : AmdMatrix<1> {
 
   template <class T>
   INGOT_INLINE static C<T> multiply(Rows<T> a, B<T> b, C<T> c) {
-    INGOT_UNROLL for (int element = 0; element < depth; ++element) {
+    INGOT_UNROLLED_FOR (int element = 0; element < depth; ++element) {
       c[element] =
           inPieces<u32>(loadAligned<Part<T>>(a.first + element * a.stride), b[0], +c[element],
                         [](u32 x, u32 y, auto sum) { return addProducts<T>(x, y, sum); });
