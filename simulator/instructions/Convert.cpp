@@ -44,10 +44,6 @@ void definePacking(Table &table) {
   table.define("v_cvt_pk_u16_u32", lanewise([](uint32_t a, uint32_t b) {
                  return minimum(a, 0xffffU) | minimum(b, 0xffffU) << 16;
                }));
-  table.define("v_cvt_pk_u8_f32", lanewise([](float value, uint32_t place, uint32_t others) {
-                 unsigned shift = (place & 3) * 8;
-                 return (others & ~(0xffU << shift)) | toBits(toInteger<uint8_t>(value)) << shift;
-               }));
   table.define("v_sat_pk_u8_i16", lanewise([](Pair<int16_t> pair) {
                  return saturatedBytes<uint8_t>(pair.low, pair.high);
                }));

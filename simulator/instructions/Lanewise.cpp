@@ -52,6 +52,10 @@ Operand bindSource(Binder &binder, Type type, unsigned index, const SourceModifi
   } else if (isPair(type)) {
     if (token.negate || token.absolute)
       fault("the simulator does not implement neg and abs on a packed operand");
+    // It has no op_sel, and what its high half makes of an inline constant differs by generation.
+    if (binder.statement.mnemonic == "v_pk_fmac_f16" && operand.file == Operand::File::Constant &&
+        !token.literal)
+      fault("the simulator does not implement an inline constant on this instruction");
     if (high || !modifiers.highSelect[index]) {
       operand.part = Part::Halves;
       operand.shift = high ? 16 : 0;

@@ -118,8 +118,8 @@ constexpr unsigned widthOf = 8 * sizeof(T);
 /// Clamps an integer to the range of a narrower type.
 template <class T, std::signed_integral Wide>
 T saturate(Wide value) {
-  constexpr Wide lowest = std::numeric_limits<T>::min();
   constexpr Wide highest = std::numeric_limits<T>::max();
+  constexpr Wide lowest = std::is_signed_v<T> ? -highest - 1 : 0;
   return value < lowest ? lowest : value > highest ? highest : value;
 }
 

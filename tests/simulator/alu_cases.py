@@ -228,6 +228,17 @@ COMMON = [
     ),
 ]
 
+
+def half_dot(a, b, c):
+    a, b = (fields(words & 0x87FF87FF | 0x3C003C00, np.float16) for words in (a, b))
+    return (a.astype(np.float64) * b).sum(axis=1) + 16 + c % 8
+
+
+# The factors lie between 1 and 2 in size, so no term cancels the sum.
+HALVES = "bits<Vector<f16, 2>>({} & 0x87ff87ff | 0x3c003c00)"
+HALF_DOT = f"__builtin_amdgcn_fdot2({HALVES.format('a')}, {HALVES.format('b')}, 16 + c % 8, false)"
+COMMON.append(Case("u32", HALF_DOT, half_dot, "f32", ulps=2))
+
 SIGNED_DOT = [Case("i32", "__builtin_amdgcn_sdot4(a, b, c, false)", dot4(np.int8, np.int8))]
 MIXED_DOTS = [
     Case("i32", "__builtin_amdgcn_sudot4(true, a, true, b, c, false)", dot4(np.int8, np.int8)),

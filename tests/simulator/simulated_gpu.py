@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.commands import run
-from harness.paths import llvm_tool, simulator_library
+from harness.paths import ROOT, llvm_tool, simulator_library
 
 KERNELS = Path(__file__).parent / "kernels"
 CDNA = ["gfx908", "gfx90a", "gfx942", "gfx950"]
@@ -33,7 +33,16 @@ def compile_hip(source, target, *flags):
     return run(
         *(llvm_tool("clang"), "-x", "hip", "-std=c++20", f"--offload-arch={target}", "-O3"),
         *("--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib"),
-        *("-mcode-object-version=5", "-include", KERNELS / "Prelude.h", *flags, "-o", "-", "-"),
+        *(
+            "-mcode-object-version=5",
+            f"-I{ROOT}",
+            "-include",
+            KERNELS / "Prelude.h",
+            *flags,
+            "-o",
+            "-",
+            "-",
+        ),
         stdin=source,
         text=False,
     ).stdout

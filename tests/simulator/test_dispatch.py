@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from simulated_gpu import MAIN_TARGETS, Gpu, assemble, compile_file
+from simulated_gpu import MAIN_TARGETS, Gpu, assemble, compile_file, compile_hip
 
 
 def load(target):
@@ -88,3 +88,48 @@ def test_instruction_counts():
     looped = ["v_dual_mov_b32", "v_dual_add_f32", "s_add_i32", "s_cmp_lt_i32", "s_cbranch_scc1"]
     once = {"s_mov_b32": 6, "s_endpgm": 6}
     assert counts.instructions == {**once, **dict.fromkeys(looped, 60), "v_add_f32": 180}
+
+
+@pytest.mark.parametrize("target", MAIN_TARGETS)
+def test_atomics(target):
+    values = np.random.default_rng(6).integers(-9000, 9000, 101, np.int32)
+    totals = np.zeros((2, 8), np.int32)
+    # Without LLVM's optimizer every lane issues its own.
+    image = compile_file("Grid.hip", target, "-mllvm", "-amdgpu-atomic-optimizer-strategy=None")
+    Gpu(target, image).launch("reduceAtomically", values, *totals, block=len(values))
+    for found in totals:
+        assert list(found[:2]) == [values.sum(), values.min()]
+        assert found.view(np.uint32)[2] == values.view(np.uint32).max()
+        assert found[3] == np.bitwise_xor.reduce(values)
+        assert found.view(np.int64)[2] == values.sum() << 20
+        assert found.view(np.float32)[6] == values.sum()
+        assert found[7] == -1
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100", "gfx1201"])
+def test_buffers_load_zeros_and_drop_stores_past_their_end(target):
+    values, out = np.arange(64, dtype=np.uint32), np.full(64, 99, np.uint32)
+    load(target).launch("copyThroughBuffers", values, out)
+    assert list(out) == [*range(2, 40), *[0] * 12, *[99] * 14]
+
+
+DIVIDE = """
+KERNEL void divide(f32 *a, const f32 *b) {
+  if (THREAD >= 3)
+    return;
+  a[THREAD] = a[THREAD] / b[THREAD] * 0.25f;
+#pragma unroll
+  for (int step = 0; step < 100; ++step)
+    __builtin_amdgcn_s_sleep(0);
+}
+"""
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100", "gfx1201"])
+def test_flushed_denormals_and_far_branches(target):
+    flags = ["-fgpu-flush-denormals-to-zero", "-mllvm", "-amdgpu-s-branch-bits=7"]
+    gpu, a = Gpu(target, compile_hip(DIVIDE, target, *flags)), np.float32([2**-125, 1, 3e38, 7])
+    counts = gpu.launch("divide", a, np.float32([1, 3, 1e38]), block=128)
+    np.testing.assert_array_equal(a, np.float32([0, 1, 3e38, 28]) / np.float32([1, 3, 1e38, 1]) / 4)
+    assert counts.instructions["s_setpc_b64"] > 0
+    assert np.float32(2**-125) / 4 > 0, "the host's own float mode has changed"

@@ -1,4 +1,5 @@
 // Kernels that break a rule when their argument says so, and keep it otherwise.
+#include "tests/simulator/kernels/Prelude.h"
 
 KERNEL void readAt(const i32 *in, i32 *out, i32 shift) { out[THREAD] = in[(i32)THREAD + shift]; }
 
