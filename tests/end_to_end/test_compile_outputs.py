@@ -26,10 +26,11 @@ def test_an_emitted_stage_is_valid_ir(model, tmp_path, stage, expected):
     assert expected in run(program("ingot-opt"), path).stdout
 
 
-def test_emitted_hip_compiles_without_rocm_or_include_paths(model, tmp_path):
+def test_emitted_hip_compiles_without_rocm_or_include_paths(store, model, tmp_path):
     source = tmp_path / "model.hip"
     emit(model, "hip", source)
-    assert "__global__" in source.read_text() or "global))" in source.read_text()
+    for kernel in store.compile(model).inspect()["kernels"]:
+        assert f"void {kernel['name']}(" in source.read_text()
     device = ["-x", "hip", "--offload-arch=gfx1100", "--offload-device-only"]
     run(llvm_tool("clang"), *device, "-nogpuinc", "-nogpulib", "-fsyntax-only", source)
 

@@ -47,7 +47,8 @@ def model_with_a_massive_channel():
     weights["token_embd.weight"][:, 0] = 300
 
     def lift_the_other_channels(norm, massive):
-        weights[f"{norm}.weight"] *= massive / np.sqrt(width)
+        # Half their usual size: the massive channel already gives a row its usual length.
+        weights[f"{norm}.weight"] *= 0.5 * massive / np.sqrt(width)
         weights[f"{norm}.weight"][0] = 1
 
     for layer, massive in enumerate([300, 40300]):
