@@ -50,25 +50,30 @@ Span parseSpan(const std::string &text) {
   return span;
 }
 
-/// Adds an option whose one value goes to `parse`, with the flag's names for its errors.
+/// Adds an option whose value goes to `parse`. As in llama.cpp, the last use of a flag counts.
 CLI::Option *addParsed(CLI::App &command, const std::string &names, const std::string &valueName,
                        const std::string &help,
                        const std::function<void(const std::string &)> &parse) {
-  return command.add_option_function<std::string>(names, parse, help)->type_name(valueName);
+  return command.add_option_function<std::string>(names, parse, help)
+      ->type_name(valueName)
+      ->take_last();
 }
 
 template <class T, class Destination>
 CLI::Option *addNumber(CLI::App &command, const std::string &names, Destination &destination,
                        T least, T most, const std::string &help) {
-  return addParsed(command, names, "N", help, [=, &destination](const std::string &text) {
+  auto parse = [=, &destination](const std::string &text) {
     destination = parseNumber(names, text, least, most);
-  });
+  };
+  return addParsed(command, names, "N", help, parse);
 }
 
 CLI::Option *addText(CLI::App &command, const std::string &names, const std::string &valueName,
                      std::optional<std::string> &destination, const std::string &help) {
-  return addParsed(command, names, valueName, help,
-                   [&destination](const std::string &text) { destination = text; });
+  auto keep = [&destination](const std::string &text) { destination = text; };
+  // A second prompt or file would silently drop the first.
+  return addParsed(command, names, valueName, help, keep)
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
 }
 
 void addStepTokens(CLI::App &command, int64_t &stepTokens) {
@@ -84,9 +89,10 @@ void addModelOptions(CLI::App &command, ModelOptions &options) {
   CLI::Option *device =
       command.add_option("--device")
           ->description("auto, an index, sim or sim:gfxNNN (default: $INGOT_DEVICE, else auto)")
-          ->type_name("DEVICE");
+          ->type_name("DEVICE")
+          ->take_last();
   command.callback([device, &options] {
-    auto request = driver::parseDeviceRequest(device->empty() ? "" : device->results().front());
+    auto request = driver::parseDeviceRequest(device->empty() ? "" : device->results().back());
     if (!request)
       throw CLI::ValidationError(request.error().message);
     options.device = *request;

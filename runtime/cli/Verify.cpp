@@ -40,7 +40,7 @@ static std::string describeSetup(const artifact::Reader &artifact,
 }
 
 static std::string describeResult(const SelfTestResult &result, double tolerance, bool noGraph) {
-  constexpr std::string_view row = "{:24} {:>9}  {:>8}  {:16} {}\n";
+  constexpr std::string_view row = "{:24} {:>9}  {:>8}  {:21} {}\n";
   std::string text =
       "\n" + fmt::format(row, "checkpoint", "error", "position", "variant", "result");
   for (const Comparison &comparison : result.comparisons) {

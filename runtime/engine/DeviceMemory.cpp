@@ -57,7 +57,7 @@ tl::unexpected<Error> refuse(const driver::DeviceInfo &device, const MemoryPlan 
       "  weights    {:>10}  compile with --quantize q8_0 or q4_0, or from a smaller quantization\n"
       "  KV cache   {:>10}  lower -n or --kv-tokens, or compile with -ctk q8_0 -ctv q8_0 or a "
       "smaller -c\n"
-      "  one step   {:>10}  for {} tokens; lower -ub (a span, or a prompt that the mask does not "
+      "  one step   {:>10}  has {} token(s); lower -ub (a span, or a prompt that the mask does not "
       "let be cut, is always one step){}",
       device.label(), formatBytes(plan.totalBytes()), formatBytes(freeBytes), failure,
       formatBytes(plan.weightBytes()), formatBytes(plan.cacheBytes()),

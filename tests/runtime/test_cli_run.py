@@ -110,6 +110,7 @@ def test_sampling_follows_its_flags(llama):
     greedy = sample("--temp", 0)
     assert sample("--seed", 1) == sample("--seed", 1) != sample("--seed", 2)
     assert sample("--seed", 1) != greedy
+    assert sample("--temp", 5, "--temp", 0) == greedy
     for flags in [("--top-k", 1), ("--top-p", 0), ("--min-p", 1)]:
         assert sample("--seed", 1, "--temp", 5, *flags) == greedy
 

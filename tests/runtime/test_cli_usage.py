@@ -16,6 +16,7 @@ from harness import ingot, ingot_error, program, run
         ("run", "ARTIFACT"),
         ("run m --bogus", "--bogus"),
         ("run m -p a -f b", "--file"),
+        ("run m -p a -p b", "--prompt"),
         ("run m --tokens 1 --chat", "--chat"),
         ("run m --tokens 1,x", "'x'"),
         ("run m --tokens 1,,2", "--tokens"),
