@@ -23,6 +23,8 @@ CLANG_TIDY = "clang-tidy-22"
 
 # One of each family, so that every branch of the device headers is read.
 DEVICE_TARGETS = ["gfx1100", "gfx1201", "gfx1030", "gfx942"]
+# This check takes every __shared__ array for a static with a dynamic initializer.
+DEVICE_CHECKS = "--checks=-bugprone-dynamic-static-initializers"
 LLAMA_CPP_DRIVER = ROOT / "tests/harness/LlamaCppLogits.cpp"
 
 
@@ -93,13 +95,15 @@ def content_hash(path: Path) -> str:
 
 
 def pass_marker(unit: Unit, inputs: list[Path], version: str) -> Path:
-    lines = [version, *unit.flags, *[f"{path} {content_hash(path)}" for path in inputs]]
+    lines = [version, DEVICE_CHECKS, *unit.flags]
+    lines += [f"{path} {content_hash(path)}" for path in inputs]
     description = "\n".join(lines).replace(str(ROOT), ".")
     return CACHE / hashlib.sha256(description.encode()).hexdigest()
 
 
 def check(unit: Unit, marker: Path) -> bool:
-    result = unit.run(CLANG_TIDY, "--quiet", str(unit.source), "--", *unit.flags)
+    checks = [DEVICE_CHECKS] if unit.target else []
+    result = unit.run(CLANG_TIDY, "--quiet", *checks, str(unit.source), "--", *unit.flags)
     if result.returncode != 0:
         print(f"FAILED {unit}\n{result.stdout}{result.stderr}", flush=True)
         return False
