@@ -22,7 +22,7 @@ CLANG = "clang++-22"
 CLANG_TIDY = "clang-tidy-22"
 
 # One of each family, so that every branch of the device headers is read.
-DEVICE_TARGETS = ["gfx1100", "gfx1201", "gfx1030", "gfx942"]
+DEVICE_TARGETS = ["gfx1100", "gfx1201", "gfx1030", "gfx942", "sm_90"]
 # This check takes every __shared__ array for a static with a dynamic initializer.
 DEVICE_CHECKS = "--checks=-bugprone-dynamic-static-initializers"
 LLAMA_CPP_DRIVER = ROOT / "tests/harness/LlamaCppLogits.cpp"
@@ -56,9 +56,10 @@ def built_units(build: Path) -> dict[Path, Unit]:
 
 
 def device_unit(source: Path, target: str) -> Unit:
-    flags = ("-x", "hip", f"--offload-arch={target}", "--offload-device-only")
-    flags_without_rocm = (*flags, "-nogpuinc", "-nogpulib", "-std=c++20", f"-I{ROOT}")
-    return Unit(source, flags_without_rocm, target=target)
+    language = "cuda" if target.startswith("sm_") else "hip"
+    flags = ("-x", language, f"--offload-arch={target}", "--offload-device-only")
+    flags_without_sdk = (*flags, "-nogpuinc", "-nogpulib", "-std=c++20", f"-I{ROOT}")
+    return Unit(source, flags_without_sdk, target=target)
 
 
 def units_of(source: Path, built: dict[Path, Unit]) -> list[Unit]:
@@ -79,11 +80,16 @@ def units_of(source: Path, built: dict[Path, Unit]) -> list[Unit]:
 
 def inputs_of(unit: Unit) -> list[Path]:
     """The source, every file that it includes, and the settings that apply to it."""
-    result = unit.run(CLANG, *unit.flags, "-w", "-M", "-MT", "rule", str(unit.source))
+    # The driver's -M prints nothing for device code, so the front end is asked directly.
+    listing = ["-dependency-file", "-", "-MT", "rule", "-sys-header-deps"]
+    flags = [*unit.flags, "-w", "-E", "-o", os.devnull, *[f"-Xclang={word}" for word in listing]]
+    result = unit.run(CLANG, *flags, str(unit.source))
     if result.returncode != 0:
         sys.exit(f"error: cannot preprocess {unit}\n{result.stderr}")
     names = shlex.split(result.stdout.replace("\\\n", " "))[1:]
     included = [Path(os.path.normpath(unit.folder / name)) for name in names]
+    if unit.source not in included:
+        sys.exit(f"error: {CLANG} did not list the files that {unit} reads")
     folders = {folder for path in included if path.is_relative_to(ROOT) for folder in path.parents}
     settings = sorted(folder / ".clang-tidy" for folder in folders)
     return included + [path for path in settings if path.exists()]
