@@ -1,4 +1,5 @@
 // Small kernels for the tests of the HIP boundary. Several are wrong on purpose.
+// NOLINTBEGIN(readability-identifier-naming): the tests look kernels up by these names.
 #define KERNEL extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, 64))) void
 #define SHARED __attribute__((shared))
 
@@ -45,3 +46,4 @@ KERNEL foreign(int *) {
 // Reading the hostcall buffer's slot makes the compiler list that hidden argument.
 KERNEL hostcall(long *out) { *out = ((const long *)__builtin_amdgcn_implicitarg_ptr())[10]; }
 #endif
+// NOLINTEND(readability-identifier-naming)
