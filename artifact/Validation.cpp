@@ -182,11 +182,14 @@ Status checkSelfTest(const HeaderT &header, const SelfTestT &test) {
     INGOT_TRY(within("checkpoint", reference->name, checkBlob(header, reference->values)));
     if (reference->values->size() % (tokens * sizeof(float)) != 0)
       return fail("checkpoint '{}' does not hold a row for each token", reference->name);
+    if (!(reference->tolerance > 0))
+      return fail("checkpoint '{}' has no positive tolerance", reference->name);
   }
   INGOT_TRY(checkBlob(header, test.logits));
-  uint64_t logitBytes = tokens * header.decoder->logit_count * sizeof(float);
-  if (test.logits->size() != logitBytes)
-    return fail("the logits take {} bytes instead of {}", test.logits->size(), logitBytes);
+  uint64_t rowBytes = header.decoder->logit_count * sizeof(float);
+  if (test.logits->size() % rowBytes != 0)
+    return fail("the logits are no whole rows of {} bytes", rowBytes);
+  INGOT_TRY(checkRange("the count of rows of logits", test.logits->size() / rowBytes, 1, tokens));
   if (!(test.tolerance > 0))
     return fail("the tolerance is {}; expected a positive number", test.tolerance);
   return {};

@@ -9,7 +9,8 @@
 
 namespace ingot {
 
-Result<schema::SelfTestT> writeSelfTest(mlir::ModuleOp module, const Weights &weights,
-                                        const CompileOptions &options, artifact::Writer &writer);
+Result<schema::SelfTestT> writeSelfTest(mlir::ModuleOp module, const schema::DecoderT &decoder,
+                                        const Weights &weights, const CompileOptions &options,
+                                        artifact::Writer &writer);
 
 } // namespace ingot

@@ -97,9 +97,9 @@ Status writeArtifact(const ImportedModel &model, const std::vector<TargetBuild> 
   }
   INGOT_ASSIGN(header.weights, weights.write(writer, options.syntheticWeights));
   if (options.selfTest) {
-    INGOT_ASSIGN(
-        header.self_test,
-        writeSelfTest(module, model.weights, options, writer).map(boxed<schema::SelfTestT>));
+    INGOT_ASSIGN(header.self_test,
+                 writeSelfTest(module, *header.decoder, model.weights, options, writer)
+                     .map(boxed<schema::SelfTestT>));
   }
   return writer.finish(header);
 }

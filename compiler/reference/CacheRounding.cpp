@@ -43,6 +43,15 @@ void roundToF16(std::span<float> values) {
     value = fromF16(toF16(value));
 }
 
+void roundToF16Precision(std::span<float> values) {
+  constexpr int precision = 11;
+  for (float &value : values) {
+    int exponent = 0;
+    float fraction = std::frexp(value, &exponent);
+    value = std::ldexp(std::nearbyint(std::ldexp(fraction, precision)), exponent - precision);
+  }
+}
+
 void roundToBF16(std::span<float> values) {
   for (float &value : values)
     value = fromBF16(toBF16(value));

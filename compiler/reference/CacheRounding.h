@@ -6,6 +6,8 @@
 namespace ingot::reference {
 
 void roundToF16(std::span<float> values);
+/// With no limit on the exponent, as where a scale keeps the values in range.
+void roundToF16Precision(std::span<float> values);
 void roundToBF16(std::span<float> values);
 
 /// The kind of E4M3 that a GPU has: OCP reaches 448, and FNUZ 240 with finer steps near zero.

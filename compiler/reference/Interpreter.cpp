@@ -85,7 +85,7 @@ void roundTo(llm::CacheFormat format, Fp8Flavour flavour, std::span<float> value
 class Interpreter {
 public:
   Interpreter(const Weights &weights, const Request &request, uint64_t opCount)
-      : weights(weights), request(request), progress("Computing the reference", opCount) {}
+      : weights(weights), request(request), progress("computing the reference", opCount) {}
 
   Result<Response> run(func::FuncOp decoder) {
     define(decoder.getArgument(0), {});
@@ -107,12 +107,13 @@ private:
   Status runOp(Operation *op) {
     return llvm::TypeSwitch<Operation *, Status>(op)
         .Case<llm::WeightOp, llm::EmbeddingOp, llm::RmsNormOp, llm::LinearOp, llm::RopeOp,
-              llm::HadamardOp, llm::ElementwiseOp, llm::AppendOp, llm::AttentionOp>([&](auto op) {
+              llm::HadamardOp, llm::ElementwiseOp, llm::AppendOp, llm::AttentionOp,
+              llm::OutputRowsOp>([&](auto op) {
           Result<Datum> result = evaluate(op);
           return result.map([&](Datum &datum) { define(op.getResult(), std::move(datum)); });
         })
-        // Heads already lie end to end, and the logits of every row are wanted.
-        .Case<llm::ReshapeOp, llm::OutputRowsOp>([&](auto op) {
+        .Case([&](llm::ReshapeOp op) {
+          // Heads already lie end to end.
           define(op.getResult(), get<Rows>(op.getInput()));
           return Status();
         })
@@ -121,7 +122,10 @@ private:
           return Status();
         })
         .Case([&](llm::CheckpointOp op) {
+          size_t index = response.checkpoints.size();
           response.checkpoints.push_back({op.getName().str(), get<Rows>(op.getInput())});
+          if (index < request.continueFrom.size())
+            live[op.getInput()].datum = request.continueFrom[index].value;
           return Status();
         })
         .Case([&](llm::FusionOp op) { return runFusion(op); })
@@ -170,7 +174,25 @@ private:
   }
 
   Datum evaluate(llm::LinearOp op) {
-    return linear(get<Rows>(op.getInput()), get<Tensor>(op.getWeight()));
+    Rows input = get<Rows>(op.getInput());
+    if (request.activations == ActivationRounding::Int8 && op.getWeight().getType().isQuantized())
+      roundToQ8(input.values);
+    else if (request.activations == ActivationRounding::BF16)
+      roundToBF16(input.values);
+    else if (request.activations != ActivationRounding::None)
+      roundToF16Precision(input.values);
+    return linear(input, get<Tensor>(op.getWeight()));
+  }
+
+  Datum evaluate(llm::OutputRowsOp op) {
+    const Rows &input = get<Rows>(op.getInput());
+    Rows wanted(rowCount(op.getType()), input.width);
+    llvm::copy(ArrayRef(input.values).take_back(wanted.values.size()), wanted.values.begin());
+    return wanted;
+  }
+
+  int64_t rowCount(Type tensor) const {
+    return std::ssize(request.tokens) - (llm::hasOutputRows(tensor) ? request.firstOutput : 0);
   }
 
   Datum evaluate(llm::RopeOp op) {
@@ -182,7 +204,7 @@ private:
   Datum evaluate(llm::HadamardOp op) { return hadamard(get<Rows>(op.getInput()), op.getSize()); }
 
   Datum evaluate(llm::ElementwiseOp op) {
-    Rows result(std::ssize(request.tokens), llm::rowWidth(op.getType()));
+    Rows result(rowCount(op.getType()), llm::rowWidth(op.getType()));
     for (int64_t row = 0; row < result.count; ++row) {
       std::vector<std::vector<float>> arguments;
       for (Value input : op.getInputs())

@@ -14,6 +14,13 @@ struct Span {
   int64_t end;
 };
 
+struct Checkpoint {
+  std::string name;
+  Rows value;
+};
+
+enum class ActivationRounding { None, Int8, F16, BF16 };
+
 /// One whole sequence, read in one step.
 struct Request {
   std::vector<int32_t> tokens;
@@ -21,15 +28,17 @@ struct Request {
   /// Rounds keys and values to each cache's formats. Otherwise they stay f32.
   bool roundCache = false;
   Fp8Flavour fp8Flavour = Fp8Flavour::Ocp;
-};
-
-struct Checkpoint {
-  std::string name;
-  Rows value;
+  /// Rounds the inputs of linear layers. Float weights take F16 for Int8.
+  ActivationRounding activations = ActivationRounding::None;
+  /// The first position whose logits are wanted.
+  int64_t firstOutput = 0;
+  /// Another run's checkpoints. Each replaces this run's once that is recorded, so that an error
+  /// does not carry over into the next layer.
+  std::span<const Checkpoint> continueFrom;
 };
 
 struct Response {
-  /// Of every position.
+  /// Of every position from `firstOutput` on.
   Rows logits;
   /// In the order of the `llm.checkpoint` ops.
   std::vector<Checkpoint> checkpoints;

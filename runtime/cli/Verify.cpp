@@ -35,21 +35,21 @@ static std::string describeSetup(const artifact::Reader &artifact,
   field("probe",
         fmt::format("{} tokens: chunks of [{}], then one at a time; {} spans", test.tokens.size(),
                     fmt::join(test.prefill_chunks, ", "), test.spans.size()));
-  field("tolerance", fmt::format("{:g} (relative L2 error of the worst row)", test.tolerance));
+  field("error", "relative L2 of the worst row, with the reference's input to each layer");
   return text;
 }
 
-static std::string describeResult(const SelfTestResult &result, double tolerance, bool noGraph) {
-  constexpr std::string_view row = "{:24} {:>9}  {:>8}  {:21} {}\n";
+static std::string describeResult(const SelfTestResult &result, bool noGraph) {
+  constexpr std::string_view row = "{:24} {:>9}  {:>9}  {:>8}  {:21} {}\n";
   std::string text =
-      "\n" + fmt::format(row, "checkpoint", "error", "position", "variant", "result");
+      "\n" + fmt::format(row, "checkpoint", "error", "tolerance", "position", "variant", "result");
   for (const Comparison &comparison : result.comparisons) {
     if (comparison.rows == 0)
-      text += fmt::format(row, comparison.name, "-", "-", "-", "never computed");
+      text += fmt::format(row, comparison.name, "-", "-", "-", "-", "never computed");
     else
       text += fmt::format(row, comparison.name, fmt::format("{:.2e}", comparison.error),
-                          comparison.position, comparison.variant,
-                          comparison.passes(tolerance) ? "ok" : "OFF");
+                          fmt::format("{:.2e}", comparison.tolerance), comparison.position,
+                          comparison.variant, comparison.passes() ? "ok" : "OFF");
   }
   std::string replay =
       fmt::format("{} steps, bit-identical to plain launches", result.replayedSteps);
@@ -66,11 +66,10 @@ static Status check(artifact::Reader &artifact, const driver::OpenedDevice &open
                                            selfTestCapacity(artifact.header())));
   PageOrder order = options.pageOrder.value_or(PageOrder::Shuffled);
   INGOT_ASSIGN(SelfTestResult result, runSelfTest(artifact, engine, order, !options.noGraph));
-  double tolerance = artifact.header().self_test->tolerance;
-  INGOT_TRY(print(describeResult(result, tolerance, options.noGraph)));
+  INGOT_TRY(print(describeResult(result, options.noGraph)));
 
   for (const Comparison &comparison : result.comparisons)
-    if (!comparison.passes(tolerance))
+    if (!comparison.passes())
       return fail("the first layer that is off is {}", comparison.name);
   if (result.replayDiffersAt)
     return fail("a second run, with graph replay, gives other logits at position {}",

@@ -130,6 +130,13 @@ Result<StepResult> Engine::step(std::span<const SequenceStep> sequences,
   return result;
 }
 
+Status Engine::upload(driver::DeviceAddress destination, std::span<const std::byte> source) {
+  INGOT_ASSIGN(driver::PinnedBuffer staging, gpu->allocatePinned(source.size()));
+  std::ranges::copy(source, staging.bytes().begin());
+  INGOT_TRY(gpu->copyToDevice(destination, staging.bytes()));
+  return gpu->synchronize();
+}
+
 Status Engine::download(driver::DeviceAddress source, std::span<std::byte> destination) {
   if (destination.empty())
     return {};

@@ -41,6 +41,8 @@ public:
 
   /// Waits for the work queued so far, then reads device memory.
   Status download(driver::DeviceAddress source, std::span<std::byte> destination);
+  /// Writes device memory after the work queued so far, and waits.
+  Status upload(driver::DeviceAddress destination, std::span<const std::byte> source);
 
   driver::Device &device() const { return *gpu; }
   const DecoderProgram &program() const { return decoderProgram; }

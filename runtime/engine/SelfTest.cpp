@@ -3,10 +3,9 @@
 #include "runtime/engine/SequenceRunner.h"
 #include "runtime/scheduler/StepPlanner.h"
 #include "support/Progress.h"
+#include "support/RelativeError.h"
 
-#include <cmath>
-#include <cstring>
-#include <limits>
+#include <bit>
 #include <numeric>
 
 namespace ingot {
@@ -19,30 +18,31 @@ std::vector<int64_t> probeSteps(const schema::SelfTestT &test) {
   return steps;
 }
 
-double relativeError(std::span<const float> actual, std::span<const float> expected) {
-  double difference = 0;
-  double norm = 0;
-  for (size_t index = 0; index < actual.size(); ++index) {
-    difference += std::pow(double{actual[index]} - expected[index], 2);
-    norm += std::pow(double{expected[index]}, 2);
+/// Rows for the positions from `first` to the probe's end.
+struct Reference {
+  std::span<const float> values;
+  int64_t first;
+  size_t width;
+
+  std::span<const float> rows(int64_t position, int64_t count) const {
+    return values.subspan((position - first) * width, count * width);
   }
-  double error = difference == 0 ? 0 : std::sqrt(difference / norm);
-  return std::isnan(error) ? std::numeric_limits<double>::infinity() : error;
-}
+};
 
 class Probe {
 public:
   Probe(artifact::Reader &artifact, Engine &engine, PageOrder order)
       : artifact(artifact), engine(engine), test(*artifact.header().self_test),
         tokens(test.tokens.begin(), test.tokens.end()), steps(probeSteps(test)),
-        runner(engine, order), progress("self-test", 3 * tokens.size()) {}
+        runner(engine, order), progress("self-test", 4 * tokens.size()) {}
 
   Result<SelfTestResult> run(bool useGraph) {
     INGOT_TRY(prepare());
-    INGOT_TRY(compareCheckpoints());
+    INGOT_TRY(compareLayers(steps, /*logitRows=*/std::ssize(tokens)));
+    // Generation wants only a chunk's last row of logits, which another variant computes.
+    INGOT_TRY(compareLayers(std::span(steps).first(test.prefill_chunks.size()), /*logitRows=*/1));
     if (useGraph)
       INGOT_TRY(compareReplay());
-    INGOT_TRY(compareLastRows());
     return result;
   }
 
@@ -62,28 +62,31 @@ private:
       position += count;
     }
     for (const auto &reference : test.checkpoints)
-      INGOT_TRY(addReference(reference->name, *reference->values));
-    return addReference("logits", *test.logits);
+      INGOT_TRY(addReference(reference->name, *reference->values, reference->tolerance,
+                             reference->values->size() / sizeof(float) / tokens.size()));
+    return addReference("logits", *test.logits, test.tolerance,
+                        engine.program().decoder->logit_count);
   }
 
-  Status addReference(const std::string &name, const schema::Blob &blob) {
+  Status addReference(const std::string &name, const schema::Blob &blob, double tolerance,
+                      size_t width) {
     INGOT_ASSIGN(auto bytes, artifact.read(blob));
-    references.emplace_back(reinterpret_cast<const float *>(bytes.data()),
-                            bytes.size() / sizeof(float));
-    result.comparisons.push_back({.name = name});
+    if (bytes.empty())
+      return fail("the self-test has no values for '{}'", name);
+    std::span values(reinterpret_cast<const float *>(bytes.data()), bytes.size() / sizeof(float));
+    references.push_back(
+        {values, static_cast<int64_t>(tokens.size() - values.size() / width), width});
+    result.comparisons.push_back({.name = name, .tolerance = tolerance});
     return {};
   }
-
-  size_t widthOf(size_t reference) const { return references[reference].size() / tokens.size(); }
 
   /// Compares consecutive rows, the first of which is at `position`.
   void compare(size_t reference, const StepPlan &plan, int64_t position,
                std::span<const float> rows) {
     Comparison &comparison = result.comparisons[reference];
-    size_t width = widthOf(reference);
+    size_t width = references[reference].width;
     for (; !rows.empty(); rows = rows.subspan(width), ++position) {
-      double error =
-          relativeError(rows.first(width), references[reference].subspan(position * width, width));
+      double error = relativeError(rows.first(width), references[reference].rows(position, 1));
       if (comparison.rows++ == 0 || error > comparison.error) {
         comparison.error = error;
         comparison.position = position;
@@ -92,69 +95,72 @@ private:
     }
   }
 
-  Status readCheckpoint(const StepPlan &plan, const schema::CheckpointT &checkpoint) {
+  Status visitCheckpoint(const StepPlan &plan, const schema::CheckpointT &checkpoint) {
     auto found = std::ranges::find(test.checkpoints, checkpoint.name,
                                    [](const auto &reference) { return reference->name; });
     if (found == test.checkpoints.end())
       return {};
     size_t reference = found - test.checkpoints.begin();
-    if (checkpoint.width != widthOf(reference))
+    if (checkpoint.width != references[reference].width)
       return fail("checkpoint '{}' has rows of {} floats, and its reference has rows of {}",
-                  checkpoint.name, checkpoint.width, widthOf(reference));
+                  checkpoint.name, checkpoint.width, references[reference].width);
     std::vector<float> rows(plan.shape.tokens * checkpoint.width);
     auto bytes = std::as_writable_bytes(std::span(rows));
     INGOT_ASSIGN(auto address, resolvePointer(engine.memory(), *checkpoint.location,
                                               plan.dimensions, bytes.size()));
     INGOT_TRY(engine.download(address, bytes));
     compare(reference, plan, runner.length(), rows);
-    return {};
+    return engine.upload(
+        address, std::as_bytes(references[reference].rows(runner.length(), plan.shape.tokens)));
   }
 
+  /// Logits come for at most `logitRows` rows, and only for those that the reference has.
   Result<StepResult> step(int64_t count, int64_t logitRows, StepOptions options) {
     // A NaN should be traced to its layer, not end the probe.
     options.checkFinite = false;
     progress.advance(count);
+    int64_t known =
+        std::clamp<int64_t>(runner.length() + count - references.back().first, 0, count);
     return runner.step(std::span(tokens).subspan(runner.length(), count), planner.spans(),
-                       logitRows, options);
+                       std::min(logitRows, known), options);
   }
 
-  Status compareCheckpoints() {
+  Status compareLayers(std::span<const int64_t> counts, int64_t logitRows) {
     auto observer = [&](const StepPlan &plan, size_t launches) -> Status {
       for (const auto &checkpoint : plan.variant->checkpoints)
         if (checkpoint->launches == launches)
-          INGOT_TRY(readCheckpoint(plan, *checkpoint));
+          INGOT_TRY(visitCheckpoint(plan, *checkpoint));
       return {};
     };
-    for (int64_t count : steps) {
-      INGOT_ASSIGN(StepResult plain, step(count, count, {.observer = observer}));
-      compare(references.size() - 1, *plain.plan, runner.length() - count, plain.logits);
-      plainLogits.insert(plainLogits.end(), plain.logits.begin(), plain.logits.end());
+    runner.rewind(0);
+    for (int64_t count : counts) {
+      INGOT_ASSIGN(StepResult plain, step(count, logitRows, {.observer = observer}));
+      int64_t rows = plain.logits.size() / references.back().width;
+      compare(references.size() - 1, *plain.plan, runner.length() - rows, plain.logits);
     }
     return {};
+  }
+
+  /// The logits of each single-token step, one after another, with no checkpoint replaced.
+  Result<std::vector<float>> decodeFreely(bool useGraph) {
+    std::vector<float> logits;
+    runner.rewind(0);
+    for (int64_t count : steps) {
+      INGOT_ASSIGN(StepResult stepped, step(count, count == 1 ? 1 : 0, {.useGraph = useGraph}));
+      result.replayedSteps += stepped.replayedGraph;
+      logits.insert(logits.end(), stepped.logits.begin(), stepped.logits.end());
+    }
+    return logits;
   }
 
   Status compareReplay() {
-    runner.rewind(0);
-    size_t width = widthOf(references.size() - 1);
-    for (int64_t count : steps) {
-      int64_t first = runner.length();
-      INGOT_ASSIGN(StepResult replayed, step(count, count, {.useGraph = true}));
-      result.replayedSteps += replayed.replayedGraph;
-      for (int64_t row = 0; row < count && !result.replayDiffersAt; ++row)
-        if (std::memcmp(&replayed.logits[row * width], &plainLogits[(first + row) * width],
-                        width * sizeof(float)) != 0)
-          result.replayDiffersAt = first + row;
-    }
-    return {};
-  }
-
-  /// Generation wants only a chunk's last row of logits, which other kernels compute.
-  Status compareLastRows() {
-    runner.rewind(0);
-    for (int64_t count : test.prefill_chunks) {
-      INGOT_ASSIGN(StepResult last, step(count, 1, {.useGraph = false}));
-      compare(references.size() - 1, *last.plan, runner.length() - 1, last.logits);
-    }
+    INGOT_ASSIGN(std::vector<float> plain, decodeFreely(false));
+    INGOT_ASSIGN(std::vector<float> replayed, decodeFreely(true));
+    auto bits = [](float value) { return std::bit_cast<uint32_t>(value); };
+    auto different = std::ranges::mismatch(plain, replayed, {}, bits, bits).in1;
+    if (different != plain.end())
+      result.replayDiffersAt =
+          tokens.size() - 1 - (plain.end() - different - 1) / references.back().width;
     return {};
   }
 
@@ -167,8 +173,7 @@ private:
   Progress progress;
   StepPlanner planner;
   /// One for each comparison.
-  std::vector<std::span<const float>> references;
-  std::vector<float> plainLogits;
+  std::vector<Reference> references;
   SelfTestResult result;
 };
 
@@ -176,8 +181,10 @@ private:
 
 Capacity selfTestCapacity(const schema::HeaderT &header) {
   int64_t tokens = std::ranges::max(probeSteps(*header.self_test));
+  int64_t logitRows =
+      header.self_test->logits->size() / sizeof(float) / header.decoder->logit_count;
   return {.tokens = tokens,
-          .outputs = tokens,
+          .outputs = std::min<int64_t>(tokens, logitRows),
           .poolPages = pagesNeeded(*header.decoder, std::ssize(header.self_test->tokens), tokens)};
 }
 

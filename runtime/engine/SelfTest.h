@@ -1,4 +1,7 @@
 // Runs an artifact's embedded probe and compares it with the reference results.
+//
+// Once a checkpoint is compared, the reference's values replace it. Each layer is then judged on
+// exact input, so rounding does not add up over the depth and a fault shows in its own layer alone.
 #pragma once
 
 #include "runtime/engine/Engine.h"
@@ -8,6 +11,7 @@ namespace ingot {
 /// How one checkpoint, or the logits, compare with the reference.
 struct Comparison {
   std::string name;
+  double tolerance = 0;
   int64_t rows = 0;
   /// The worst row's relative L2 error; infinite if a value is not finite.
   double error = 0;
@@ -15,7 +19,7 @@ struct Comparison {
   int64_t position = 0;
   std::string variant;
 
-  bool passes(double tolerance) const { return rows > 0 && error <= tolerance; }
+  bool passes() const { return rows > 0 && error <= tolerance; }
 };
 
 struct SelfTestResult {
