@@ -28,6 +28,14 @@ void addChoice(CLI::App &app, const std::string &flag, T &value,
       ->transform(CLI::IsMember(meanings, CLI::ignore_case));
 }
 
+bool isNative(const std::string &name) { return CLI::detail::to_lower(name) == "native"; }
+
+/// Returns CLI11's form of an error: a message, or nothing.
+std::string checkTargetName(std::string &name) {
+  Result<const Target *> target = findTarget(CLI::detail::trim(name));
+  return target || isNative(name) ? "" : target.error().message;
+}
+
 void addFlags(CLI::App &app, CompileOptions &options, Names &targets) {
   Names cacheFormats = {"f16", "bf16", "fp8", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"};
   app.add_option("MODEL", options.model, "A GGUF, a Hugging Face folder or an .mlir file")
@@ -37,6 +45,7 @@ void addFlags(CLI::App &app, CompileOptions &options, Names &targets) {
   app.add_option("--target", targets,
                  "GPUs to build for, such as gfx1100,gfx942 (default: this machine's)")
       ->delimiter(',')
+      ->transform(CLI::Validator(checkTargetName, ""))
       ->allow_extra_args(false)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   addChoice(app, "--cache-type-k", options.keyFormat, cacheFormats,
@@ -100,9 +109,9 @@ Result<std::vector<const Target *>> nativeTargets() {
 }
 
 Status chooseTargets(const Names &names, CompileOptions &options) {
-  for (std::string name : names) {
+  for (const std::string &name : names) {
     std::vector<const Target *> named;
-    if (CLI::detail::to_lower(CLI::detail::trim(name)) == "native") {
+    if (isNative(name)) {
       INGOT_ASSIGN(named, nativeTargets());
     } else {
       INGOT_ASSIGN(named.emplace_back(), findTarget(name));
