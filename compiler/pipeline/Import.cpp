@@ -3,6 +3,7 @@
 #include "compiler/description/Quantize.h"
 #include "compiler/models/Models.h"
 #include "compiler/pipeline/Diagnostics.h"
+#include "compiler/pipeline/TextLimits.h"
 #include "compiler/vocabulary/ImportVocabulary.h"
 
 #include <fmt/format.h>
@@ -116,6 +117,7 @@ Result<ImportedModel> importText(MLIRContext &context, const CompileOptions &opt
   INGOT_ASSIGN(MappedFile file, MappedFile::open(options.model));
   StringRef text = file.text();
   text.consume_front("\xef\xbb\xbf");
+  INGOT_TRY(checkTextLimits(name, text));
 
   ImportedModel model;
   INGOT_TRY(collectErrors(context, [&] {
