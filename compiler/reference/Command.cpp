@@ -1,66 +1,28 @@
 #include "compiler/reference/Command.h"
 
-#include "compiler/description/Quantize.h"
-#include "compiler/models/Models.h"
+#include "compiler/pipeline/Import.h"
 #include "compiler/reference/Interpreter.h"
 #include "support/Npy.h"
-
-#include <llvm/Support/SourceMgr.h>
-#include <mlir/Parser/Parser.h>
 
 using namespace mlir;
 
 namespace ingot::reference {
 namespace {
 
-struct Program {
-  OwningOpRef<ModuleOp> module;
-  Weights weights;
-};
-
-Result<llm::CacheFormat> parseCacheFormat(StringRef name) {
-  if (auto format = llm::symbolizeCacheFormat(name.empty() ? "f16" : name.lower()))
-    return *format;
-  return fail("'{}' is not a cache format", name.str());
-}
-
-Result<Program> importModel(MLIRContext &context, const Command &command) {
-  if (!command.weights.empty())
-    return fail("--weights is for an .mlir file; {} holds its own", command.model.string());
-  ModelOptions options = {.contextLength = command.contextLength, .prefixLm = command.prefixLm};
-  INGOT_ASSIGN(options.keyFormat, parseCacheFormat(command.keyFormat));
-  INGOT_ASSIGN(options.valueFormat, parseCacheFormat(command.valueFormat));
-  INGOT_ASSIGN(ModelDescription model, describeModel(command.model));
-  if (!command.quantize.empty()) {
-    std::optional<WeightType> type = parseWeightType(command.quantize);
-    if (!type)
-      return fail("--quantize: '{}' is not a weight type", command.quantize);
-    INGOT_TRY(quantize(model.weights, *type));
-  }
-  INGOT_ASSIGN(OwningOpRef<ModuleOp> module, buildModel(context, model, options));
-  return Program{std::move(module), std::move(model.weights)};
-}
-
-Result<Program> readModule(MLIRContext &context, const Command &command) {
-  if (command.contextLength || command.prefixLm || !command.quantize.empty() ||
-      !command.keyFormat.empty() || !command.valueFormat.empty())
-    return fail("{} states its own context length, masks and formats; edit them there",
-                command.model.string());
-  context.loadDialect<llm::LlmDialect>();
-  llvm::SourceMgr sources;
-  SourceMgrDiagnosticHandler printDiagnostics(sources, &context);
-  auto module = parseSourceFile<ModuleOp>(command.model.string(), sources, &context);
-  if (!module)
-    return fail("cannot read {} as a module of the llm dialect", command.model.string());
-
-  std::filesystem::path path = command.weights;
-  auto source = llm::LlmDialect::SourceAttrHelper(&context).getAttr(*module);
-  if (path.empty() && !source)
-    return fail("{} has no llm.source; name its weights with --weights", command.model.string());
-  if (path.empty())
-    path = command.model.parent_path() / source.str();
-  INGOT_ASSIGN(WeightFiles files, openWeights(path));
-  return Program{std::move(module), std::move(files.weights)};
+Result<CompileOptions> importOptions(const Command &command) {
+  CompileOptions options = {.model = command.model,
+                            .weights = command.weights,
+                            .keyFormat = StringRef(command.keyFormat).lower(),
+                            .valueFormat = StringRef(command.valueFormat).lower(),
+                            .quantize = command.quantize,
+                            .contextLength = command.contextLength,
+                            .prefixLm = command.prefixLm};
+  for (const std::string &format : {options.keyFormat, options.valueFormat})
+    if (!format.empty() && !llm::symbolizeCacheFormat(format))
+      return fail("'{}' is not a cache format", format);
+  if (!options.quantize.empty() && !parseWeightType(options.quantize))
+    return fail("--quantize: '{}' is not a weight type", options.quantize);
+  return options;
 }
 
 Status write(const std::filesystem::path &path, const Rows &rows) {
@@ -91,12 +53,11 @@ Status writeCheckpoints(const std::filesystem::path &folder, const Response &res
 Status runCommand(const Command &command) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
-  bool isModule = StringRef(command.model.native()).ends_with_insensitive(".mlir");
-  INGOT_ASSIGN(Program program,
-               isModule ? readModule(context, command) : importModel(context, command));
-  INGOT_ASSIGN(Response response, interpret(*program.module, program.weights, command.request));
+  INGOT_ASSIGN(CompileOptions options, importOptions(command));
+  INGOT_ASSIGN(ImportedModel model, importModel(context, options));
+  INGOT_ASSIGN(Response response, interpret(*model.module, model.weights, command.request));
   if (!command.savedModule.empty())
-    INGOT_TRY(saveModule(command.savedModule, *program.module));
+    INGOT_TRY(saveModule(command.savedModule, *model.module));
   if (!command.checkpointFolder.empty())
     INGOT_TRY(writeCheckpoints(command.checkpointFolder, response));
   return write(command.logits, response.logits);

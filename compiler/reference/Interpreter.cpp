@@ -144,21 +144,7 @@ private:
     return {};
   }
 
-  Result<Datum> evaluate(llm::WeightOp op) {
-    std::string name = op.getName().str();
-    auto found = weights.find(name);
-    if (found == weights.end())
-      return fail("the weight '{}' is not in the model's file", name);
-    const Tensor &tensor = found->second;
-    if (ArrayRef(tensor.shape) != op.getType().getShape())
-      return fail("the weight '{}' is declared as [{}], but stored as [{}]", name,
-                  fmt::join(op.getType().getShape(), ", "), fmt::join(tensor.shape, ", "));
-    WeightType type = *parseWeightType(stringifyWeightFormat(op.getType().getFormat()));
-    if (type != tensor.type && !isEncodable(type))
-      return fail("the weight '{}' is declared as {}, but stored as {}", name, nameOf(type),
-                  nameOf(tensor.type));
-    return convert(tensor, type);
-  }
+  Result<Datum> evaluate(llm::WeightOp op) { return weights.at(op.getName().str()); }
 
   Result<Datum> evaluate(llm::EmbeddingOp op) {
     const Tensor &table = get<Tensor>(op.getTable());

@@ -7,8 +7,8 @@
 
 namespace ingot::reference {
 
-/// Evaluates `@decoder` of a verified module, in f32 or wider, on dequantized weights. A weight
-/// that the module declares in another format than `weights` has is converted to that first.
+/// Evaluates `@decoder` of a verified module, in f32 or wider, on dequantized weights. `weights`
+/// holds each of the module's, with the shape and type that the module declares.
 Result<Response> interpret(mlir::ModuleOp module, const Weights &weights, const Request &request);
 
 } // namespace ingot::reference

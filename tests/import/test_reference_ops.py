@@ -213,8 +213,8 @@ def test_scalar_ops(tmp_path, name):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"x"', '"y"', "the weight 'y' is not in"),
-        ("24x64", "25x64", "declared as [25, 64], but stored as [24, 64]"),
+        ('"x"', '"y"', "has no tensor 'y'"),
+        ("24x64", "25x64", "is 24x64, but the module declares 25x64"),
         ("@decoder", "@main", "@decoder"),
         ("size(16)", "size(5)", "m.mlir:5:"),
         ("inputs.safetensors", "absent.safetensors", "absent.safetensors"),
