@@ -11,8 +11,22 @@ namespace ingot::llm {
 namespace {
 
 bool isLogits(Type type) {
-  return isTokenTensor(type) && hasOutputRows(type) && cast<ShapedType>(type).getRank() == 2 &&
-         cast<ShapedType>(type).getElementType().isF32();
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.getRank() == 2 && isTokenTensor(type) && hasOutputRows(type) &&
+         tensor.getElementType().isF32();
+}
+
+LogicalResult checkOp(Operation &op, DenseSet<StringRef> &checkpoints) {
+  if (!isa_and_present<LlmDialect>(op.getDialect()) || isa<FusionOp>(op))
+    return op.emitOpError("cannot be compiled here; scalar arithmetic goes inside llm.elementwise, "
+                          "and the compiler forms fusions itself");
+  // MLIR keeps any attribute, so a misspelt one would change nothing and say nothing.
+  if (DictionaryAttr unknown = op.getDiscardableAttrDictionary(); !unknown.empty())
+    return op.emitOpError() << "has no attribute " << unknown.begin()->getName();
+  auto checkpoint = dyn_cast<CheckpointOp>(op);
+  if (checkpoint && !checkpoints.insert(checkpoint.getName()).second)
+    return op.emitOpError() << "repeats the name " << checkpoint.getNameAttr();
+  return success();
 }
 
 LogicalResult checkDecoder(ModuleOp module) {
@@ -28,14 +42,9 @@ LogicalResult checkDecoder(ModuleOp module) {
                      "@decoder must take a !llm.batch and return tensor<?xNxf32, #llm.outputs>");
 
   bool supported = true;
-  for (Operation &op : decoder.getOps()) {
-    if (isa<func::ReturnOp>(op) ||
-        (isa_and_present<LlmDialect>(op.getDialect()) && !isa<FusionOp>(op)))
-      continue;
-    op.emitOpError("cannot be compiled here; scalar arithmetic goes inside llm.elementwise, and "
-                   "the compiler forms fusions itself");
-    supported = false;
-  }
+  DenseSet<StringRef> checkpoints;
+  for (Operation &op : decoder.front().without_terminator())
+    supported &= succeeded(checkOp(op, checkpoints));
   return success(supported);
 }
 

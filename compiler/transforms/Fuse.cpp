@@ -12,6 +12,8 @@ namespace {
 
 /// A wave keeps the sums of every linear layer that one result depends on in registers.
 constexpr size_t maxLinearsPerResult = 2;
+/// Lowering recurses along a chain of ops, and a kernel has a parameter for each operand.
+constexpr size_t maxOpsPerFusion = 64;
 
 /// Whether the op can be computed for one row or head, in registers.
 bool isRowOp(Operation *op) {
@@ -34,6 +36,8 @@ public:
 
   /// Adds the op unless something outside the group would then need a value before it exists.
   bool tryAdd(Operation *op) {
+    if (isFull())
+      return false;
     Operation *end = last->isBeforeInBlock(op) ? op : last;
     members.insert(op);
     for (Operation *member : members)
@@ -52,7 +56,8 @@ public:
     for (size_t index = 0; index < members.size(); ++index) {
       for (Value operand : members[index]->getOperands()) {
         Operation *producer = operand.getDefiningOp();
-        if (producer && isRowOp(producer) && llvm::all_of(operand.getUses(), [&](OpOperand &use) {
+        if (producer && isRowOp(producer) && !isFull() &&
+            llvm::all_of(operand.getUses(), [&](OpOperand &use) {
               return contains(use.getOwner()) && !readsMemory(use);
             }))
           members.insert(producer);
@@ -80,6 +85,8 @@ public:
   }
 
 private:
+  bool isFull() const { return members.size() >= maxOpsPerFusion; }
+
   SetVector<Operation *, SmallVector<Operation *>> members;
   Operation *last;
 };

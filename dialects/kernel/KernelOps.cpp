@@ -34,13 +34,20 @@ FailureOr<StripType> stripOf(Operation *op, TileType tile) {
   return strip;
 }
 
+LogicalResult verifyElement(Operation *op, ActivationsType activations) {
+  Type element = activations.getElement();
+  if (!element.isSignlessInteger(8) && !element.isF16() && !element.isBF16())
+    return op->emitOpError() << "needs activations of i8, f16 or bf16, but has " << element;
+  return success();
+}
+
 LogicalResult verifyActivations(Operation *op, TileType tile, ActivationsType activations) {
   FailureOr<StripType> strip = stripOf(op, tile);
   if (failed(strip))
     return failure();
   if (strip->getWidth() != activations.getWidth() || strip->getHeads() != 1)
     return op->emitOpError() << "cannot round " << *strip << " to " << activations;
-  return success();
+  return verifyElement(op, activations);
 }
 
 LogicalResult verifyHook(AttentionOp op, StringRef name, Region &region, TypeRange arguments,
@@ -89,6 +96,9 @@ LogicalResult FuncOp::verifyRegions() {
   TargetAttr target = targetOf(*this);
   if (!target)
     return emitOpError("needs a module with a kernel.target");
+  if (target.getWaveSize() != 32 && target.getWaveSize() != 64)
+    return emitOpError() << "needs waves of 32 or 64, but " << target.getName() << " has "
+                         << target.getWaveSize();
   int64_t threads = getThreads();
   if (threads < 1 || threads > maxThreads || threads % target.getWaveSize() != 0)
     return emitOpError() << "has " << threads << " threads, but " << target.getName()
@@ -136,8 +146,14 @@ LogicalResult BroadcastOp::verify() {
 }
 
 LogicalResult GatherOp::verify() { return verifyFloats(*this, getType(), getLayout().getType()); }
-LogicalResult EmbedOp::verify() { return verifyFloats(*this, getType(), getLayout().getType()); }
 LogicalResult CombineOp::verify() { return verifyFloats(*this, getType(), getLayout().getType()); }
+
+LogicalResult EmbedOp::verify() {
+  llm::StoredType table = getTable().getType().getWeight();
+  if (table.getShape().drop_front() != ArrayRef(getLayout().getType().getWidth()))
+    return emitOpError() << "cannot read a row of " << table << " into " << getLayout().getType();
+  return verifyFloats(*this, getType(), getLayout().getType());
+}
 
 LogicalResult StoreOp::verify() {
   TileType tile = getTile().getType();
@@ -150,6 +166,9 @@ LogicalResult MapOp::verify() {
   for (auto [tile, scalar] : llvm::zip(getOperandTypes(), getBody()->getArgumentTypes()))
     if (failed(verifyTile(*this, tile, getType().getLayout(), scalar)))
       return failure();
+  auto yield = dyn_cast<YieldOp>(getBody()->back());
+  if (!yield || !llvm::equal(yield.getOperandTypes(), ArrayRef(getType().getElement())))
+    return emitOpError() << "must end in a kernel.yield of " << getType().getElement();
   return success();
 }
 
@@ -159,6 +178,8 @@ LogicalResult HadamardOp::verify() {
   FailureOr<StripType> strip = stripOf(*this, getType());
   if (failed(strip))
     return failure();
+  if (!llvm::isPowerOf2_64(getSize()) || strip->getWidth() % getSize() != 0)
+    return emitOpError() << "needs a power of two that divides " << strip->getWidth();
   int64_t inWave = strip->getRun() * std::min(strip->getThreads(), waveSizeOf(*this));
   if (static_cast<int64_t>(getSize()) > inWave)
     return emitOpError() << "of size " << getSize() << " does not fit the " << inWave
@@ -192,13 +213,13 @@ LogicalResult ProductOp::verify() {
     llm::StoredType weight = cast<MatrixType>(matrix).getWeight();
     bool sameFloat = (weight.getFormat() == llm::WeightFormat::F16 && element.isF16()) ||
                      (weight.getFormat() == llm::WeightFormat::BF16 && element.isBF16());
-    if (weight.getShape().back() != getActivations().getType().getWidth() ||
+    if (weight.getShape().drop_front() != ArrayRef(getActivations().getType().getWidth()) ||
         !(weight.isQuantized() || sameFloat))
       return emitOpError() << "cannot multiply " << getActivations().getType() << " by " << weight;
     if (failed(verifyFloats(*this, result, getLayout().getType())))
       return failure();
   }
-  return success();
+  return verifyElement(*this, getActivations().getType());
 }
 
 LogicalResult AppendOp::verify() {
@@ -221,8 +242,14 @@ LogicalResult AttentionOp::verifyRegions() {
     return emitOpError("needs a power of two of splits, and partials if there are several");
   if (isPrefill() && (shape.getSplits() > 1 || !getAppend().empty()))
     return emitOpError("can neither split nor append in prefill");
-  if (getQueries().getNumArguments() != 1 || !isa<StripType>(getQueries().getArgumentTypes()[0]))
-    return emitOpError("needs a `queries` region that takes a strip");
+  if (isPrefill() && (getSequences().size() != 2 || !isa<BufferType>(getSequences()[0].getType()) ||
+                      !getSequences()[1].getType().isInteger()))
+    return emitOpError("needs the first rows of the sequences, and then their count");
+  auto takesStrip = [](Region &region) {
+    return region.getNumArguments() == 1 && isa<StripType>(region.getArgumentTypes()[0]);
+  };
+  if (!takesStrip(getQueries()) || (!getAppend().empty() && !takesStrip(getAppend())))
+    return emitOpError("needs `queries` and `append` regions that take a strip");
 
   Builder builder(getContext());
   Type i32 = builder.getI32Type(), i1 = builder.getI1Type(), f32 = builder.getF32Type();

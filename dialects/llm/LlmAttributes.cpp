@@ -12,6 +12,8 @@ using namespace ingot::llm;
 namespace {
 
 constexpr int maxMaskDepth = 32;
+/// Simplifying takes cubic time in the number of `chunked` terms.
+constexpr int maxMaskTerms = 256;
 
 bool hasSize(MaskKind kind) {
   return llvm::is_contained({MaskKind::Window, MaskKind::Ahead, MaskKind::Chunked, MaskKind::First},
@@ -20,10 +22,14 @@ bool hasSize(MaskKind kind) {
 
 bool hasOperands(MaskKind kind) { return kind == MaskKind::And || kind == MaskKind::Or; }
 
-MaskAttr parseMask(AsmParser &parser, int depth) {
+MaskAttr parseMask(AsmParser &parser, int depth, int &terms) {
   SMLoc location = parser.getCurrentLocation();
   if (depth > maxMaskDepth) {
     parser.emitError(location) << "a mask may nest at most " << maxMaskDepth << " deep";
+    return {};
+  }
+  if (++terms > maxMaskTerms) {
+    parser.emitError(location) << "a mask may have at most " << maxMaskTerms << " terms";
     return {};
   }
   StringRef name;
@@ -42,7 +48,7 @@ MaskAttr parseMask(AsmParser &parser, int depth) {
     return {};
   SmallVector<MaskAttr> operands;
   auto parseOperand = [&]() -> ParseResult {
-    operands.push_back(parseMask(parser, depth + 1));
+    operands.push_back(parseMask(parser, depth + 1, terms));
     return success(operands.back() != nullptr);
   };
   if (hasOperands(*kind) &&
@@ -60,8 +66,9 @@ ParseResult parseArgument(AsmParser &parser, double &value) {
     return failure();
   if (auto real = dyn_cast<FloatAttr>(number))
     value = real.getValueAsDouble();
-  else if (auto integer = dyn_cast<IntegerAttr>(number))
-    value = integer.getValue().signedRoundToDouble();
+  else if (auto integer = dyn_cast<IntegerAttr>(number);
+           integer && integer.getType().isSignlessInteger(64))
+    value = integer.getInt();
   else
     return parser.emitError(location, "expected a number");
   return success();
@@ -104,7 +111,8 @@ std::string MaskAttr::str() const {
 Attribute MaskAttr::parse(AsmParser &parser, Type) {
   if (parser.parseLess())
     return {};
-  MaskAttr mask = parseMask(parser, 1);
+  int terms = 0;
+  MaskAttr mask = parseMask(parser, 1, terms);
   return !mask || parser.parseGreater() ? Attribute() : mask;
 }
 
