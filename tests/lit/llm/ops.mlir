@@ -1,4 +1,5 @@
 // RUN: ingot-opt %s | ingot-opt | FileCheck %s
+// RUN: ingot-opt %s --mlir-print-op-generic | ingot-opt | FileCheck %s
 
 !rows = tensor<?x64xf32>
 !heads = tensor<?x2x32xf32>

@@ -1,0 +1,53 @@
+// RUN: %{opt} %s --kernel-to-emitc | FileCheck %s --implicit-check-not=kernel.program
+
+!floats = !kernel.buffer<f32>
+!strip = !kernel.strip<heads = 1, width = 64, threads = 32, run = 8>
+!row = !kernel.tile<!strip, f32>
+!matvec = !kernel.matvec<width = 16, firstGroup = 3, waves = 2, tiles = 1>
+!sums = !kernel.tile<!matvec, f32>
+!bytes = !kernel.activations<element = i8, width = 64>
+!matrix = !kernel.matrix<!llm.weight<q4_0, 16x64>>
+
+module attributes {kernel.target = #kernel.target<name = "gfx1100", waveSize = 32, ldsBytes = 65536>} {
+  // A region becomes a function that comes first. Only a buffer that is never written is const.
+  // CHECK: emitc.func @[[ELEMENT:element[0-9]+]](%{{.*}}: f32) -> f32 {{.*}}static INGOT_INLINE
+  // CHECK-NEXT: unary_minus
+  // CHECK: emitc.func @negate
+  // CHECK-SAME: "const float *__restrict__">, %{{.*}}: !emitc.opaque<"float *__restrict__">
+  // CHECK-SAME: ingot.role = "other", specifiers = ["INGOT_KERNEL(64)"]
+  // CHECK-NEXT: "dev::Strip<1, 64, 32, 8>::ofGrid"(%arg0) {{.*}}"64"
+  // CHECK-NEXT: "dev::load"
+  // CHECK-NEXT: "dev::map"{{.*}}"[[ELEMENT]]"
+  // CHECK-NEXT: "dev::store"
+  kernel.func @negate other threads(64) {
+  ^bb0(%rows: i32, %from: !floats, %to: !floats):
+    %strip = kernel.place %rows : (i32) -> !strip
+    %row = kernel.load %strip, %from : (!strip, !floats) -> !row
+    %negated = kernel.map %row : (!row) -> !row {
+    ^bb0(%a: f32):
+      %0 = arith.negf %a : f32
+      kernel.yield %0 : f32
+    }
+    kernel.store %negated, %to : (!row, !floats) -> ()
+  }
+
+  // CHECK: emitc.func @segment({{.*}}dev::TiledMatrix<dev::weights::Q4_0, 16, 64>
+  // CHECK: %[[COVERED:.*]] = {{.*}}"dev::MatVecLayout<16, 3, 2, 1>::isThisGroup"
+  // CHECK-NEXT: if %[[COVERED]]
+  // CHECK-NEXT: %[[BOTH:.*]] = {{.*}}"dev::matVec"
+  // CHECK: %[[SECOND:.*]] = {{.*}}"dev::get"(%[[BOTH]]) {{.*}}"1"
+  // CHECK-NEXT: "dev::store"(%[[SECOND]],
+  kernel.func @segment linear threads(64) {
+  ^bb0(%bytes: !bytes, %matrix: !matrix, %to: !floats):
+    %layout = kernel.place : () -> !matvec
+    kernel.segment %layout : !matvec {
+      %sums:2 = kernel.product %layout, %bytes, %matrix, %matrix
+          : (!matvec, !bytes, !matrix, !matrix) -> (!sums, !sums)
+      kernel.store %sums#1, %to : (!sums, !floats) -> ()
+    }
+  }
+
+  kernel.program @dropped limits {} {
+    %rows = kernel.dim tokens
+  }
+}

@@ -1,0 +1,80 @@
+// The module is valid. Each run breaks one rule of kernel.attention.
+// RUN: ingot-opt %s
+// DEFINE: %{rejects} = %s | not ingot-opt 2>&1 | FileCheck %s --check-prefix
+
+// RUN: sed 's/slice = 64/slice = 32/' %{rejects} SLICE
+// SLICE: error: {{.*}}needs slices of whole blocks that cover its head of 64
+
+// RUN: sed 's/slice = 64/slice = 72/' %{rejects} BLOCKS
+// BLOCKS: error: {{.*}}needs slices of whole blocks
+
+// RUN: sed 's/splits = 1/splits = 3/' %{rejects} ODD
+// ODD: error: {{.*}}needs a power of two of splits
+
+// RUN: sed 's/splits = 1/splits = 2/' %{rejects} PARTIALS
+// PARTIALS: error: {{.*}}and partials if there are several
+
+// RUN: sed 's/splits = 1/splits = 2/; s/^!output = .*/!output = !partials/' %{rejects} SPLIT
+// SPLIT: error: {{.*}}can neither split nor append in prefill
+
+// RUN: sed 's/^ *queries/append { kernel.yield } queries/' %{rejects} APPEND
+// APPEND: error: {{.*}}can neither split nor append in prefill
+
+// RUN: sed 's/%%starts, %%count/%%count, %%starts/; s/!ints, i32$/i32, !ints/' %{rejects} COUNT
+// COUNT: error: {{.*}}needs the first rows of the sequences, and then their count
+
+// RUN: sed 's/%%strip: !strip/%%strip: i32/' %{rejects} STRIP
+// STRIP: error: {{.*}}needs `queries` and `append` regions that take a strip
+
+// RUN: sed 's/yield %%tile : !tile/yield/' %{rejects} QUERIES
+// QUERIES: error: {{.*}}needs a `queries` region of type
+
+// RUN: sed 's/%%end, %%truth : i32, i32, i1/%%end : i32, i32/' %{rejects} RANGES
+// RANGES: error: {{.*}}needs a `ranges` region of type
+
+// RUN: sed 's/yield %%truth : i1/yield %%key : i32/' %{rejects} VISIBLE
+// VISIBLE: error: {{.*}}needs a `visible` region of type
+
+// RUN: sed 's/yield %%product : f32/yield/' %{rejects} SCORE
+// SCORE: error: {{.*}}needs a `score` region of type
+
+// RUN: sed 's/%%sink_head: i32/%%sink_head: f32/' %{rejects} SINK
+// SINK: error: {{.*}}needs a `sink` region of type
+
+// RUN: sed 's/ldsBytes = 65536/ldsBytes = 8192/' %{rejects} LDS
+// LDS: error: {{.*}}needs 9728 bytes of LDS, but gfx1100 has 8192
+
+!ints = !kernel.buffer<i32>
+!pool = !kernel.pool<!llm.kv_cache<k = f16, v = f16, heads = 2, dim = 64>, 1>
+!partials = !kernel.partials<heads = 2, dim = 64, splits = 2>
+!output = !kernel.buffer<f32>
+!strip = !kernel.strip<heads = 2, width = 64, threads = 8, run = 8>
+!tile = !kernel.tile<!strip, f32>
+#shape = #kernel.attention_shape<queryWaves = 1, dimWaves = 1, slice = 64, splits = 1,
+                                 sharedTile = false>
+
+module attributes {kernel.target = #kernel.target<name = "gfx1100", waveSize = 32, ldsBytes = 65536>} {
+  kernel.func @prefill attention threads(32) {
+  ^bb0(%pool: !pool, %pages: !ints, %rows: !kernel.token_rows, %output: !output, %starts: !ints,
+       %count: i32, %tile: !tile, %truth: i1, %logit: f32):
+    kernel.attention shape(#shape) %pool, %pages, %rows, %output, %starts, %count
+        : !pool, !ints, !kernel.token_rows, !output, !ints, i32
+    queries {
+    ^bb0(%strip: !strip):
+      kernel.yield %tile : !tile
+    } ranges {
+    ^bb0(%token: i32, %head: i32, %position: i32, %index: i32, %begin: i32, %end: i32):
+      kernel.yield %begin, %end, %truth : i32, i32, i1
+    } visible {
+    ^bb0(%token: i32, %head: i32, %position: i32, %index: i32, %begin: i32, %end: i32, %key: i32):
+      kernel.yield %truth : i1
+    } score {
+    ^bb0(%token: i32, %head: i32, %position: i32, %index: i32, %begin: i32, %end: i32, %key: i32,
+         %product: f32):
+      kernel.yield %product : f32
+    } sink {
+    ^bb0(%sink_head: i32):
+      kernel.yield %logit : f32
+    }
+  }
+}

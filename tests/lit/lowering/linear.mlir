@@ -1,0 +1,70 @@
+// RUN: %{opt-fused} %s --kernel-select=target=gfx1100 > %t
+// RUN: FileCheck %s < %t --check-prefix=PROGRAMS
+// RUN: FileCheck %s < %t --check-prefix=SEGMENTS
+// RUN: FileCheck %s < %t --check-prefix=INT8
+// RUN: %{opt-fused} %s --kernel-select="target=gfx1100 activations=bf16" \
+// RUN:   | FileCheck %s --check-prefix=BF16 --implicit-check-not="element = i8"
+// RUN: %{opt-fused} %s --kernel-select="target=gfx1100 lean=linear" \
+// RUN:   | FileCheck %s --check-prefix=LEAN --implicit-check-not="tokenTiles = 4"
+
+// Few rows take a mat-vec with its prologue inside; many take a rounding kernel and a matmul.
+// PROGRAMS-LABEL: kernel.program @decode limits {outputs = 4 : i64, sequence_tokens = 1 : i64, tokens = 4 : i64}
+// PROGRAMS: kernel.launch @ingot_embed_matvec_q8_0_q4_0_map grid
+// PROGRAMS: kernel.launch @ingot_gather_matvec_f16 grid
+// PROGRAMS-LABEL: kernel.program @prefill limits {outputs = 4 : i64}
+// PROGRAMS: kernel.launch @ingot_embed_round grid
+// PROGRAMS: kernel.launch @ingot_matmul_q8_0_q4_0_map grid(affine_map<()[s0, s1, s2] -> (s0 ceildiv 64, 5, 1)>)
+// PROGRAMS: kernel.launch @ingot_gather_matvec_f16 grid
+// PROGRAMS-LABEL: kernel.program @prefill_many_outputs limits {}
+// PROGRAMS: kernel.launch @ingot_matmul_q8_0_q4_0_map grid
+// PROGRAMS: kernel.launch @ingot_gather_round grid
+// PROGRAMS: kernel.launch @ingot_matmul_f16 grid(affine_map<()[s0, s1, s2] -> (s2 ceildiv 64, 1, 1)>)
+
+// The gated pair shares two workgroups of 64 outputs; the third layer gets the next three.
+// SEGMENTS-LABEL: kernel.func @ingot_matmul_q8_0_q4_0_map
+// SEGMENTS: kernel.segment %{{.*}} : !kernel.matmul<width = 128, firstGroup = 0,
+// SEGMENTS-NEXT: %[[PAIR:.*]]:2 = kernel.product
+// SEGMENTS-NEXT: %[[GATED:.*]] = kernel.map %[[PAIR]]#0, %[[PAIR]]#1
+// SEGMENTS-NOT: kernel.store
+// SEGMENTS: kernel.store %[[GATED]],
+// SEGMENTS: kernel.segment %{{.*}} : !kernel.matmul<width = 130, firstGroup = 2,
+
+// Float weights multiply floats, and are stored in the type that they multiply.
+// INT8-LABEL: kernel.func @ingot_embed_matvec
+// INT8: kernel.share_activations {{.*}} -> !kernel.activations<element = i8, width = 64>
+// INT8-LABEL: kernel.func @ingot_gather_matvec
+// INT8: kernel.share_activations {{.*}} -> !kernel.activations<element = f16, width = 128>
+// INT8: kernel.weight "output" : !kernel.matrix<!llm.weight<f16, 100x128>>
+
+// BF16: !kernel.activations<element = bf16, width = 64>
+// BF16: kernel.weight "output" : !kernel.matrix<!llm.weight<bf16, 100x128>>
+
+// LEAN: tokenTiles = 2
+
+!rows = tensor<?x64xf32>
+!hidden = tensor<?x128xf32>
+!last = tensor<?x128xf32, #llm.outputs>
+!logits = tensor<?x100xf32, #llm.outputs>
+
+module attributes {llm.context_length = 64} {
+  func.func @decoder(%batch: !llm.batch) -> !logits {
+    %table = llm.weight "table" : !llm.weight<q8_0, 100x64>
+    %gate = llm.weight "gate" : !llm.weight<q8_0, 128x64>
+    %up = llm.weight "up" : !llm.weight<q4_0, 128x64>
+    %third = llm.weight "third" : !llm.weight<q8_0, 130x64>
+    %output = llm.weight "output" : !llm.weight<f32, 100x128>
+    %x = llm.embedding %table, %batch : !llm.weight<q8_0, 100x64> -> !rows
+    %0 = llm.linear %x, %gate : !rows, !llm.weight<q8_0, 128x64> -> !hidden
+    %1 = llm.linear %x, %up : !rows, !llm.weight<q4_0, 128x64> -> !hidden
+    %2 = llm.linear %x, %third : !rows, !llm.weight<q8_0, 130x64> -> tensor<?x130xf32>
+    %gated = llm.elementwise %0, %1 : (!hidden, !hidden) -> !hidden {
+    ^bb0(%a: f32, %b: f32):
+      %product = arith.mulf %a, %b : f32
+      llm.yield %product : f32
+    }
+    llm.checkpoint %2 "third" : tensor<?x130xf32>
+    %last = llm.output_rows %gated, %batch : !hidden -> !last
+    %logits = llm.linear %last, %output : !last, !llm.weight<f32, 100x128> -> !logits
+    return %logits : !logits
+  }
+}

@@ -1,0 +1,34 @@
+// Layers share a kernel when only their weights differ.
+// RUN: %{opt-fused} %s --kernel-select=target=gfx1100 \
+// RUN:   | FileCheck %s --implicit-check-not="kernel.func @ingot_norm_matvec"
+
+// CHECK: kernel.func @[[USUAL:ingot_norm_matvec[^ ]*]] linear
+// CHECK: kernel.func @[[OTHER_EPSILON:ingot_norm_matvec[^ ]*]] linear
+// CHECK-LABEL: kernel.program @decode
+// CHECK: %[[FIRST:.*]] = kernel.weight "first"
+// CHECK: kernel.launch @[[USUAL]] grid{{.*}} %[[FIRST]],
+// CHECK: %[[SECOND:.*]] = kernel.weight "second"
+// CHECK: kernel.launch @[[USUAL]] grid{{.*}} %[[SECOND]],
+// CHECK: kernel.launch @[[OTHER_EPSILON]] grid{{.*}} %[[SECOND]],
+
+!rows = tensor<?x64xf32>
+!logits = tensor<?x64xf32, #llm.outputs>
+!matrix = !llm.weight<q8_0, 64x64>
+!gain = !llm.weight<f32, 64>
+
+func.func @decoder(%batch: !llm.batch) -> !logits {
+  %table = llm.weight "table" : !matrix
+  %gain = llm.weight "gain" : !gain
+  %first = llm.weight "first" : !matrix
+  %second = llm.weight "second" : !matrix
+  %x = llm.embedding %table, %batch : !matrix -> !rows
+  llm.checkpoint %x "embedding" : !rows
+  %0 = llm.rms_norm %x, %gain epsilon(0.5) : !rows, !gain
+  %1 = llm.linear %0, %first : !rows, !matrix -> !rows
+  %2 = llm.rms_norm %1, %gain epsilon(0.5) : !rows, !gain
+  %3 = llm.linear %2, %second : !rows, !matrix -> !rows
+  %4 = llm.rms_norm %3, %gain epsilon(0.25) : !rows, !gain
+  %5 = llm.linear %4, %second : !rows, !matrix -> !rows
+  %logits = llm.output_rows %5, %batch : !rows -> !logits
+  return %logits : !logits
+}
