@@ -69,19 +69,24 @@ constexpr int ceilDivide(int a, int b) { return (a + b - 1) / b; }
 constexpr int roundUp(int a, int b) { return ceilDivide(a, b) * b; }
 constexpr bool isPowerOfTwo(int a) { return (a & (a - 1)) == 0; }
 
+/// Tells `memcpy` an alignment through its pointer's type. `__builtin_assume_aligned` would too,
+/// but in a template it crashes the clang 19 inside some hipRTC builds.
+template <class T>
+struct alignas(sizeof(T) < 16 ? sizeof(T) : 16) AlignedBytes {
+  u8 bytes[sizeof(T)];
+};
+
 /// Reads a T, in as few instructions as possible, from an address aligned to min(its size, 16).
 template <class T>
 INGOT_INLINE T loadAligned(const void *address) {
   T value;
-  __builtin_memcpy(&value, __builtin_assume_aligned(address, lesser<int>(sizeof(T), 16)),
-                   sizeof(T));
+  __builtin_memcpy(&value, static_cast<const AlignedBytes<T> *>(address), sizeof(T));
   return value;
 }
 
 template <class T>
 INGOT_INLINE void storeAligned(void *address, const T &value) {
-  __builtin_memcpy(__builtin_assume_aligned(address, lesser<int>(sizeof(T), 16)), &value,
-                   sizeof(T));
+  __builtin_memcpy(static_cast<AlignedBytes<T> *>(address), &value, sizeof(T));
 }
 
 /// A generated function with its first arguments fixed: how a region of the IR reaches a template.

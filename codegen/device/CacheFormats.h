@@ -28,7 +28,11 @@ struct CacheFormat {
 
 /// A format with no blocks.
 template <class Format, class Packed>
-struct ElementFormat : CacheFormat<Packed, 0> {
+class ElementFormat : public CacheFormat<Packed, 0> {
+  ElementFormat() = default;
+  friend Format;
+
+public:
   template <int Lanes, int Count>
   INGOT_INLINE static auto encode(const Array<Octet<float>, Count> &octets) {
     Array<CacheOctet<Packed>, Count> stored = {};
