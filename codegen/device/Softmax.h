@@ -15,13 +15,19 @@ struct alignas(8) Softmax {
   float largest = lowest;
   float total = 0;
 
-  INGOT_INLINE float weight(float score) const { return exp(score - largest); }
+  /// The largest weight is 2^14, not 1. As f16, weights down to 2^-28 of it are then normal
+  /// numbers; the many small ones of a long context would lose their precision, or on gfx90a be
+  /// flushed.
+  INGOT_INLINE float weight(float score) const { return exp2((score - largest) * log2OfE + 14); }
+
+  /// Converts weights that were relative to the maximum `earlier`.
+  INGOT_INLINE float factorFrom(float earlier) const { return exp(earlier - largest); }
 
   /// Returns the factor by which weights given so far must be multiplied.
   INGOT_INLINE float raiseTo(float score) {
     float before = largest;
     largest = max(largest, score);
-    float factor = weight(before);
+    float factor = factorFrom(before);
     total *= factor;
     return factor;
   }
@@ -48,7 +54,7 @@ INGOT_INLINE Tile<Layout> combine(Layout layout,
   Tile<Layout> result = {layout};
   INGOT_BATCHED_FOR (int split = 0; split < Splits; ++split) {
     Softmax state = states[split];
-    float weight = merged.weight(state.largest);
+    float weight = merged.factorFrom(state.largest);
     merged.total += weight * state.total;
     auto sums = broadcast(layout, partials[layout.token].sums[layout.head][split]);
     INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
