@@ -32,7 +32,9 @@ Status Api::check(Code code, std::string_view action) const {
   return fail("{} failed with HIP error {} ({}){}", action, code, hipGetErrorName(code), detail);
 }
 
-Result<Api> loadApi() { return loadFrom(rocmLibraryCandidates("libamdhip64", "INGOT_HIP_LIBRARY")); }
+Result<Api> loadApi() {
+  return loadFrom(rocmLibraryCandidates("libamdhip64", "INGOT_HIP_LIBRARY"));
+}
 
 Result<Api> loadSimulatorApi() {
   std::error_code error;
