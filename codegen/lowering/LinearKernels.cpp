@@ -90,6 +90,7 @@ private:
     Value row = TileBuilder(kernel, fusion, kernel.placeStrip(strip, rows)).get(input);
     StoreActivationsOp::create(kernel, row, kernel.parameter(rounded));
     kernel.describe("round");
+    kernel.describe(std::to_string(strip.getWidth()));
     kernel.launchStrips(strip, rows);
     return rounded;
   }
@@ -120,6 +121,7 @@ private:
         kernel.createBlock(&SegmentOp::create(kernel, layout).getRegion());
       buildSegment(kernel, segment, layout, activations);
     }
+    kernel.describe(fmt::format("{}x{}", problem.outputs, problem.activations.getWidth()));
     return kernel.getAffineConstantExpr(groups);
   }
 

@@ -3,7 +3,7 @@
 // RUN: %{opt-fused} %s --kernel-select=target=gfx950 | FileCheck %s -DFORM=gather_matvec
 
 // CHECK-LABEL: kernel.program @decode
-// CHECK: kernel.launch @ingot_[[FORM]]_f16 grid
+// CHECK: kernel.launch @ingot_[[FORM]]_f16{{.*}} grid
 // CHECK-LABEL: kernel.program @prefill limits
 
 !table = !llm.weight<f16, 100x32768>
