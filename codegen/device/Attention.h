@@ -228,6 +228,9 @@ private:
         int index = line * depth + key % depth;
         scores[key / depth][index] =
             change(queries[line], firstKey + key, scores[key / depth][index]);
+        // Hooks may load. A large head leaves no registers for the addresses of all keys at once.
+        if (Shape::paddedDim > 128 && key % 4 == 3)
+          schedulingFence();
       }
     }
   }

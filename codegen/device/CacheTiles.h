@@ -17,17 +17,22 @@ struct PageFetch {
 
   Array<Array<typename Page::Stored, Tokens>, passes> stored;
 
-  INGOT_INLINE static u32 item(int pass) { return pass * Threads + threadIndex(); }
-  INGOT_INLINE static u32 octet(int pass) { return item(pass) / perBlock * 4 + item(pass) % 4; }
-  INGOT_INLINE static u32 token(int pass) { return item(pass) % perBlock / 4 * Tokens; }
+  /// Hoisted out of the loop over pages, the addresses of many passes would fill the registers.
+  INGOT_INLINE static u32 firstItem() {
+    return passes * Tokens > 4 ? unhoistable(threadIndex()) : threadIndex();
+  }
+  INGOT_INLINE static u32 octet(u32 item) { return item / perBlock * 4 + item % 4; }
+  INGOT_INLINE static u32 token(u32 item) { return item % perBlock / 4 * Tokens; }
 
   /// Slots from `live` on may hold anything, NaN included. They are not read, and decode to zero.
   INGOT_INLINE void load(Page page, u32 live) {
+    u32 first = firstItem();
     INGOT_UNROLLED_FOR (int pass = 0; pass < passes; ++pass) {
+      u32 item = first + pass * Threads;
       INGOT_UNROLLED_FOR (int next = 0; next < Tokens; ++next) {
         stored[pass][next] = {};
-        if (token(pass) + next < live && octet(pass) < Page::octets)
-          stored[pass][next] = page.load(token(pass) + next, octet(pass));
+        if (token(item) + next < live && octet(item) < Page::octets)
+          stored[pass][next] = page.load(token(item) + next, octet(item));
       }
     }
   }
@@ -43,11 +48,13 @@ struct KeyFetch : PageFetch<Page, PaddedDim, Threads, 1> {
 
   INGOT_INLINE void store(Operand *shared) const {
     constexpr int depth = Matrix::depth;
+    u32 first = this->firstItem();
     INGOT_UNROLLED_FOR (int pass = 0; pass < this->passes; ++pass) {
-      u32 key = this->token(pass);
+      u32 item = first + pass * Threads;
+      u32 key = this->token(item);
       u32 row = key / depth % 2 * matrixSize + Matrix::row(key / (2 * depth), key % depth);
-      if (this->item(pass) < this->items)
-        storeAligned(shared + row * stride + this->octet(pass) * 8,
+      if (item < this->items)
+        storeAligned(shared + row * stride + this->octet(item) * 8,
                      Page::Format::decode(this->stored[pass][0]));
     }
   }
@@ -61,16 +68,18 @@ struct ValueFetch : PageFetch<Page, PaddedDim, Threads, 2> {
   static constexpr int sharedBytes = PaddedDim * stride * sizeof(Operand);
 
   INGOT_INLINE void store(Operand *shared) const {
+    u32 first = this->firstItem();
     INGOT_UNROLLED_FOR (int pass = 0; pass < this->passes; ++pass) {
-      if (this->item(pass) >= this->items)
+      u32 item = first + pass * Threads;
+      if (item >= this->items)
         continue;
       auto even = bitCast<Vec<u32, 4>>(Page::Format::decode(this->stored[pass][0]));
       auto odd = bitCast<Vec<u32, 4>>(Page::Format::decode(this->stored[pass][1]));
       INGOT_UNROLLED_FOR (int element = 0; element < 8; ++element) {
         u32 both = pickBytes(odd[element / 2], even[element / 2],
                              element % 2 == 0 ? 0x05040100 : 0x07060302);
-        u32 row = rowOfA(this->octet(pass) * 8 + element);
-        storeAligned(shared + row * stride + this->token(pass), both);
+        u32 row = rowOfA(this->octet(item) * 8 + element);
+        storeAligned(shared + row * stride + this->token(item), both);
       }
     }
   }

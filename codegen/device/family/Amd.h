@@ -41,6 +41,13 @@ INGOT_INLINE void barrier() {
 /// Keeps the compiler from moving loads across this point, which bounds the registers in use.
 INGOT_INLINE void schedulingFence() { __builtin_amdgcn_sched_barrier(0); }
 
+/// The same thread index. What is computed from it stays inside its loop.
+INGOT_INLINE u32 unhoistable(u32 thread) {
+  asm volatile("" : "+v"(thread));
+  // The mask restores the range, from which offsets fold into instructions.
+  return thread & 1023;
+}
+
 INGOT_INLINE int shuffleBits(int value, u32 lane) {
   return __builtin_amdgcn_ds_bpermute(lane * 4, value);
 }

@@ -19,6 +19,7 @@ INGOT_INLINE void globalBarrier() { __syncthreads(); }
 INGOT_INLINE void barrier() { __syncthreads(); }
 /// ptxas schedules anew, whatever order the PTX has.
 INGOT_INLINE void schedulingFence() {}
+INGOT_INLINE u32 unhoistable(u32 thread) { return thread; }
 
 constexpr u32 allLanes = 0xffffffff;
 
