@@ -40,6 +40,25 @@ def test_an_odd_shape(store, layer, target):
     check_shape(store, layer, target)
 
 
+def with_everything(dim, cache_format):
+    """The layer that needs the most registers for its head size."""
+    mask = "and(or(causal, spans), or(window(40), first(2), chunked(48)), tensor)"
+    changes = {"softcap": 20, "alibi": 8, "bias": "f8E5M2", "bias_per_head": True, "sinks": (0, 1)}
+    return Decoder(Layer(mask, dim=dim, k=cache_format, v=cache_format, **changes))
+
+
+@pytest.mark.parametrize("target", ["gfx1030", "gfx1100", "gfx1201"])
+def test_the_largest_head_fits_with_every_option(store, target):
+    with_everything(512, "f16").compile(store, target).check_both_phases(70)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("cache_format", ["f16", "q5_1"])
+@pytest.mark.parametrize("dim", range(96, 513, 32))
+def test_every_head_size_fits_where_registers_are_scarcest(store, dim, cache_format):
+    with_everything(dim, cache_format).compile(store, "gfx1100").check_both_phases(70)
+
+
 @pytest.mark.parametrize("target", FAMILIES)
 def test_a_context_of_one_page_needs_no_split(store, target):
     rig = Decoder(Layer(sinks=(1, -1)), context=32).compile(store, target)
