@@ -10,11 +10,11 @@
 // Few rows take a mat-vec with its prologue inside; many take a rounding kernel and a matmul.
 // PROGRAMS-LABEL: kernel.program @decode limits {outputs = 4 : i64, sequence_tokens = 1 : i64, tokens = 4 : i64}
 // PROGRAMS: kernel.launch @ingot_embed_matvec_q8_0_q4_0_map{{.*}} grid
-// PROGRAMS: kernel.launch @ingot_gather_matvec_f16 grid
+// PROGRAMS: kernel.launch @ingot_gather_matvec_f16{{.*}} grid
 // PROGRAMS-LABEL: kernel.program @prefill limits {outputs = 4 : i64}
 // PROGRAMS: kernel.launch @ingot_embed_round{{.*}} grid
 // PROGRAMS: kernel.launch @ingot_matmul_q8_0_q4_0_map{{.*}} grid(affine_map<()[s0, s1, s2] -> (s0 ceildiv 64, 5, 1)>)
-// PROGRAMS: kernel.launch @ingot_gather_matvec_f16 grid
+// PROGRAMS: kernel.launch @ingot_gather_matvec_f16{{.*}} grid
 // PROGRAMS-LABEL: kernel.program @prefill_many_outputs limits {}
 // PROGRAMS: kernel.launch @ingot_matmul_q8_0_q4_0_map{{.*}} grid
 // PROGRAMS: kernel.launch @ingot_gather_round{{.*}} grid
