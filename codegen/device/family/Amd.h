@@ -68,7 +68,12 @@ INGOT_INLINE int shuffleXorBits(int value) {
     else // The pattern's fields are an and-mask, an or-mask and an xor-mask of five bits each.
       return __builtin_amdgcn_ds_swizzle(value, Mask << 10 | 0x1f);
 #else
-    return __builtin_amdgcn_permlanex16(value, value, 0x76543210, 0xfedcba98, false, false);
+    value = __builtin_amdgcn_permlanex16(value, value, 0x76543210, 0xfedcba98, false, false);
+#if __clang_major__ < 22
+    // LLVM 19, as in hipRTC 6.3, sinks the instruction into a branch that its source lanes skip.
+    asm volatile("" : "+v"(value));
+#endif
+    return value;
 #endif
   }
 }
