@@ -6,8 +6,8 @@
 
 namespace ingot::kernel {
 
-/// Up to this many rows, reading the weights once for each costs less than a matmul's few, large
-/// workgroups do, since the cache serves most of the repeats.
+/// A mat-vec reads the weights once for each row. Up to this many rows it is still chosen over a
+/// matmul, whose few large workgroups would leave most of the GPU idle.
 inline constexpr int64_t maxMatVecRows = 4;
 inline constexpr int64_t maxHeadSize = 512;
 
