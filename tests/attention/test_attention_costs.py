@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from attention_rig import PAGE, Decoder, cache_bytes_loaded, matrix_instructions
-from harness.models import TINY_LLAMA
 from mask_terms import Grid
 from numpy_attention import Layer
+
+from harness.models import TINY_LLAMA
 
 DEPTH = 2048
 WINDOW = "and(causal, window(128))"
