@@ -1,6 +1,7 @@
 // Keeps the numbers that stand for hidden keys finite in their own type.
 #include "compiler/transforms/Passes.h"
 
+#include <mlir/IR/Iterators.h>
 #include <mlir/IR/Matchers.h>
 
 using namespace mlir;
@@ -75,8 +76,33 @@ void convertHiddenValue(Operation *conversion) {
   result.replaceAllUsesExcept(converted, converted);
 }
 
+/// Gives the biases their own copy of the ops that compute them, which other ops may also use.
+void isolateBiases(ModuleOp module) {
+  DenseMap<Operation *, Operation *> copies;
+  SmallVector<OpOperand *> biases;
+  module.walk([&](AttentionOp attention) {
+    llvm::append_range(biases, llvm::make_pointer_range(attention.getBiasMutable()));
+  });
+  for (size_t index = 0; index < biases.size(); ++index) {
+    Operation *source = biases[index]->get().getDefiningOp();
+    if (!isa_and_present<ElementwiseOp, ReshapeOp>(source))
+      continue;
+    Operation *&copy = copies[source];
+    if (!copy) {
+      copy = OpBuilder(source).clone(*source);
+      llvm::append_range(biases, llvm::make_pointer_range(copy->getOpOperands()));
+    }
+    biases[index]->set(copy->getResult(0));
+  }
+  module.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (copies.contains(op) && op->use_empty())
+      op->erase();
+  });
+}
+
 struct FiniteBias : impl::FiniteBiasBase<FiniteBias> {
   void runOnOperation() override {
+    isolateBiases(getOperation());
     auto keepsHidden =
         llvm::IsaPred<arith::SelectOp, arith::AddFOp, arith::ExtFOp, arith::TruncFOp>;
     SetVector<Operation *> conversions;
