@@ -30,7 +30,8 @@ Result<std::string> compile(Command command, const Target &target, std::string_v
   if (std::error_code error = llvm::sys::fs::createUniqueDirectory("ingot", temporary))
     return fail("cannot create a temporary folder: {}", error.message());
   fs::path folder = std::string(temporary);
-  llvm::scope_exit cleanUp([&] { (void)llvm::sys::fs::remove_directories(temporary); });
+  std::error_code leftBehind;
+  llvm::scope_exit cleanUp([&] { fs::remove_all(folder, leftBehind); });
 
   std::string input = folder / "source", output = folder / "code", log = folder / "log";
   INGOT_TRY(writeFile(input, source));
