@@ -7,7 +7,8 @@
 namespace dev {
 
 /// i8 has a scale for each block. The float types have one for the row, which keeps f16 from
-/// overflowing. Scales are f32, and the row is padded with zeros to whole units.
+/// overflowing and from becoming denormal. Scales are f32, and the row is padded with zeros to
+/// whole units.
 template <class T, int Width>
 struct alignas(16) Activations {
   using Element = T;
@@ -15,14 +16,6 @@ struct alignas(16) Activations {
   T values[size];
   float scales[isSame<T, i8> ? size / blockSize : 1];
 };
-
-template <class Layout>
-INGOT_INLINE int largestMagnitudeBits(const Tile<Layout> &tile, int run) {
-  int largest = 0;
-  INGOT_UNROLLED_FOR (float value : tile.values[run].elements)
-    largest = max(largest, magnitudeBits(value));
-  return largest;
-}
 
 template <class Layout, int Width>
 INGOT_INLINE void roundRow(const Tile<Layout> &tile, Activations<i8, Width> &row) {
@@ -46,7 +39,7 @@ INGOT_INLINE void roundRow(const Tile<Layout> &tile, Activations<T, Width> &row)
     int largest = 0;
     INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
       largest = max(largest, largestMagnitudeBits(tile, run));
-    scale = max(1.0f, bitCast<float>(reduceThreads<Max, Layout::threads>(largest)) * 0x1p-15f);
+    scale = max(bitCast<float>(reduceThreads<Max, Layout::threads>(largest)), 1e-30f) * 0x1p-15f;
   }
   INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
     if (Layout::column(run) < row.size)

@@ -134,7 +134,7 @@ private:
         if (u32 column = QueryStrip::column(0) + offset;
             local < tile.count && column < Shape::paddedDim)
           storeAligned(sharedKeys() + local * Keys::stride + column,
-                       narrowOctet<KeyType>(octetOf(head, 0, offset)));
+                       narrowOrNaN<KeyType>(octetOf(head, 0, offset)));
     }
     barrier();
     INGOT_UNROLLED_FOR (int block = 0; block < operands.size; ++block)

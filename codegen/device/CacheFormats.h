@@ -46,7 +46,7 @@ template <class T>
 struct FloatCache : ElementFormat<FloatCache<T>, Vec<u32, 4>> {
   using Operand = T;
   INGOT_INLINE static Vec<u32, 4> pack(Octet<float> values) {
-    return bitCast<Vec<u32, 4>>(narrowOctet<T>(values));
+    return bitCast<Vec<u32, 4>>(narrowOrNaN<T>(values));
   }
   INGOT_INLINE static Octet<T> decode(CacheOctet<Vec<u32, 4>> stored) {
     return bitCast<Octet<T>>(stored.codes);
@@ -82,7 +82,10 @@ struct Fp8Cache : ElementFormat<Fp8Cache, Vec<u32, 2>> {
     // In an f16's bits, the exponent and mantissa give the value times 2^(bias - 15).
     auto pair = [](u32 bytes, u32 selectors) {
       u32 spread = pickBytes(0, bytes, selectors);
-      return bitCast<HalfPair>((spread & 0x80008000) | (spread >> 1 & 0x3f803f80));
+      u32 magnitudes = spread >> 1 & 0x3f803f80;
+      // Only NaN's code, all ones, carries into the exponent's top bit, which makes it NaN again.
+      u32 nans = (magnitudes + 0x00800080) & 0x40004000;
+      return bitCast<HalfPair>((spread & 0x80008000) | magnitudes | nans);
     };
     constexpr u32 low = 0x01040004, high = 0x03040204;
     return joinPairs(pair(stored.codes[0], low), pair(stored.codes[0], high),

@@ -78,6 +78,16 @@ INGOT_INLINE Octet<T> narrowOctet(Octet<float> values) {
   return narrowed;
 }
 
+/// For the operands of attention. An overflow to infinity could give a score of -inf, which hides
+/// its key without a word; a NaN reaches the logits and is reported.
+template <class T>
+INGOT_INLINE Octet<T> narrowOrNaN(Octet<float> values) {
+  Octet<T> narrowed = narrowOctet<T>(values);
+  if constexpr (isSame<T, f16>)
+    narrowed += narrowed * f16(0);
+  return narrowed;
+}
+
 using HalfPair = Vec<f16, 2>;
 
 /// Two integers below 1024, one in each half of `fields`, minus `zero`. The f16 with these bits in

@@ -45,6 +45,14 @@ struct HeadPage {
     INGOT_UNROLLED_FOR (int part = 0; part < count; ++part)
       values[part] = octetOf(head, 0, 8 * part);
     auto stored = Format::template encode<blockSize / Layout::run>(values);
+    if constexpr (Format::scaleCount > 0) {
+      // Rounding would drop a NaN, and decoding would overflow f16. The scale carries either fault
+      // on to the logits, where it is reported.
+      constexpr float largestDecodable = 65000;
+      int largest = reduceLanes<Max, blockSize / Layout::run>(largestMagnitudeBits(head, 0));
+      if (largest > magnitudeBits(largestDecodable))
+        stored[0].scales[0] = __builtin_nanf("");
+    }
     INGOT_UNROLLED_FOR (int part = 0; part < count; ++part)
       if (u32 octet = Layout::column(0) / 8 + part; octet < octets)
         store(stored[part], token, octet);

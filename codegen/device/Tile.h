@@ -100,6 +100,14 @@ INGOT_INLINE Octet<float> octetOf(const Tile<Layout> &tile, int run, int first =
   return octet;
 }
 
+template <class Layout>
+INGOT_INLINE int largestMagnitudeBits(const Tile<Layout> &tile, int run) {
+  int largest = 0;
+  INGOT_UNROLLED_FOR (float value : tile.values[run].elements)
+    largest = max(largest, magnitudeBits(value));
+  return largest;
+}
+
 /// The row of A in which to put `index`, so that a lane's results are consecutive.
 constexpr u32 rowOfA(u32 index) {
   return index / matrixSize * matrixSize +

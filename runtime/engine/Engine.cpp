@@ -87,9 +87,10 @@ static Status checkFinite(std::span<const SequenceStep> sequences, std::span<con
       auto count = std::ranges::count_if(logits.first(width),
                                          [](float logit) { return !std::isfinite(logit); });
       if (count != 0)
-        return fail("the logits at position {} are not finite: {} of {} are NaN or infinite; if "
-                    "the model overflows f16, compile it with --activations bf16",
-                    position, count, width);
+        return fail(
+            "the logits at position {} are not finite: {} of {} are NaN or infinite; if "
+            "the model overflows f16, compile it with --activations bf16 -ctk bf16 -ctv bf16",
+            position, count, width);
       logits = logits.subspan(width);
     }
   }
