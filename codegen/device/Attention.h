@@ -146,7 +146,7 @@ private:
   }
 
   /// The next page's loads are issued as soon as their registers are free, and land during the
-  /// products.
+  /// products. Where a page's keys and values do not fit the registers together, they take turns.
   template <class Verdicts>
   INGOT_INLINE void visitTiles(int keyTile, const Verdicts &verdicts, Cache *cache,
                                const int *pageTable) {
@@ -154,18 +154,27 @@ private:
     Values values;
     auto pageOf = [&](int index) { return uniform(Cache::pageOf(pageTable, tile.slot(), index)); };
     auto liveIn = [&](int index) { return tile.keyCount() - index * pageTokens; };
-    int page = pageOf(keyTile);
-    keys.load(cache->keys(page, tile.keyHead()), liveIn(keyTile));
-    values.load(cache->values(page, tile.keyHead()), liveIn(keyTile));
+    constexpr bool takeTurns = Keys::registers + Values::registers > 64;
+    int page = 0;
+    auto loadKeys = [&](int index) __attribute__((always_inline)) {
+      page = pageOf(index);
+      keys.load(cache->keys(page, tile.keyHead()), liveIn(index));
+    };
+    auto loadValues = [&](int index) __attribute__((always_inline)) {
+      values.load(cache->values(page, tile.keyHead()), liveIn(index));
+    };
+    loadKeys(keyTile);
+    if constexpr (!takeTurns)
+      loadValues(keyTile);
     loadQueries();
 
     while (keyTile != verdicts.none) {
       int next = verdicts.template next<Shape::splits>(keyTile + 1, split());
       keys.store(sharedKeys());
-      if (next != verdicts.none) {
-        page = pageOf(next);
-        keys.load(cache->keys(page, tile.keyHead()), liveIn(next));
-      }
+      if constexpr (takeTurns)
+        loadValues(keyTile);
+      else if (next != verdicts.none)
+        loadKeys(next);
       barrier();
 
       Scores scores = {};
@@ -174,8 +183,11 @@ private:
       if constexpr (Shape::sharedTile)
         barrier();
       values.store(sharedValues());
+      // Otherwise the old keys would stay alive, for a next round that never comes.
+      if constexpr (takeTurns)
+        keys = {};
       if (next != verdicts.none)
-        values.load(cache->values(page, tile.keyHead()), liveIn(next));
+        takeTurns ? loadKeys(next) : loadValues(next);
       barrier();
 
       if (hasQueries()) {

@@ -14,6 +14,9 @@ struct PageFetch {
   static constexpr int perBlock = 4 * pageTokens / Tokens;
   static constexpr int items = PaddedDim / blockSize * perBlock;
   static constexpr int passes = ceilDivide(items, Threads);
+  static constexpr int registers =
+      passes * Tokens *
+      (sizeof(typename Page::Codes) / 4 + Page::Format::hasHighBits + (Page::scaleBytes > 0));
 
   Array<Array<typename Page::Stored, Tokens>, passes> stored;
 

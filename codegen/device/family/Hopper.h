@@ -19,7 +19,12 @@ INGOT_INLINE void globalBarrier() { __syncthreads(); }
 INGOT_INLINE void barrier() { __syncthreads(); }
 /// ptxas schedules anew, whatever order the PTX has.
 INGOT_INLINE void schedulingFence() {}
-INGOT_INLINE u32 unhoistable(u32 thread) { return thread; }
+
+/// The same value. What is computed from it stays inside its loop, and holds no register outside.
+INGOT_INLINE u32 unhoistable(u32 thread) {
+  asm volatile("" : "+r"(thread));
+  return thread;
+}
 
 constexpr u32 allLanes = 0xffffffff;
 
