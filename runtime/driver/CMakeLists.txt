@@ -16,6 +16,7 @@ ingot_library(ingot_driver
 # For a program that loads a vendor's library and links no other shared C++ library. A process has
 # one libstdc++.so.6, and conda-forge's ROCm needs a newer one than Debian's, so the program carries
 # its own copy and leaves that name to the vendor.
-add_library(ingot_static_cxx OBJECT StaticFmt.cpp)
+add_library(ingot_static_cxx OBJECT OlderGlibc.cpp StaticFmt.cpp)
 target_link_libraries(ingot_static_cxx PRIVATE fmt::fmt)
-target_link_options(ingot_static_cxx INTERFACE -static-libstdc++ LINKER:--as-needed)
+target_link_options(ingot_static_cxx INTERFACE
+  -static-libstdc++ LINKER:--as-needed LINKER:--wrap=arc4random)
