@@ -1,6 +1,7 @@
 """Every target gets right logits from its own instructions, alone or sharing an artifact."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
@@ -114,3 +115,10 @@ def test_a_crash_of_hiprtc_is_an_error_that_names_the_target(store, tmp_path):
     assert "gfx950" in message
     assert "hiprtc" in message.lower()
     assert not output.exists()
+
+
+def test_bf16_weights_fit_the_registers_without_a_matrix_unit(store):
+    path = store.gguf(replace(TINY_LLAMA, heads=3, kv_heads=3, head_size=72), "BF16")
+    artifact = store.compile(path, "--activations", "bf16", target="gfx1030")
+    assert_matches_reference(artifact, read_model(path), "bf16")
+    assert_no_scratch(artifact)

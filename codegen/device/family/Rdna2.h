@@ -21,6 +21,12 @@ struct Matrix : AmdMatrix<1> {
 
   template <class T>
   INGOT_INLINE static C<T> multiply(Rows<T> a, B<T> b, C<T> c) {
+    if constexpr (isSame<T, bf16>) {
+      // Widened to f32, B doubles in size. Kept that way for the next product, it would spill.
+      auto words = bitCast<Vec<u32, blockSize / 2>>(b);
+      asm volatile("" : "+v"(words));
+      b = bitCast<B<T>>(words);
+    }
     INGOT_UNROLLED_FOR (int element = 0; element < depth; ++element) {
       c[element] =
           inPieces<u32>(loadAligned<Part<T>>(a.first + element * a.stride), b[0], +c[element],
