@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -147,6 +148,9 @@ def main() -> None:
     parser.add_argument("--bundle", type=Path, required=True)
     parser.add_argument("--target", default=DEFAULT_TARGETS)
     options = parser.parse_args()
+    # Leaving by an exception removes the temporary folders, one of which holds a 16 GB file.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, lambda *_: sys.exit("gpu-check: interrupted"))
     try:
         prepare(options.build, options.target, options.bundle)
     except subprocess.CalledProcessError as error:
