@@ -135,12 +135,14 @@ private:
   template <class T, class Sum>
   INGOT_INLINE static void mma(Sum (&sums)[4], Vec<u32, 2> upper, Vec<u32, 2> lower,
                                Vec<u32, 2> second) {
-    if constexpr (isSame<T, i8>) // NOLINT(bugprone-branch-clone): the assembly text differs.
+    // NOLINTBEGIN(bugprone-branch-clone): the assembly text differs.
+    if constexpr (isSame<T, i8>)
       INGOT_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
-    else if constexpr (isSame<T, f16>) // NOLINT(bugprone-branch-clone)
+    else if constexpr (isSame<T, f16>)
       INGOT_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
     else
       INGOT_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
+    // NOLINTEND(bugprone-branch-clone)
   }
 
   template <class T>
