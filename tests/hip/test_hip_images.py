@@ -24,10 +24,12 @@ def test_unknown_kernel(hip, module):
 def test_cut_image_before_an_unmapped_page(hip, image, kept):
     cut = image[:kept]
     readable = (len(cut) // mmap.PAGESIZE + 1) * mmap.PAGESIZE
-    pages = mmap.mmap(-1, readable + mmap.PAGESIZE)
+    # The gap covers all that was cut off; past it there may be any other mapping.
+    gap = (len(image) // mmap.PAGESIZE + 1) * mmap.PAGESIZE
+    pages = mmap.mmap(-1, readable + gap)
     pages[readable - len(cut) : readable] = cut
     end = ctypes.addressof(ctypes.c_char.from_buffer(pages)) + readable
-    assert ctypes.CDLL(None).mprotect(c_void_p(end), ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    assert ctypes.CDLL(None).mprotect(c_void_p(end), ctypes.c_size_t(gap), 0) == 0
     hip.refused(hip.ModuleLoadData(byref(c_void_p()), end - len(cut)), 200, "cut short")
 
 
