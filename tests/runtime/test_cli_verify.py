@@ -88,7 +88,7 @@ def test_one_wrong_row_of_logits_fails(llama, tmp_path):
     test["logits"] = edited.add_blob(edited.read(test["logits"])[:-4] + struct.pack("<f", 100))
     report = verify(edited.write(tmp_path / "edited.ingot"), status=1).stdout
     assert [name for name, verdict in verdicts(report).items() if verdict == "OFF"] == ["logits"]
-    assert re.search(rf"^logits +\S+ +{len(test['tokens']) - 1} ", report, re.MULTILINE)
+    assert re.search(rf"^logits +\S+ +\S+ +{len(test['tokens']) - 1} ", report, re.MULTILINE)
 
 
 def test_a_device_fault_is_part_of_the_report(llama):
