@@ -5,19 +5,32 @@ add_library(ingot_mlir INTERFACE)
 target_include_directories(ingot_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS})
 target_link_libraries(ingot_mlir INTERFACE MLIR ingot_llvm)
 
-# ingot_use_mlir(TARGET). Parsing MLIR's headers is most of a file's compile time, so all targets
-# share one precompiled header. No hot loop includes MLIR, so -O1 is enough.
+# Parsing MLIR's headers is most of a file's compile time, so all targets share one precompiled
+# header. CMake's own would hold the checkout's path, and ccache would miss in any other checkout.
+block(PROPAGATE ingot_mlir_pch)
+  set(ingot_mlir_pch ${PROJECT_BINARY_DIR}/MlirHeaders.pch)
+  set(headers llvm/ADT/TypeSwitch.h mlir/Dialect/Arith/IR/Arith.h mlir/Dialect/Func/IR/FuncOps.h
+              mlir/Dialect/Math/IR/Math.h mlir/IR/BuiltinOps.h mlir/IR/DialectImplementation.h
+              mlir/IR/IRMapping.h mlir/IR/PatternMatch.h mlir/Pass/Pass.h)
+  list(TRANSFORM headers PREPEND --include=)
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE folders)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
+  add_custom_command(
+    OUTPUT ${ingot_mlir_pch}
+    COMMAND ${CMAKE_CXX_COMPILER} ${flags} -std=c++${CMAKE_CXX_STANDARD} -fPIC -O1 ${folders}
+            -Xclang -fno-pch-timestamp -fpch-instantiate-templates ${headers}
+            -MD -MF ${ingot_mlir_pch}.d -x c++-header /dev/null -o ${ingot_mlir_pch}
+    DEPFILE ${ingot_mlir_pch}.d
+    VERBATIM)
+  add_custom_target(ingot_mlir_headers DEPENDS ${ingot_mlir_pch})
+endblock()
+
+# ingot_use_mlir(TARGET). No hot loop includes MLIR, so -O1 is enough.
 function(ingot_use_mlir target)
   target_link_libraries(${target} PUBLIC ingot_mlir)
-  target_compile_options(${target} PRIVATE -O1 "SHELL:-Xclang -fno-pch-timestamp")
-  if(target STREQUAL ingot_mlir_headers)
-    target_precompile_headers(${target} PRIVATE
-      <llvm/ADT/TypeSwitch.h> <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Func/IR/FuncOps.h>
-      <mlir/Dialect/Math/IR/Math.h> <mlir/IR/BuiltinOps.h> <mlir/IR/DialectImplementation.h>
-      <mlir/IR/IRMapping.h> <mlir/IR/PatternMatch.h> <mlir/Pass/Pass.h>)
-  else()
-    target_precompile_headers(${target} REUSE_FROM ingot_mlir_headers)
-  endif()
+  target_compile_options(${target} PRIVATE -O1 -include-pch ${ingot_mlir_pch})
+  add_dependencies(${target} ingot_mlir_headers)
 endfunction()
 
 # ingot_mlir_library(NAME SOURCES... [LINK TARGETS...]). Keep a program's MLIR code in such a
@@ -26,9 +39,6 @@ function(ingot_mlir_library name)
   ingot_library(${name} ${ARGN})
   ingot_use_mlir(${name})
 endfunction()
-
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/MlirHeaders.cpp CONTENT "")
-ingot_mlir_library(ingot_mlir_headers ${PROJECT_BINARY_DIR}/MlirHeaders.cpp)
 
 # ingot_tablegen(TARGET INPUT.td OUTPUT "FLAGS" [OUTPUT "FLAGS"]...)
 function(ingot_tablegen target input)
