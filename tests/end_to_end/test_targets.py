@@ -1,11 +1,12 @@
 """Every target gets right logits from its own instructions, alone or sharing an artifact."""
 
 import itertools
+import re
 from dataclasses import replace
 
 import pytest
 
-from harness import ingot_error, need_peer, simulator_library
+from harness import ingot, ingot_error, need_peer, simulator_library
 from harness.artifact import MAIN_TARGETS, SIBLING_TARGETS
 from harness.cases import cases
 from harness.checks import STEP_TOKENS, assert_matches_reference, assert_no_scratch, executed
@@ -59,6 +60,15 @@ def test_gemma3_with_float_activations(store, target, activations):
     if activations == "f16":
         stats = artifact.stats(random_tokens(TINY_GEMMA3, STEP_TOKENS), 1)
         assert executed(stats, "prefill", "linear", matrix_product(target, "f16")) > 0
+
+
+@pytest.mark.parametrize("target", ["gfx1201", "gfx942"])
+def test_no_instruction_hides_from_llvm_in_inline_assembly(store, target):
+    flags = ["--target", target, "-ctk", "q5_1", "-ctv", "q4_0", "--emit", "asm", "-o", "-"]
+    assembly = ingot("compile", store.gguf(TINY_LLAMA, "Q8_0"), *flags).stdout
+    statements = re.findall(r";;#ASMSTART(.*?);;#ASMEND", assembly, re.DOTALL)
+    assert {statement.strip() for statement in statements} == {""}
+    assert "v_bfi_b32" in assembly
 
 
 SEVERAL = ["gfx90a", "gfx1030", "gfx1201"]

@@ -1,4 +1,7 @@
 // The part of the family layer that all AMD GPUs share.
+//
+// Every `asm` for an AMD GPU is empty. LLVM inserts the waits that hazards need only around
+// instructions that it can see.
 #pragma once
 
 #include "codegen/device/Base.h"
@@ -130,10 +133,9 @@ INGOT_INLINE u32 lookUpNibbles(u32 nibbles) {
 
 /// The bits of `chosen` where `mask` is set, and elsewhere those of `other`.
 INGOT_INLINE u32 selectBits(u32 mask, u32 chosen, u32 other) {
-  // Knowing that all three are partly constant, the compiler would take two instructions.
-  u32 result;
-  asm("v_bfi_b32 %0, %1, %2, %3" : "=v"(result) : "s"(mask), "v"(chosen), "v"(other));
-  return result;
+  // Knowing the mask, the compiler would take two instructions in place of one v_bfi_b32.
+  asm("" : "+s"(mask));
+  return (chosen & mask) | (other & ~mask);
 }
 
 /// Adds the products of four signed bytes.
