@@ -24,7 +24,7 @@ RULES = {
     "simulator": ["llvm", "simulator"],
     "dialects": [*MLIR, "support", "dialects", "compiler/weights/WeightType.h"],
     "compiler": FRONT_END,
-    "compiler/weights": ["support"],
+    "compiler/weights": ["support", "codegen/device/Codebooks.h"],
     "compiler/gguf": ["support", *READERS],
     "compiler/safetensors": ["support", *READERS],
     "compiler/description": ["support", *READERS],

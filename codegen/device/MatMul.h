@@ -76,9 +76,11 @@ INGOT_INLINE void multiplyAll(const Layout &layout, const Row *rows, Stage *stag
                               Panels &...panels) {
   constexpr u32 steps = Row::size / blockSize / Layout::step;
   ActivationFetch<Layout, Row, sumsFor<Panels...>> fetch(layout, rows);
+  CodebookCopies<Layout::threads, typename Panels::Format...> codebooks;
   fetch.load(0);
   INGOT_UNROLLED_FOR (int index = 0; index < Layout::step; ++index)
     (panels.load(0, index), ...);
+  codebooks.finish();
 
   INGOT_ROLLED_FOR (u32 step = 0; step < steps; ++step) {
     u32 next = lesser(step + 1, steps - 1);
@@ -97,23 +99,27 @@ INGOT_INLINE auto matMulPanels(Layout layout, const Row *rows, Panels... panels)
   auto *stages = matMulStages<T, tokens, Layout::step>();
   // No other use is made of a stage's scales where a row has only one.
   constexpr bool scaledRows = Row::group == 0 && isSame<T, f16>;
+  // A lone matrix's factor joins the rows' scales, where it costs nothing for each product.
+  constexpr bool alone = sizeof...(Panels) == 1;
+  Array<float, sizeof...(Panels)> factors = {panels.factor...};
   if constexpr (scaledRows) {
     // Read by every thread: a branch around the address would move its scalar part to the lanes.
     float scale =
         rows[layout.firstInput() + layout.inputRow(threadIndex() % tokens)].notes.scales[0];
     anchor(scale);
     if (threadIndex() < tokens)
-      stages->scales[0][threadIndex()] = scale;
+      stages->scales[0][threadIndex()] = alone ? scale * factors[0] : scale;
   }
   multiplyAll(layout, rows, stages, panels...);
   (panels.finish(), ...);
 
   Array<Tile<Layout>, sizeof...(Panels)> results = {
       Tile<Layout>{layout, bitCast<decltype(Tile<Layout>::values)>(panels.sums)}...};
-  if constexpr (scaledRows) {
-    INGOT_UNROLLED_FOR (Tile<Layout> &result : results.elements)
-      INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
-        result.values[run][0] *= stages->scales[0][Layout::localToken(run)];
+  INGOT_UNROLLED_FOR (int panel = 0; panel < results.size; ++panel) {
+    INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run) {
+      float scale = scaledRows ? stages->scales[0][Layout::localToken(run)] : 1;
+      results[panel].values[run][0] *= scaledRows && alone ? scale : scale * factors[panel];
+    }
   }
   return results;
 }

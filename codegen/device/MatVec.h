@@ -43,6 +43,7 @@ struct RowStream {
   using Unit = Fragment<Weights, 1>;
 
   const u8 *tile;
+  float factor;
   Array<Array<Unit, Step / Unit::blocks>, Batch> units;
   float sum;
 
@@ -83,9 +84,9 @@ struct RowStream {
   template <class T>
   INGOT_INLINE float result() const {
     if constexpr (isSame<T, i8>)
-      return sum * Format::step;
+      return sum * Format::step * factor;
     else
-      return sum;
+      return sum * factor;
   }
 
 private:
@@ -134,10 +135,12 @@ struct InputBlock {
   }
 };
 
-/// A thread's share of the token's row, on its way from global memory to LDS.
+/// A thread's share of the token's row, on its way from global memory to LDS. A barrier must
+/// follow `finish`.
 template <class Layout, class Row, bool Sums>
 struct RowCopy {
   using Piece = Vec<u32, 4>;
+  static constexpr bool writes = true;
   static constexpr int valuePieces = sizeof(Row::values) / pieceBytes;
   static constexpr int pieces = (sizeof(Row) - (Sums ? 0 : sizeof(Row::Scales::sums))) / pieceBytes;
 
@@ -162,12 +165,12 @@ struct RowCopy {
         storeAligned(reinterpret_cast<u8 *>(&sharedRow<Row>()) + (index(pass) + gaps) * pieceBytes,
                      held[pass]);
     }
-    barrier();
   }
 };
 
 template <class Layout, class Row, bool Sums>
 struct RowCopy<Layout, SharedRow<Row>, Sums> {
+  static constexpr bool writes = false;
   const SharedRow<Row> *row;
   INGOT_INLINE void finish() {}
 };
@@ -205,6 +208,7 @@ INGOT_INLINE auto multiplyStreams(const Row *input, Streams... streams) {
   };
   RowCopy<Layout, Row, (Streams::Format::affine || ...)> copy{input};
   const auto &row = *copy.row;
+  CodebookCopies<Layout::threads, typename Streams::Format...> codebooks;
 
   INGOT_ROLLED_FOR (u32 first = 0; first < blocks; first += Batch * stride) {
     forSteps(first, [&](int slot, u32 block) __attribute__((always_inline)) {
@@ -212,8 +216,12 @@ INGOT_INLINE auto multiplyStreams(const Row *input, Streams... streams) {
     });
     schedulingFence();
     // The first weights are on their way before the row is waited for.
-    if (first == 0)
+    if (first == 0) {
+      codebooks.finish();
       copy.finish();
+      if constexpr (codebooks.any || copy.writes)
+        barrier();
+    }
     forSteps(first, [&](int slot, u32 block) __attribute__((always_inline)) {
       INGOT_UNROLLED_FOR (int later = 0; later < Step; ++later) {
         InputBlock inputs(row, block, later);
@@ -247,7 +255,7 @@ INGOT_INLINE auto matVec(Layout /*layout*/, const Row *input, const Weights *...
   constexpr int bytesInFlightPerLane = 128;
   constexpr int batch = lesser(rounds, greater(bytesInFlightPerLane / stepBytes, 1));
   return multiplyStreams<Layout, step, batch>(
-      input, RowStream<Weights, step, batch>{weights->tile(Layout::tile())}...);
+      input, RowStream<Weights, step, batch>{weights->tile(Layout::tile()), weights->factor()}...);
 }
 
 } // namespace dev

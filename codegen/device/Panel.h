@@ -35,13 +35,14 @@ struct Panel {
   static constexpr float bias = 0x1.8p23f;
 
   Array<const u8 *, Layout::tiles> tiles;
+  float factor;
   Array<LaneOffsets, Matrix::lines> offsets;
   Array<PerColumn<Unit>, Layout::step / Unit::blocks> units;
   Array<Matrix::B<T>, Layout::tiles> operands;
   PerColumn<Array<Scaling, halves>> scalings;
   Array<Array<Matrix::C<f16>, Layout::tiles>, Layout::tokenTiles> sums = {};
 
-  INGOT_INLINE explicit Panel(const Weights *weights) {
+  INGOT_INLINE explicit Panel(const Weights *weights) : factor(weights->factor()) {
     INGOT_UNROLLED_FOR (int tile = 0; tile < Layout::tiles; ++tile)
       tiles[tile] = weights->tile(Layout::firstTile() + tile);
     INGOT_UNROLLED_FOR (int line = 0; line < Matrix::lines; ++line)

@@ -58,7 +58,7 @@ INGOT_INLINE auto &thinMemory() {
 
 template <class Layout, class Partial, class Sums>
 INGOT_INLINE Tile<Layout> sumWaves(Layout layout, Partial &partial, const Sums &sums,
-                                   const Array<float, Layout::runs> &factors) {
+                                   float weightFactor, const Array<float, Layout::runs> &factors) {
   INGOT_UNROLLED_FOR (int tile = 0; tile < Layout::tiles; ++tile)
     INGOT_UNROLLED_FOR (int index = 0; index < Layout::perProduct; ++index)
       partial[waveIndex()][Matrix::group() * Matrix::depth + index % Matrix::depth]
@@ -70,7 +70,7 @@ INGOT_INLINE Tile<Layout> sumWaves(Layout layout, Partial &partial, const Sums &
     INGOT_UNROLLED_FOR (int wave = 0; wave < Layout::splits; ++wave)
       sum += partial[wave][Layout::localToken(run) % matrixSize][threadIndex() % Layout::outputs];
     if (holds(layout, run, 0))
-      result.values[run][0] = sum * factors[run];
+      result.values[run][0] = sum * weightFactor * factors[run];
   }
   barrier();
   return result;
@@ -82,6 +82,7 @@ INGOT_INLINE void multiplyInTurns(const Layout &layout, const Row *rows, Stage &
                                   Panels &...panels) {
   constexpr u32 blocks = Row::size / blockSize, stride = Layout::splits * Layout::step;
   ActivationFetch<Layout, Row, sumsFor<Panels...>> fetch(layout, rows);
+  CodebookCopies<Layout::threads, typename Panels::Format...> codebooks;
   u32 first = Layout::split() * Layout::step;
   INGOT_ROLLED_FOR (u32 round = 0; round < ceilDivide(blocks, stride); ++round, first += stride) {
     bool hasStep = blocks % stride == 0 || first < blocks;
@@ -91,6 +92,8 @@ INGOT_INLINE void multiplyInTurns(const Layout &layout, const Row *rows, Stage &
         (panels.load(first, index), ...);
     }
     schedulingFence();
+    if (round == 0)
+      codebooks.finish();
     fetch.store(stage);
     barrier();
     if (hasStep) {
@@ -121,7 +124,7 @@ INGOT_INLINE auto thinPanels(Layout layout, const Row *rows, Panels... panels) {
     else
       factors[run] = 1;
   return Array<Tile<Layout>, sizeof...(Panels)>{
-      sumWaves(layout, memory.partial, panels.sums[0], factors)...};
+      sumWaves(layout, memory.partial, panels.sums[0], panels.factor, factors)...};
 }
 
 template <class Layout, class Row, class... Weights>

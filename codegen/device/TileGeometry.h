@@ -1,10 +1,11 @@
 // Where the bytes of a tiled matrix lie. The compiler writes by this file, and kernels read by it.
 //
 // A matrix is a row of tiles, each with 16 of its rows, and with columns padded by zeros to a
-// multiple of 64. A tile is up to four planes, one after the other:
+// multiple of 64. A tile is up to five planes, one after the other:
 //
 //   major   the top 2, 4 or 8 bits of each code, or each float
 //   minor   the other 1 or 2 bits of a code of 3, 5 or 6
+//   extra   the ninth bit of each index into a codebook
 //   scales  a record for each block or group, much as the file has it
 //   supers  a K-quant's f16 factors for 256 weights
 //
@@ -16,6 +17,13 @@
 // block's octets, and in this order any of those shares of a unit is consecutive. A word holds
 // groups of four weights, one in each byte and the first group lowest, so a shift and a mask leave
 // the operand of a dot product.
+//
+// With a codebook, a group's codes are one index and four signs. The major plane has a byte of the
+// index for each group, the minor plane has the signs, and the extra plane holds its bits as if the
+// bytes of the major plane were weights.
+//
+// A scaled matrix holds its weights times a power of two, which centres them in f16's range. Its
+// tiles are followed by the f32 factor that undoes this.
 #pragma once
 
 #include "codegen/device/Sizes.h"
@@ -25,6 +33,8 @@ namespace dev {
 constexpr int pieceBytes = 16;
 constexpr int paddedColumns = 2 * blockSize;
 constexpr int superBlocks = 8;
+/// With the padding that keeps the next matrix of a stack aligned.
+constexpr int factorBytes = 256;
 
 /// What a weight format keeps for one row.
 struct Encoding {
@@ -33,7 +43,17 @@ struct Encoding {
   int recordBytes = 0;
   int recordBlocks = 1;
   int superBytes = 0;
+  /// For each block.
+  int extraBytes = 0;
 };
+
+constexpr Encoding codebookEncoding(int indexBits) {
+  return {.codeBits = 3,
+          .recordBytes = 1,
+          .recordBlocks = 2,
+          .superBytes = 2,
+          .extraBytes = indexBits - 8};
+}
 
 /// A row has `runBytes` for every `runBlocks` blocks. A unit's bytes are all in one run.
 struct Plane {
@@ -51,7 +71,7 @@ struct TileGeometry {
   int unitBlocks;
   int majorBits;
   int minorBits;
-  Plane major, minor, scales, supers;
+  Plane major, minor, extra, scales, supers;
 
   constexpr int bytes() const { return supers.end(); }
 };
@@ -77,6 +97,7 @@ constexpr TileGeometry tileGeometry(Encoding encoding, int columns) {
           minorBits,
           plane((bits - minorBits) * blockSize / 8, 1),
           plane(minorBits * blockSize / 8, 1),
+          plane(encoding.extraBytes, 1),
           plane(encoding.recordBytes, encoding.recordBlocks),
           plane(encoding.superBytes, superBlocks)};
 }

@@ -5,6 +5,7 @@
 // with its sign, so that no zero point needs subtracting.
 #pragma once
 
+#include "codegen/device/CodebookLookup.h"
 #include "codegen/device/Floats.h"
 #include "codegen/device/TileGeometry.h"
 
@@ -24,6 +25,7 @@ struct FloatWeights {
   static constexpr int span = blockSize;
   using Record = u8;
   using Super = u8;
+  using Codebook = void;
 };
 
 template <int Bits>
@@ -57,8 +59,8 @@ using NonlinearCodes =
 /// Twice the values of E2M1.
 using Fp4Codes = TableCodes<0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12>;
 
-/// `Span` weights share a scale. A format adds `scaling(record, super, half)`, where `half` says
-/// which half of the block is meant.
+/// `Span` weights share a scale. A format adds `scaling(record, super, half)`, where `half` counts
+/// the halves of the record's blocks.
 template <class Codes, int Span, bool Affine, class ScaleRecord, class SuperRecord = void>
 struct QuantizedWeights : Codes {
   static constexpr bool quantized = true;
@@ -66,6 +68,7 @@ struct QuantizedWeights : Codes {
   static constexpr int span = lesser(Span, blockSize);
   using Record = ScaleRecord;
   using Super = Choose<isSame<SuperRecord, void>, u8, SuperRecord>;
+  using Codebook = void;
   static constexpr Encoding encoding = {.codeBits = Codes::bits,
                                         .recordBytes = sizeof(Record),
                                         .recordBlocks = ceilDivide(Span, blockSize),
@@ -121,6 +124,24 @@ struct SubMinimumWeights : QuantizedWeights<LinearCodes<Bits>, Span, true, Array
   }
 };
 
+/// Four weights are an entry of the codebook, with their signs. A record has a nibble for each of
+/// two blocks, which stands for an odd factor.
+template <class Book>
+struct CodebookWeights {
+  using Codebook = Book;
+  using Record = u8;
+  using Super = f16;
+  static constexpr bool quantized = true;
+  static constexpr bool affine = false;
+  static constexpr int span = blockSize;
+  static constexpr float step = Book::step;
+  static constexpr Encoding encoding = codebookEncoding(Book::indexBits);
+
+  INGOT_INLINE static Scaling scaling(u8 record, f16 super, u32 half) {
+    return {float(super) * float((record >> half / 2 * 4 & 15) * 2 + 1), 0};
+  }
+};
+
 namespace weights {
 using F32 = FloatWeights<float>;
 using F16 = FloatWeights<f16>;
@@ -137,6 +158,8 @@ using Q5_K = SubMinimumWeights<5, 32>;
 using Q6_K = SubScaleWeights<LinearCodes<6>, 16>;
 using IQ4_NL = ScaleWeights<NonlinearCodes>;
 using IQ4_XS = SubScaleWeights<NonlinearCodes, 32>;
+using IQ3_S = CodebookWeights<codebooks::Iq3S>;
+using IQ3_XXS = CodebookWeights<codebooks::Iq3Xxs>;
 using MXFP4 = ExponentWeights;
 using Q4_G16 = ZeroPointWeights<4, 16>;
 using Q4_G32 = ZeroPointWeights<4, 32>;

@@ -7,7 +7,7 @@
 
 namespace dev {
 
-template <class WeightFormat, int Rows, int Columns>
+template <class WeightFormat, int Rows, int Columns, bool Scaled = false>
 struct TiledMatrix {
   using Format = WeightFormat;
   static constexpr TileGeometry geometry = tileGeometry(Format::encoding, Columns);
@@ -21,11 +21,19 @@ struct TiledMatrix {
   INGOT_INLINE const u8 *tile(u32 index) const {
     return reinterpret_cast<const u8 *>(this) + i64(lesser<u32>(index, tiles - 1)) * tileBytes;
   }
+
+  /// What every stored weight has yet to be multiplied by.
+  INGOT_INLINE float factor() const {
+    if constexpr (Scaled)
+      return *reinterpret_cast<const float *>(tile(tiles - 1) + tileBytes);
+    else
+      return 1;
+  }
 };
 
 /// Where a lane reads in each plane, in bytes from the start of a run.
 struct LaneOffsets {
-  u32 major, minor, scales, supers;
+  u32 major, minor, extra, scales, supers;
 };
 
 /// A `Plane` as a type.
@@ -47,7 +55,8 @@ template <class Source, class T>
 INGOT_INLINE T loadFromPlane(const u8 *tile, u32 block, u32 offset) {
   const u8 *address = tile + (Source::start + offsetInPlane<Source>(block, 0)) + offset;
   if constexpr (sizeof(T) < 4) {
-    return loadAligned<T>(address);
+    // LLVM may merge a generic load with one of a local variable, which then needs scratch memory.
+    return *(const __attribute__((address_space(1))) T *)address;
   } else {
     using Piece = Vec<u32, lesser<int>(sizeof(T), pieceBytes) / 4>;
     Array<Piece, sizeof(T) / sizeof(Piece)> pieces;
@@ -71,10 +80,14 @@ struct Fields {
 
   /// Group `index` of four fields, each from bit `position` of a byte.
   INGOT_INLINE u32 quad(int index, int position) const {
+    return shifted(index, position) & (((1 << Bits) - 1) << position) * 0x01010101u;
+  }
+
+  /// The same, with other fields left around them.
+  INGOT_INLINE u32 shifted(int index, int position) const {
     u32 word = words[index * Bits / 8];
     int shift = position - index * Bits % 8;
-    return (shift < 0 ? word >> -shift : word << shift) &
-           (((1 << Bits) - 1) << position) * 0x01010101u;
+    return shift < 0 ? word >> -shift : word << shift;
   }
 };
 
@@ -84,8 +97,9 @@ struct Fields<Source, 0, Parts> {
   INGOT_INLINE u32 quad(int /*index*/, int /*position*/) const { return 0; }
 };
 
-/// A lane's part of one unit of one row: 4 / `Parts` octets of each block, and the scales.
-template <class Weights, int Parts>
+/// A lane's part of one unit of one row: 4 / `Parts` octets of each block, and the scales. Unless
+/// `SharedCodebook` is false, the workgroup has copied the format's codebook to LDS.
+template <class Weights, int Parts, bool SharedCodebook = true>
 struct Fragment {
   using Format = typename Weights::Format;
   static constexpr TileGeometry geometry = Weights::geometry;
@@ -95,6 +109,7 @@ struct Fragment {
 
   using Major = PlaneType<geometry.major.start, geometry.major.runBlocks, geometry.major.runBytes>;
   using Minor = PlaneType<geometry.minor.start, geometry.minor.runBlocks, geometry.minor.runBytes>;
+  using Extra = PlaneType<geometry.extra.start, geometry.extra.runBlocks, geometry.extra.runBytes>;
   using Scales =
       PlaneType<geometry.scales.start, geometry.scales.runBlocks, geometry.scales.runBytes>;
   using Supers =
@@ -102,6 +117,7 @@ struct Fragment {
 
   Fields<Major, geometry.majorBits, Parts> major;
   [[no_unique_address]] Fields<Minor, geometry.minorBits, Parts> minor;
+  [[no_unique_address]] Fields<Extra, Format::encoding.extraBytes, Parts> extra;
   /// Words, so that a fragment in flight takes no more registers than it must.
   using Records = Array<typename Format::Record, ceilDivide(blocks, recordBlocks)>;
   Choose<(sizeof(Records) < 4), unsigned short, Array<u32, ceilDivide(sizeof(Records), 4)>> records;
@@ -111,7 +127,8 @@ struct Fragment {
   INGOT_INLINE static LaneOffsets offsetsOf(u32 blocks, u32 row, u32 part) {
     return {offsetInPlane<Major>(blocks, row, part * geometry.major.runBytes / Parts),
             offsetInPlane<Minor>(blocks, row, part * geometry.minor.runBytes / Parts / 4 * 4),
-            offsetInPlane<Scales>(blocks, row), offsetInPlane<Supers>(blocks, row)};
+            offsetInPlane<Extra>(blocks, row), offsetInPlane<Scales>(blocks, row),
+            offsetInPlane<Supers>(blocks, row)};
   }
 
   /// Keeps loads from moving up, and their addresses a scalar base plus these offsets.
@@ -119,6 +136,8 @@ struct Fragment {
     anchor(offsets.major);
     if constexpr (geometry.minorBits > 0)
       anchor(offsets.minor);
+    if constexpr (geometry.extra.runBytes > 0)
+      anchor(offsets.extra);
     if constexpr (Format::quantized)
       anchor(offsets.scales);
     if constexpr (geometry.supers.runBytes > 0)
@@ -128,6 +147,7 @@ struct Fragment {
   INGOT_INLINE void load(const u8 *tile, u32 block, LaneOffsets offsets, u32 part) {
     major.load(tile, block, offsets.major, part);
     minor.load(tile, block, offsets.minor, part);
+    extra.load(tile, block, offsets.extra, part);
     if constexpr (Format::quantized)
       records = loadFromPlane<Scales, decltype(records)>(tile, block, offsets.scales);
     if constexpr (geometry.supers.runBytes > 0)
@@ -147,7 +167,8 @@ struct Fragment {
   }
 
   INGOT_INLINE Scaling scaling(int block, u32 half) const {
-    return Format::scaling(bitCast<Records>(records)[block / recordBlocks], super, half);
+    return Format::scaling(bitCast<Records>(records)[block / recordBlocks], super,
+                           block % recordBlocks * 2 + half);
   }
 
   /// The half of its block that holds the lane's octet `index`.
@@ -181,13 +202,28 @@ struct Fragment {
 
 private:
   INGOT_INLINE Vec<u32, 2> bytes(int block, int index) const {
-    Vec<u32, 2> words;
-    INGOT_UNROLLED_FOR (int word = 0; word < 2; ++word) {
-      int quad = (index * blocks + block) * 2 + word;
-      words[word] = Format::toBytes(major.quad(quad, Format::position + geometry.minorBits) |
-                                    minor.quad(quad, Format::position));
-    }
-    return words;
+    int first = (index * blocks + block) * 2;
+    return {quadBytes(first), quadBytes(first + 1)};
+  }
+
+  INGOT_INLINE u32 quadBytes(int quad) const {
+    using Codebook = typename Format::Codebook;
+    if constexpr (isSame<Codebook, void>)
+      return Format::toBytes(major.quad(quad, Format::position + geometry.minorBits) |
+                             minor.quad(quad, Format::position));
+    else if constexpr (SharedCodebook)
+      return signedEntry(sharedLevels<Codebook>(), entryOffset(quad), minor.shifted(quad, 2));
+    else
+      return signedEntry(globalLevels<Codebook>.bytes, entryOffset(quad), minor.shifted(quad, 2));
+  }
+
+  INGOT_INLINE u32 entryOffset(int quad) const {
+    u32 low = major.words[quad / 4];
+    if constexpr (geometry.extra.runBytes == 0)
+      return (low >> quad % 4 * 8 & 0xff) * entryWeights;
+    // An octet's two offsets are put together side by side.
+    u32 pair = pickBytes(extra.quad(quad / 4, 0), low, quad % 4 < 2 ? 0x05010400 : 0x07030602);
+    return pair * entryWeights >> quad % 2 * 16 & 0xffff;
   }
 
   template <class T>
@@ -208,7 +244,7 @@ INGOT_INLINE Tile<Layout> tableRow(Layout layout, const Table *table, u32 row) {
     if (!holds(layout, run, 0))
       continue;
     u32 block = layout.column(run) / blockSize, part = layout.column(run) % blockSize / 8;
-    Fragment<Table, 4> unit;
+    Fragment<Table, 4, false> unit;
     unit.load(table->tile(row / matrixSize), 0, unit.offsetsOf(block, row % matrixSize, part),
               part);
     Octet<float> values = unit.template octet<float>(0, part, 0);
@@ -217,7 +253,7 @@ INGOT_INLINE Tile<Layout> tableRow(Layout layout, const Table *table, u32 row) {
         values = unit.template octet<float>(index, part, 0);
     INGOT_UNROLLED_FOR (int element = 0; element < 8; ++element)
       if (holds(layout, run, element))
-        tile.values[run][element] = values[element];
+        tile.values[run][element] = values[element] * table->factor();
   }
   return tile;
 }

@@ -21,13 +21,16 @@ std::string formatName(std::string_view scope, StringRef name) {
   return fmt::format("dev::{}::{}", scope, name.upper());
 }
 
-std::string tiledType(llm::StoredType weight) {
+std::string tiledType(MatrixType type) {
+  llm::StoredType weight = type.getWeight();
   StringRef format = stringifyEnum(weight.getFormat());
   ArrayRef<int64_t> shape = weight.getShape().take_back(2);
-  std::string matrix = instance("TiledMatrix", formatName("weights", format), shape[0], shape[1]);
+  std::string matrix =
+      instance("TiledMatrix", formatName("weights", format), shape[0], shape[1], type.getScaled());
   if (weight.getShape().size() == 2)
     return matrix;
-  return instance("MatrixStack", matrix, tiledBytes(*parseWeightType(format), shape[0], shape[1]));
+  Tiling tiling = {*parseWeightType(format), type.getScaled()};
+  return instance("MatrixStack", matrix, tiledBytes(tiling, shape[0], shape[1]));
 }
 
 bool isWritten(OpOperand &use) {
@@ -73,7 +76,7 @@ std::string deviceType(Type type) {
       .Case([](SegmentsType) { return "dev::Segment"; })
       .Case([](PicksType) { return "dev::Pick"; })
       .Case([](TokenRowsType) { return "dev::TokenRow"; })
-      .Case([](MatrixType matrix) { return tiledType(matrix.getWeight()); })
+      .Case([](MatrixType matrix) { return tiledType(matrix); })
       .Case([](RoutesType routes) {
         if (routes.getHeld() != 0)
           return instance("Route", routes.getExperts(), routes.getChoices(), routes.getNormalized(),

@@ -121,7 +121,8 @@ private:
     for (const Projection::Matrix &matrix : projection.matrices) {
       llm::StoredType stack = weightOf(matrix);
       auto one = kernel.getType<llm::StoredType>(stack.getFormat(), stack.getShape().drop_front());
-      matrices.push_back(PickMatrixOp::create(kernel, kernel.getType<MatrixType>(one),
+      bool scaled = cast<MatrixType>(matrix.stack.getType()).getScaled();
+      matrices.push_back(PickMatrixOp::create(kernel, kernel.getType<MatrixType>(one, scaled),
                                               kernel.parameter(matrix.stack), expert, matrix.count,
                                               matrix.index));
       kernel.describe(stringifyEnum(stack.getFormat()));

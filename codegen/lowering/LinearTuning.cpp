@@ -28,6 +28,8 @@ struct Demands {
   /// Multiply-adds that scale one integer sum.
   int64_t scalings = 2;
   bool quantized = false;
+  /// Of LDS.
+  int64_t codebookBytes = 0;
   int64_t elementBytes;
   int64_t blocks;
 };
@@ -36,6 +38,7 @@ Demands demandsOf(const LinearProblem &problem) {
   int64_t inputs = problem.activations.getWidth();
   Demands demands = {.elementBytes = problem.activations.getElementBytes(),
                      .blocks = problem.activations.getSize() / llm::blockElements};
+  SmallPtrSet<const Codebook *, 2> codebooks;
   for (llm::WeightFormat format : problem.formats) {
     WeightType type = *parseWeightType(stringifyEnum(format));
     dev::TileGeometry geometry = tileGeometry(type, inputs);
@@ -47,6 +50,8 @@ Demands demandsOf(const LinearProblem &problem) {
       continue;
     demands.quantized = true;
     const BlockLayout &layout = layoutOf(type);
+    if (layout.codebook && codebooks.insert(layout.codebook).second)
+      demands.codebookBytes += std::ssize(layout.codebook->levels);
     int64_t spans = divideCeil(llm::blockElements, layout.weights / std::max(layout.subBlocks, 1));
     demands.scalings =
         std::max(demands.scalings, 1 + spans * (layout.bias == BlockBias::None ? 1 : 2));
@@ -80,13 +85,15 @@ double matVecCycles(const Tuning &tuning, const LinearProblem &problem, const De
   int64_t roundWeights = demands.step * llm::blockElements * problem.matricesPerSegment;
 
   // Instructions of one lane: for a weight, for an input that it rounds, and around the loop.
-  constexpr double perWeight = 0.8, perInput = 8, fixed = 80;
+  constexpr double perInput = 8, fixed = 80;
+  double perWeight = demands.codebookBytes != 0 ? 1.8 : 0.8;
   double instructions = threads * (rounds * roundWeights * perWeight + fixed);
   double inputBytes = problem.activations.getRowBytes();
   if (problem.roundsInput) {
     instructions += inputs * perInput;
     inputBytes = 2 * inputs * sizeof(float);
   }
+  inputBytes += demands.codebookBytes;
   double issue = groupsPerUnit * (instructions / lanesPerCycle + inputBytes / cacheBytesPerCycle);
 
   constexpr int64_t bitsInFlightPerLane = 8 * 128;
@@ -151,6 +158,7 @@ double matMulCycles(const Tuning &tuning, const LinearProblem &problem, const De
   double product = 2 * matrixSize * blockWeights / operationsPerCycle +
                    (integers ? sums * demands.scalings / lanesPerCycle : 0);
   double decoding = !demands.quantized ? 0 : integers ? 0.6 : 2.5;
+  decoding += demands.codebookBytes != 0 ? 1 : 0;
   double copies = target.family.operandCopies, inputBytes = blockWeights * demands.elementBytes;
   double cycles =
       tokenTiles * panels * product +
@@ -170,8 +178,8 @@ double matMulCycles(const Tuning &tuning, const LinearProblem &problem, const De
 } // namespace
 
 bool Tuning::fitsMatVec(ActivationsType activations) const {
-  constexpr int64_t partialSumBytes = 8 * 1024;
-  return activations.getLdsBytes() + partialSumBytes <= target.family.ldsBytesPerWorkgroup;
+  constexpr int64_t sumAndCodebookBytes = 8 * 1024;
+  return activations.getLdsBytes() + sumAndCodebookBytes <= target.family.ldsBytesPerWorkgroup;
 }
 
 bool Tuning::roundsInMatVec(LinearProblem problem) const {
@@ -210,7 +218,8 @@ MatMulType Tuning::matMul(const LinearProblem &problem, int64_t width, int64_t f
         auto shape =
             MatMulType::get(context, width, firstGroup, waves, tiles, tokenTiles, demands.step);
         if (matMulRegisters(*this, problem, demands, shape) <= registers &&
-            shape.getLdsBytes(problem.activations) <= target.family.ldsBytesPerWorkgroup)
+            shape.getLdsBytes(problem.activations) + demands.codebookBytes <=
+                target.family.ldsBytesPerWorkgroup)
           best.offer(shape, matMulCycles(*this, problem, demands, shape));
       }
     }

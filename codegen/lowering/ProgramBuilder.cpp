@@ -57,20 +57,36 @@ Value ProgramBuilder::floats(int64_t count) {
   return scratch(bufferOf(builder.getF32Type()), count * int64_t{sizeof(float)});
 }
 
+/// One float matrix makes the others that share its input multiply floats too.
+static bool multipliesFloats(Operation *user) {
+  auto isFloat = [](Value matrix) {
+    return !cast<llm::StoredType>(matrix.getType()).isQuantized();
+  };
+  if (auto experts = dyn_cast<llm::ExpertsOp>(user))
+    return isFloat(experts.getGate()) || isFloat(experts.getUpSource()) ||
+           isFloat(experts.getDown());
+  return isa<llm::LinearOp>(user) &&
+         llvm::any_of(user->getBlock()->getOps<llm::LinearOp>(),
+                      [&](llm::LinearOp linear) { return isFloat(linear.getWeight()); });
+}
+
 Value ProgramBuilder::matrix(Value weight, ArrayRef<int64_t> shape) {
   auto source = weight.getDefiningOp<llm::WeightOp>();
   llm::StoredType stored = source.getType();
   llm::WeightFormat format = stored.getFormat();
   // A table that is also multiplied is stored once, as the multiplication needs it.
-  if (!stored.isQuantized() &&
-      llvm::any_of(weight.getUsers(), llvm::IsaPred<llm::LinearOp, llm::ExpertsOp>))
-    format =
-        selection.floatActivations().isF16() ? llm::WeightFormat::F16 : llm::WeightFormat::BF16;
+  bool multiplied = llvm::any_of(weight.getUsers(), llvm::IsaPred<llm::LinearOp, llm::ExpertsOp>);
+  bool halves =
+      selection.activations.isF16() ||
+      (selection.floatActivations().isF16() && llvm::any_of(weight.getUsers(), multipliesFloats));
+  if (multiplied && !stored.isQuantized())
+    format = halves ? llm::WeightFormat::F16 : llm::WeightFormat::BF16;
   else if (format == llm::WeightFormat::F8E4M3 || format == llm::WeightFormat::F8E5M2)
     format = llm::WeightFormat::F16;
   auto tiled =
       llm::StoredType::get(builder.getContext(), format, shape.empty() ? stored.getShape() : shape);
-  return once<WeightOp>(MatrixType::get(builder.getContext(), tiled), source.getName());
+  return once<WeightOp>(MatrixType::get(builder.getContext(), tiled, multiplied && halves),
+                        source.getName());
 }
 
 Value ProgramBuilder::vector(Value weight) {

@@ -1,1 +1,1 @@
-ingot_library(ingot_packing Packing.cpp LINK ingot_weights)
+ingot_library(ingot_packing Packing.cpp Scaling.cpp LINK ingot_weights)

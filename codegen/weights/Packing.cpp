@@ -1,6 +1,7 @@
 #include "codegen/weights/Packing.h"
 
-#include "compiler/weights/Blocks.h"
+#include "codegen/device/Codebooks.h"
+#include "codegen/weights/Scaling.h"
 
 #include <algorithm>
 #include <cmath>
@@ -25,6 +26,8 @@ dev::Encoding encodingOf(WeightType type) {
   if (!isQuantized(type))
     return {.codeBits = static_cast<int>(8 * bytesOf(type, 1))};
   const BlockLayout &layout = layoutOf(type);
+  if (layout.codebook)
+    return dev::codebookEncoding(layout.codebook->indexBits);
   if (layout.subBlocks == 0)
     return {.codeBits = layout.codeBits,
             .recordBytes = headerBytes(layout) * dev::ceilDivide(blockSize, layout.weights),
@@ -34,19 +37,20 @@ dev::Encoding encodingOf(WeightType type) {
           .superBytes = headerBytes(layout)};
 }
 
-/// Writes rows into one tile.
+/// Writes rows, times 2^`exponent`, into one tile.
 class TileWriter {
 public:
-  TileWriter(const Tensor &matrix, WeightType type)
-      : matrix(matrix), type(type), geometry(tileGeometry(type, matrix.columns())),
-        tile(geometry.bytes()), source(bytesOf(type, matrix.columns())) {}
+  TileWriter(const Tensor &matrix, WeightType type, int exponent)
+      : matrix(matrix), type(type), exponent(exponent),
+        geometry(tileGeometry(type, matrix.columns())), tile(geometry.bytes()),
+        source(bytesOf(type, matrix.columns())) {}
 
   Result<std::span<const std::byte>> write(int64_t firstRow) {
     int64_t rows = std::min<int64_t>(matrixSize, matrix.rows() - firstRow);
     if (rows < matrixSize)
       std::ranges::fill(tile, std::byte{0});
     for (row = 0; row < rows; ++row) {
-      if (matrix.type == type)
+      if (matrix.type == type && (exponent == 0 || isQuantized(type)))
         matrix.readRow(firstRow + row, source);
       else
         INGOT_TRY(convertRow(firstRow + row));
@@ -63,6 +67,8 @@ public:
 private:
   Status convertRow(int64_t index) {
     std::vector<float> values = matrix.decodeRow(index);
+    for (float gain = std::ldexp(1.0F, exponent); float &value : values)
+      value *= gain;
     constexpr float firstF16Overflow = 65520;
     auto overflows = [](float value) {
       return std::isfinite(value) && std::abs(value) >= firstF16Overflow;
@@ -76,12 +82,18 @@ private:
 
   void writeBlocks(const BlockLayout &layout) {
     unpackBlocks(type, source, blocks);
+    if (exponent != 0)
+      scaleBlocks(layout, exponent, blocks);
     blocks.codes.resize(geometry.blocks * blockSize);
-    // Flipping the top bit turns a code with an offset into two's complement.
-    uint8_t flip = layout.levels ? 0 : 1 << (layout.codeBits - 1);
-    for (uint8_t &code : blocks.codes)
-      code ^= flip;
-    writeFields(geometry.major, geometry.majorBits, geometry.minorBits);
+    if (layout.codebook) {
+      writeIndices();
+    } else {
+      // Flipping the top bit turns a code with an offset into two's complement.
+      uint8_t flip = layout.levels ? 0 : 1 << (layout.codeBits - 1);
+      for (uint8_t &code : blocks.codes)
+        code ^= flip;
+      writeFields(geometry.major, geometry.majorBits, geometry.minorBits);
+    }
     writeFields(geometry.minor, geometry.minorBits, 0);
 
     int size = headerBytes(layout);
@@ -93,6 +105,17 @@ private:
       writeSubScales(layout);
   }
 
+  /// Calls `visit` with the first weight of each group of four, in the order of the planes.
+  template <class Visit>
+  void forEachQuad(Visit visit) const {
+    for (int first = 0; first < geometry.blocks; first += geometry.unitBlocks)
+      for (int octet = 0; octet < blockSize / 8; ++octet)
+        for (int block = first; block < first + geometry.unitBlocks; ++block) {
+          visit(block * blockSize + 8 * octet);
+          visit(block * blockSize + 8 * octet + 4);
+        }
+  }
+
   /// The `bits` bits of each code that lie above its lowest `skipped`.
   void writeFields(const dev::Plane &plane, int bits, int skipped) {
     if (bits == 0)
@@ -100,18 +123,29 @@ private:
     words.assign(plane.runs * plane.runBytes / sizeof(uint32_t), 0);
     uint32_t mask = ((1 << bits) - 1) * 0x01010101U;
     size_t field = 0;
-    for (int first = 0; first < geometry.blocks; first += geometry.unitBlocks) {
-      for (int octet = 0; octet < blockSize / 8; ++octet) {
-        for (int block = first; block < first + geometry.unitBlocks; ++block) {
-          std::array<uint32_t, 2> quads;
-          std::memcpy(quads.data(), &blocks.codes[block * blockSize + 8 * octet], sizeof quads);
-          for (uint32_t quad : quads) {
-            words[field / 8] |= (quad >> skipped & mask) << field % 8;
-            field += bits;
-          }
-        }
-      }
-    }
+    forEachQuad([&](int weight) {
+      uint32_t quad = 0;
+      std::memcpy(&quad, &blocks.codes[weight], sizeof quad);
+      words[field / 8] |= (quad >> skipped & mask) << field % 8;
+      field += bits;
+    });
+    dealWords(plane);
+  }
+
+  void writeIndices() {
+    line.clear();
+    words.assign(geometry.extra.runs, 0);
+    forEachQuad([&](int weight) {
+      uint32_t index = blocks.indices[weight / dev::entryWeights];
+      size_t quad = line.size();
+      line.push_back(static_cast<std::byte>(index));
+      words[quad / 32] |= index >> 8 << (quad % 4 * 8 + quad % 32 / 4);
+    });
+    deal(geometry.major);
+    dealWords(geometry.extra);
+  }
+
+  void dealWords(const dev::Plane &plane) {
     std::span<const std::byte> bytes = std::as_bytes(std::span(words));
     line.assign(bytes.begin(), bytes.end());
     deal(plane);
@@ -121,7 +155,9 @@ private:
     line.clear();
     for (size_t index = 0; index < blocks.subScales.size(); ++index) {
       auto scale = static_cast<std::byte>(blocks.subScales[index] - layout.subScaleOffset);
-      if (layout.bias != BlockBias::Subtracted)
+      if (layout.codebook && index % 2 == 1)
+        line.back() |= scale << 4;
+      else if (layout.bias != BlockBias::Subtracted)
         line.push_back(scale);
       else if (auto minimum = std::byte{blocks.subMinimums[index]}; subScalesPerBlock(layout) == 1)
         line.insert(line.end(), {scale, minimum});
@@ -142,6 +178,7 @@ private:
 
   const Tensor &matrix;
   WeightType type;
+  int exponent;
   dev::TileGeometry geometry;
   std::vector<std::byte> tile;
   int64_t row = 0;
@@ -159,17 +196,22 @@ dev::TileGeometry tileGeometry(WeightType type, int64_t columns) {
   return dev::tileGeometry(encodingOf(type), columns);
 }
 
-int64_t tiledBytes(WeightType type, int64_t rows, int64_t columns) {
-  return int64_t{dev::ceilDivide(rows, matrixSize)} * tileGeometry(type, columns).bytes();
+int64_t tiledBytes(Tiling tiling, int64_t rows, int64_t columns) {
+  return int64_t{dev::ceilDivide(rows, matrixSize)} * tileGeometry(tiling.type, columns).bytes() +
+         (tiling.scaled ? dev::factorBytes : 0);
 }
 
-Status packTiled(const Tensor &matrix, WeightType type, const ByteSink &sink) {
-  TileWriter writer(matrix, type);
+Status packTiled(const Tensor &matrix, Tiling tiling, const ByteSink &sink) {
+  int exponent = tiling.scaled ? scalingExponent(matrix) : 0;
+  TileWriter writer(matrix, tiling.type, exponent);
   for (int64_t row = 0; row < matrix.rows(); row += matrixSize) {
     INGOT_ASSIGN(std::span<const std::byte> tile, writer.write(row));
     INGOT_TRY(sink(tile));
   }
-  return {};
+  if (!tiling.scaled)
+    return {};
+  std::array<float, dev::factorBytes / sizeof(float)> factor = {std::ldexp(1.0F, -exponent)};
+  return sink(std::as_bytes(std::span(factor)));
 }
 
 } // namespace ingot

@@ -9,11 +9,17 @@ namespace ingot {
 
 using ByteSink = std::function<Status(std::span<const std::byte>)>;
 
-dev::TileGeometry tileGeometry(WeightType type, int64_t columns);
-int64_t tiledBytes(WeightType type, int64_t rows, int64_t columns);
+/// How kernels want a matrix. TileGeometry.h says what `scaled` means.
+struct Tiling {
+  WeightType type;
+  bool scaled = false;
+};
 
-/// Streams a matrix in the tiled layout of `type`, a tile at a time. Quantized blocks are
-/// rearranged without loss; floats are rounded to `type`, and one that overflows it is an error.
-Status packTiled(const Tensor &matrix, WeightType type, const ByteSink &sink);
+dev::TileGeometry tileGeometry(WeightType type, int64_t columns);
+int64_t tiledBytes(Tiling tiling, int64_t rows, int64_t columns);
+
+/// Streams a matrix in the tiled layout, a tile at a time. Quantized blocks are rearranged without
+/// loss; floats are rounded to the tiling's type, and one that overflows it is an error.
+Status packTiled(const Tensor &matrix, Tiling tiling, const ByteSink &sink);
 
 } // namespace ingot

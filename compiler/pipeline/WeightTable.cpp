@@ -9,11 +9,11 @@ using namespace mlir;
 namespace ingot {
 
 /// Each matrix is tiled on its own, so that kernels find an expert's by an offset.
-static Status packStack(const Tensor &tensor, int64_t matrices, WeightType type,
+static Status packStack(const Tensor &tensor, int64_t matrices, Tiling tiling,
                         const ByteSink &sink) {
   int64_t rows = tensor.rows() / matrices;
   for (int64_t index = 0; index < matrices; ++index)
-    INGOT_TRY(packTiled(sliceRows(tensor, index * rows, rows), type, sink));
+    INGOT_TRY(packTiled(sliceRows(tensor, index * rows, rows), tiling, sink));
   return {};
 }
 
@@ -27,7 +27,8 @@ uint32_t WeightTable::indexOf(std::pair<Attribute, Type> key, const Entry &entry
 uint32_t WeightTable::indexOf(StringAttr name, Type type) {
   Entry entry = {name.str()};
   if (auto matrix = dyn_cast<kernel::MatrixType>(type)) {
-    entry.tiledType = parseWeightType(stringifyEnum(matrix.getWeight().getFormat()));
+    entry.tiling = {*parseWeightType(stringifyEnum(matrix.getWeight().getFormat())),
+                    matrix.getScaled()};
     entry.matrices = llvm::product_of(matrix.getWeight().getShape().drop_back(2));
   }
   return indexOf({name, type}, entry);
@@ -69,11 +70,11 @@ schema::WeightT WeightTable::describe(const Entry &entry) const {
   }
   weight.shape = entry.table ? std::vector{entry.table.getSize()} : weights.at(entry.name).shape;
   int64_t bytes = llvm::product_of(weight.shape) * sizeof(float);
-  if (entry.tiledType) {
-    weight.layout = fmt::format("tiled {}", nameOf(*entry.tiledType));
+  if (entry.tiling) {
+    weight.layout = fmt::format("tiled {}", nameOf(entry.tiling->type));
     const Tensor &tensor = weights.at(entry.name);
     bytes = entry.matrices *
-            tiledBytes(*entry.tiledType, tensor.rows() / entry.matrices, tensor.columns());
+            tiledBytes(*entry.tiling, tensor.rows() / entry.matrices, tensor.columns());
   } else {
     weight.layout = entry.table && entry.table.getElementType().isInteger() ? "i32" : "f32";
   }
@@ -103,11 +104,11 @@ Result<std::vector<std::unique_ptr<schema::WeightT>>> WeightTable::write(artifac
       INGOT_TRY(sink(std::as_bytes(std::span(entry.table.getRawData()))));
     } else if (entry.constant) {
       INGOT_TRY(writeConstant(*entry.constant, sink));
-    } else if (!entry.tiledType) {
+    } else if (!entry.tiling) {
       std::vector<float> values = weights.at(entry.name).decodeAll();
       INGOT_TRY(sink(std::as_bytes(std::span(values))));
     } else if (Status packed =
-                   packStack(weights.at(entry.name), entry.matrices, *entry.tiledType, sink);
+                   packStack(weights.at(entry.name), entry.matrices, *entry.tiling, sink);
                !packed) {
       INGOT_TRY(written);
       return fail("the tensor '{}' {}", entry.name, packed.error().message);

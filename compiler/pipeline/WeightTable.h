@@ -2,6 +2,7 @@
 #pragma once
 
 #include "artifact/Writer.h"
+#include "codegen/weights/Packing.h"
 #include "compiler/graph/Constant.h"
 #include "dialects/kernel/KernelDialect.h"
 
@@ -27,7 +28,7 @@ private:
   struct Entry {
     std::string name;
     /// Set for a tiled matrix.
-    std::optional<WeightType> tiledType;
+    std::optional<Tiling> tiling;
     /// How many matrices its rows make: more than one for experts.
     int64_t matrices = 1;
     /// Set for a table that the compiler computed.

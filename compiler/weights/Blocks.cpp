@@ -1,5 +1,6 @@
 #include "compiler/weights/Blocks.h"
 
+#include "codegen/device/Codebooks.h"
 #include "compiler/weights/NarrowFloats.h"
 
 #include <algorithm>
@@ -15,6 +16,7 @@ struct Fields {
   uint8_t *subScales;
   uint8_t *subMinimums;
   uint8_t *codes;
+  uint16_t *indices;
 };
 
 /// ggml packs all its narrow fields alike: each run of `Run` bytes gives its lowest `Bits` bits,
@@ -32,14 +34,15 @@ void spread(const std::array<uint8_t, Bytes> &packed, uint8_t *__restrict fields
   }
 }
 
-/// Gives each of 32 codes its fifth bit, eight codes at a time.
-void spreadFifthBits(const std::array<uint8_t, 4> &packed, uint8_t *codes) {
+/// Gives each code its bit `Shift` from consecutive bits, eight codes at a time.
+template <int Shift, size_t Bytes>
+void spreadBits(const std::array<uint8_t, Bytes> &packed, uint8_t *codes) {
   for (size_t byte = 0; byte < packed.size(); ++byte) {
     // Byte i keeps bit i of its copy, and the sum carries that into its top bit.
     uint64_t kept = (packed[byte] * 0x0101010101010101ULL) & 0x8040201008040201;
     uint64_t eight = 0;
     std::memcpy(&eight, codes + 8 * byte, sizeof eight);
-    eight |= ((kept + 0x7f7f7f7f7f7f7f7f) & 0x8080808080808080) >> 3;
+    eight |= ((kept + 0x7f7f7f7f7f7f7f7f) & 0x8080808080808080) >> (7 - Shift);
     std::memcpy(codes + 8 * byte, &eight, sizeof eight);
   }
 }
@@ -123,7 +126,7 @@ struct BlockQ5Centered {
   void unpack(Fields &fields) const {
     fields.header = {scale};
     spread<4, 16>(low, fields.codes);
-    spreadFifthBits(high, fields.codes);
+    spreadBits<4>(high, fields.codes);
   }
 };
 
@@ -137,7 +140,7 @@ struct BlockQ5WithMinimum {
   void unpack(Fields &fields) const {
     fields.header = header;
     spread<4, 16>(low, fields.codes);
-    spreadFifthBits(high, fields.codes);
+    spreadBits<4>(high, fields.codes);
   }
 };
 
@@ -262,6 +265,60 @@ struct BlockIQ4XS {
   }
 };
 
+template <class Book>
+constexpr dev::CodebookLevels<Book> codebookLevels = dev::levelsOf<Book>();
+template <class Book>
+constexpr Codebook codebook = {codebookLevels<Book>.bytes, Book::indexBits, Book::step};
+
+template <class Book>
+constexpr BlockLayout codebookLayout(int bytes) {
+  return {.weights = 256,
+          .bytes = bytes,
+          .codeBits = 1,
+          .codebook = &codebook<Book>,
+          .subBlocks = 8,
+          .subScaleBits = 4};
+}
+
+struct BlockIQ3S {
+  static constexpr BlockLayout layout = codebookLayout<dev::codebooks::Iq3S>(110);
+  uint16_t scale;
+  std::array<uint8_t, 64> low;
+  std::array<uint8_t, 8> high;
+  std::array<uint8_t, 32> signs;
+  std::array<uint8_t, 4> scales;
+
+  void unpack(Fields &fields) const {
+    fields.header = {scale};
+    spread<4, 1>(scales, fields.subScales);
+    spreadBits<0>(signs, fields.codes);
+    for (size_t i = 0; i < low.size(); ++i)
+      fields.indices[i] = low[i] | (high[i / 8] >> i % 8 & 1) << 8;
+  }
+};
+
+struct BlockIQ3XXS {
+  static constexpr BlockLayout layout = codebookLayout<dev::codebooks::Iq3Xxs>(98);
+  uint16_t scale;
+  std::array<uint8_t, 64> indices;
+  /// For each sub-block, four times seven signs, and then its scale.
+  std::array<std::array<uint8_t, 4>, 8> words;
+
+  void unpack(Fields &fields) const {
+    fields.header = {scale};
+    std::ranges::copy(indices, fields.indices);
+    std::array<uint8_t, 32> signs;
+    for (size_t i = 0; i < signs.size(); ++i) {
+      auto word = std::bit_cast<uint32_t>(words[i / 4]);
+      fields.subScales[i / 4] = word >> 28;
+      uint32_t seven = word >> i % 4 * 7 & 127;
+      // Of eight weights, an even number are negative.
+      signs[i] = seven | std::popcount(seven) << 7;
+    }
+    spreadBits<0>(signs, fields.codes);
+  }
+};
+
 template <int Bits, int Size>
 struct Group {
   static constexpr BlockLayout layout = {.weights = Size,
@@ -282,17 +339,20 @@ void unpackAll(std::span<const std::byte> bytes, UnpackedBlocks &unpacked) {
   constexpr BlockLayout layout = Block::layout;
   static_assert(sizeof(Block) == layout.bytes);
   constexpr int subMinimums = layout.bias == BlockBias::Subtracted ? layout.subBlocks : 0;
+  constexpr int indices = layout.codebook ? layout.weights / dev::entryWeights : 0;
   size_t count = bytes.size() / layout.bytes;
   unpacked.headers.resize(count);
   unpacked.subScales.assign(count * layout.subBlocks, 0);
   unpacked.subMinimums.assign(count * subMinimums, 0);
   unpacked.codes.assign(count * layout.weights, 0);
+  unpacked.indices.resize(count * indices);
   for (size_t index = 0; index < count; ++index) {
     Block block;
     std::memcpy(&block, &bytes[index * sizeof block], sizeof block);
     Fields fields = {.subScales = unpacked.subScales.data() + index * layout.subBlocks,
                      .subMinimums = unpacked.subMinimums.data() + index * subMinimums,
-                     .codes = unpacked.codes.data() + index * layout.weights};
+                     .codes = unpacked.codes.data() + index * layout.weights,
+                     .indices = unpacked.indices.data() + index * indices};
     block.unpack(fields);
     unpacked.headers[index] = fields.header;
   }
@@ -316,6 +376,7 @@ constexpr std::array blockTypes = {
     describe<BlockQ3K>(WeightType::Q3_K),           describe<BlockQ4K>(WeightType::Q4_K),
     describe<BlockQ5K>(WeightType::Q5_K),           describe<BlockQ6K>(WeightType::Q6_K),
     describe<BlockIQ4NL>(WeightType::IQ4_NL),       describe<BlockIQ4XS>(WeightType::IQ4_XS),
+    describe<BlockIQ3S>(WeightType::IQ3_S),         describe<BlockIQ3XXS>(WeightType::IQ3_XXS),
     describe<BlockMXFP4>(WeightType::MXFP4),        describe<Group<4, 16>>(WeightType::Q4_G16),
     describe<Group<4, 32>>(WeightType::Q4_G32),     describe<Group<4, 64>>(WeightType::Q4_G64),
     describe<Group<4, 128>>(WeightType::Q4_G128),   describe<Group<8, 16>>(WeightType::Q8_G16),
@@ -328,7 +389,17 @@ const BlockType &blockTypeOf(WeightType type) {
   return *std::ranges::find(blockTypes, type, &BlockType::type);
 }
 
-void decodeLevels(const BlockLayout &layout, const uint8_t *codes, std::span<float> values) {
+void decodeLevels(const BlockLayout &layout, const UnpackedBlocks &unpacked,
+                  std::span<float> values) {
+  const uint8_t *codes = unpacked.codes.data();
+  if (layout.codebook) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      size_t entry = unpacked.indices[i / dev::entryWeights];
+      int level = layout.codebook->levels[entry * dev::entryWeights + i % dev::entryWeights];
+      values[i] = float(codes[i] ? -level : level);
+    }
+    return;
+  }
   if (layout.levels) {
     for (size_t i = 0; i < values.size(); ++i)
       values[i] = layout.levels[codes[i]];
@@ -383,14 +454,16 @@ void packGroups(WeightType type, const UnpackedBlocks &unpacked, std::span<std::
 void decodeUnpacked(WeightType type, const UnpackedBlocks &unpacked, std::span<float> values) {
   const BlockLayout layout = layoutOf(type);
   assert(values.size() <= unpacked.codes.size());
-  decodeLevels(layout, unpacked.codes.data(), values);
+  decodeLevels(layout, unpacked, values);
   size_t runWeights = layout.weights / std::max(layout.subBlocks, 1);
   for (size_t run = 0, first = 0; first < values.size(); ++run, first += runWeights) {
     BlockHeader header = unpacked.headers[first / layout.weights];
     float step =
         layout.hasExponentScale ? std::ldexp(1.0F, header.scale - 128) : fromF16(header.scale);
     float bias = fromF16(header.bias);
-    if (layout.subBlocks != 0)
+    if (layout.codebook)
+      step *= float(2 * unpacked.subScales[run] + 1) * layout.codebook->step;
+    else if (layout.subBlocks != 0)
       step *= float(int8_t(unpacked.subScales[run]) - layout.subScaleOffset);
     if (layout.bias == BlockBias::Subtracted)
       bias *= float(unpacked.subMinimums[run]);

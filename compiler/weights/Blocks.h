@@ -23,15 +23,27 @@ enum class BlockBias {
   ZeroPoint,  ///< weight = step * (level - bias)
 };
 
+/// One of codegen/device/Codebooks.h.
+struct Codebook {
+  /// Of every entry, end to end.
+  std::span<const uint8_t> levels;
+  int indexBits;
+  float step;
+};
+
 /// How the fields of a type's block make a weight. A level is `levels[code]` or, without a table,
 /// `code - codeOffset`. The step is the header's scale, times `int8_t(subScale) - subScaleOffset`
 /// if the block has sub-blocks.
+///
+/// With a codebook, a level comes from an entry, and a code is its sign bit. The step is the
+/// header's scale, times `2 * subScale + 1`, times the codebook's step.
 struct BlockLayout {
   int weights;
   int bytes;
   int codeBits;
   int codeOffset = 0;
   const int8_t *levels = nullptr;
+  const Codebook *codebook = nullptr;
   /// Runs of weights that have a sub-scale of their own.
   int subBlocks = 0;
   /// Of a sub-scale, and of a sub-minimum.
@@ -63,6 +75,8 @@ struct UnpackedBlocks {
   std::vector<uint8_t> subMinimums;
   /// One for each weight, in order. Q8_0's signed bytes are offset by 128.
   std::vector<uint8_t> codes;
+  /// One for each entry's worth of weights, with a codebook only.
+  std::vector<uint16_t> indices;
 };
 
 /// `bytes` is a whole number of blocks, at any address.

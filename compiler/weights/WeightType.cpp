@@ -137,6 +137,8 @@ constexpr auto formats = std::to_array<Format>({
     {WeightType::Q6_K, "q6_k"},
     {WeightType::IQ4_NL, "iq4_nl"},
     {WeightType::IQ4_XS, "iq4_xs"},
+    {WeightType::IQ3_S, "iq3_s"},
+    {WeightType::IQ3_XXS, "iq3_xxs"},
     {WeightType::MXFP4, "mxfp4"},
     {WeightType::Q4_G16, "q4_g16"},
     {WeightType::Q4_G32, "q4_g32"},

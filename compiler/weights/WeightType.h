@@ -28,6 +28,8 @@ enum class WeightType {
   Q6_K,
   IQ4_NL,
   IQ4_XS,
+  IQ3_S,
+  IQ3_XXS,
   MXFP4,
   // The grouped types, for GPTQ, AWQ and MatMulNBits. A block is an f16 scale, an f16 zero point
   // and 16 to 128 unsigned codes, for scale * (code - zero). Neighbouring 4-bit codes share a byte,

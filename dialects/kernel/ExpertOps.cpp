@@ -42,6 +42,8 @@ LogicalResult PickMatrixOp::verify() {
   if (stack.getShape().size() != 3 || stack.getShape().drop_front() != matrix.getShape() ||
       stack.getFormat() != matrix.getFormat())
     return emitOpError() << "cannot find " << matrix << " in " << stack;
+  if (getStack().getType().getScaled() != getType().getScaled())
+    return emitOpError("needs a scaled matrix from a scaled stack, and from no other");
   if (getIndex() >= getCount())
     return emitOpError() << "cannot pick matrix " << getIndex() << " of an expert's " << getCount();
   return success();

@@ -82,8 +82,16 @@ def Kernel_TokenRowsType : Kernel_Type<"TokenRows", "token_rows"> {
 
 def Kernel_MatrixType : Kernel_Type<"Matrix", "matrix"> {
   let summary = "a weight in the tiled layout; with three axes, a stack of such matrices";
-  let parameters = (ins "::ingot::llm::StoredType":$weight);
-  let assemblyFormat = "`<` qualified($weight) `>`";
+  let description = [{
+    A `scaled` matrix is stored times a power of two, so that f16 holds its weights whatever their
+    size. Products and lookups undo that.
+  }];
+  let parameters = (ins "::ingot::llm::StoredType":$weight,
+                        DefaultValuedParameter<"bool", "false">:$scaled);
+  let builders = [TypeBuilder<(ins "::ingot::llm::StoredType":$weight), [{
+    return $_get($_ctxt, weight, false);
+  }]>];
+  let assemblyFormat = "`<` qualified($weight) (`,` `scaled` `=` $scaled^)? `>`";
 }
 
 def Kernel_ActivationsType : Kernel_StructType<"Activations", "activations"> {

@@ -44,7 +44,8 @@ def Llm_WeightFormat : Llm_Enum<"WeightFormat", "weight format", [
   I32EnumAttrCase<"Q4_G16", 18, "q4_g16">, I32EnumAttrCase<"Q4_G32", 19, "q4_g32">,
   I32EnumAttrCase<"Q4_G64", 20, "q4_g64">, I32EnumAttrCase<"Q4_G128", 21, "q4_g128">,
   I32EnumAttrCase<"Q8_G16", 22, "q8_g16">, I32EnumAttrCase<"Q8_G32", 23, "q8_g32">,
-  I32EnumAttrCase<"Q8_G64", 24, "q8_g64">, I32EnumAttrCase<"Q8_G128", 25, "q8_g128">]>;
+  I32EnumAttrCase<"Q8_G64", 24, "q8_g64">, I32EnumAttrCase<"Q8_G128", 25, "q8_g128">,
+  I32EnumAttrCase<"IQ3_S", 26, "iq3_s">, I32EnumAttrCase<"IQ3_XXS", 27, "iq3_xxs">]>;
 
 def Llm_CacheFormat : Llm_Enum<"CacheFormat", "cache format", [
   I32EnumAttrCase<"F16", 0, "f16">, I32EnumAttrCase<"BF16", 1, "bf16">,

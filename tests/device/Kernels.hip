@@ -49,6 +49,13 @@ void thin(const Normed *input, const TiledMatrix<weights::Q6_K, 4096, 4096> *a, 
   storeActivations(product, out, product);
 }
 
+INGOT_KERNEL(threads)
+void codebooks(const Normed *input, const TiledMatrix<weights::IQ3_S, 4096, 4096> *a,
+               const TiledMatrix<weights::IQ3_XXS, 4096, 4096, true> *b, float *out) {
+  auto products = matVec(MatVecLayout<4096, 0, 4, 32>(), input, a, b);
+  store(map<gate>(products[0], products[1]), out);
+}
+
 using Queries = Strip<32, 128, 16, 8>;
 using Keys = Strip<8, 128, 16, 8>;
 using Cache = PagedCache<cache::Q8_0, cache::Q5_1, 8, 128, 256>;

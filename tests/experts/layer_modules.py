@@ -19,6 +19,17 @@ def tensor(*shape):
     return f"tensor<?x{'x'.join(map(str, shape))}xf32>"
 
 
+def random_codebook_blocks(values, kind):
+    """Blocks whose weights are as large as these. The gguf package cannot round to a codebook."""
+    weights, size = gguf.GGML_QUANT_SIZES[kind]
+    random = np.random.default_rng(np.abs(values[0, 0, :4] * 1e6).astype(int))
+    blocks = random.integers(256, size=(values.size // weights, size), dtype=np.uint8)
+    scales = blocks[:, :2].view(np.float16)
+    scales[:] = 1
+    scales[:] = values.std() / gguf.quants.dequantize(blocks, kind).std()
+    return blocks.reshape(*values.shape[:-1], -1)
+
+
 class Module:
     """The text of a decoder, and its weights as they are stored and as numbers."""
 
@@ -35,7 +46,10 @@ class Module:
     def weight(self, name, values, kind="F32"):
         """Returns the weight's value and its type."""
         kind = gguf.GGMLQuantizationType[kind]
-        data = gguf.quants.quantize(np.asarray(values, np.float32), kind)
+        if kind.name.startswith("IQ3"):
+            data = random_codebook_blocks(values, kind)
+        else:
+            data = gguf.quants.quantize(np.asarray(values, np.float32), kind)
         self.stored[name] = data, kind
         self.values[name] = gguf.quants.dequantize(data, kind).astype(np.float64)
         stored = f"!llm.weight<{kind.name.lower()}, {'x'.join(map(str, values.shape))}>"

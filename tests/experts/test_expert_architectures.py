@@ -68,9 +68,13 @@ WIDE = {
 }
 
 
-@pytest.mark.sweep
-@pytest.mark.parametrize(("mix", "target"), [("Q4_K_M", "gfx1201"), ("IQ4_XS", "gfx908")])
-@pytest.mark.parametrize("name", WIDE)
+MIXES = [("Q4_K_M", "gfx1201"), ("IQ4_XS", "gfx908"), ("IQ3_S", "gfx1151")]
+
+
+@pytest.mark.parametrize(
+    ("name", "mix", "target"),
+    cases([(name, *mix) for name in WIDE for mix in MIXES], quick=[("qwen3moe", *MIXES[2])]),
+)
 def test_a_mix_from_llama_quantize(store, tmp_path, name, mix, target):
     source, path = write_random(tmp_path / "f16.gguf", steady(WIDE[name])), tmp_path / "mix.gguf"
     run(need_peer("bin/llama-quantize"), source, path, mix, 1)

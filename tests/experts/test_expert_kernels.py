@@ -22,6 +22,7 @@ SHAPES = {
     "ragged": Mixture(70, 3, width=50, hidden=21, fused=True, normalized=False),
     "all_chosen": Mixture(3, 3, width=320, hidden=160),
     "one_expert": Mixture(1, 1),
+    "codebook": Mixture(5, 2, width=256, hidden=256, weights="IQ3_XXS"),
     "ties": Mixture(40, 2, router_gain=0),
     "most": Mixture(1024, 32, width=32, hidden=16),
 }
@@ -51,7 +52,7 @@ def assert_matches(layer, artifact, activations, prefilled):
             for target in MAIN_TARGETS
             if target not in ["gfx1030", "gfx1201", "gfx942"]
         ],
-        [("fused", "gfx1201"), ("ragged", "gfx942"), ("ties", "gfx1030")],
+        [("fused", "gfx1201"), ("ragged", "gfx942"), ("ties", "gfx1030"), ("codebook", "gfx1201")],
     ),
 )
 def test_matches_numpy(store, shape, target):

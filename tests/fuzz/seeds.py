@@ -59,6 +59,7 @@ def finished(writer):
 def gguf_seeds(folder):
     path = folder / "model.gguf"
     types = "F32 F16 BF16 Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4"
+    types += " IQ3_S IQ3_XXS"
     for name in types.split():
         kind = gguf.GGMLQuantizationType[name]
         writer = gguf.GGUFWriter(path, "llama")

@@ -41,7 +41,7 @@ def test_every_code_of_a_narrow_float_decodes(tmp_path, dtype):
     "name",
     [
         *["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "IQ4_NL", "MXFP4"],
-        *["Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_XS"],
+        *["Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_XS", "IQ3_S", "IQ3_XXS"],
     ],
 )
 def test_random_bytes_decode_as_in_ggml(tmp_path, name):

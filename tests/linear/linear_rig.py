@@ -27,27 +27,32 @@ FACTOR_OFFSETS = {
     "Q6_K": [208],
     "IQ4_NL": [0],
     "IQ4_XS": [0],
+    "IQ3_S": [0],
+    "IQ3_XXS": [0],
     "MXFP4": [],
 }
 
 
 class Matrix:
-    """A matrix in a GGUF type. A quantized one has random codes and sub-scales."""
+    """A matrix in a GGUF type. A quantized one has random codes and sub-scales.
 
-    def __init__(self, type_name, rows, columns, seed=0):
+    Its weights are 2^exponent times their usual size.
+    """
+
+    def __init__(self, type_name, rows, columns, seed=0, exponent=0):
         self.type_name, self.stored = type_name, weight_type(type_name)
         random = np.random.default_rng([seed, rows, columns])
         if type_name in FACTOR_OFFSETS:
             weights, size = gguf.GGML_QUANT_SIZES[self.stored]
             blocks = random.integers(256, size=(rows, columns // weights, size), dtype=np.uint8)
             for offset in FACTOR_OFFSETS[type_name]:
-                factors = random.normal(0, 1e-3, (*blocks.shape[:2], 1)).astype(np.float16)
-                blocks[..., offset : offset + 2] = factors.view(np.uint8)
+                factors = random.normal(0, 1e-3 * 2.0**exponent, (*blocks.shape[:2], 1))
+                blocks[..., offset : offset + 2] = factors.astype(np.float16).view(np.uint8)
             if type_name == "MXFP4":
-                blocks[..., 0] = random.integers(119, 124, blocks.shape[:2])
+                blocks[..., 0] = random.integers(119, 124, blocks.shape[:2]) + exponent
             self.data = blocks.reshape(rows, -1)
         else:
-            values = random.normal(0, 0.1, (rows, columns)).astype(np.float32)
+            values = random.normal(0, 0.1 * 2.0**exponent, (rows, columns)).astype(np.float32)
             self.data = gguf.quantize(values, self.stored)
         self.values = gguf.dequantize(self.data, self.stored).astype(np.float64)
 

@@ -26,7 +26,8 @@ def product(type_name, rows, columns):
         [(name, pair, kind) for name in TYPES for pair in PAIRS for kind in ["int8", "f16"]]
         + [(name, PAIRS[index % 4], "bf16") for index, name in enumerate(TYPES)],
         quick=[(name, PAIRS[index % 4], "int8") for index, name in enumerate(TYPES)]
-        + [("Q6_K", PAIRS[0], "int8"), ("Q2_K", PAIRS[1], "f16")],
+        + [("Q6_K", PAIRS[0], "int8"), ("Q2_K", PAIRS[1], "f16")]
+        + [("IQ3_S", PAIRS[0], "int8"), ("IQ3_S", PAIRS[1], "f16")],
     ),
 )
 def test_type_as_a_matrix_and_as_a_table(store, type_name, targets, activations):
@@ -71,10 +72,11 @@ def test_a_wide_layer_takes_large_tiles(store, type_name, target):
 
 
 @pytest.mark.parametrize("targets", cases(PAIRS, quick=PAIRS[:1]))
-def test_a_gated_pair_of_two_types(store, targets):
+@pytest.mark.parametrize("types", [("Q8_0", "Q2_K"), ("IQ3_XXS", "IQ3_S")], ids="-".join)
+def test_a_gated_pair_of_two_types(store, types, targets):
     graph = Graph()
     x = graph.embed(Matrix.of(exact_inputs(256)))
-    gate, up = (graph.linear(x, Matrix(name, 48, 256)) for name in ["Q8_0", "Q2_K"])
+    gate, up = (graph.linear(x, Matrix(name, 48, 256)) for name in types)
     check(store, graph, graph.combine("mulf", gate, up), targets.split(","), 2 * TOLERANCES["int8"])
 
 

@@ -31,7 +31,7 @@ module attributes {kernel.target = #kernel.target<name = "gfx1100", waveSize = 3
     kernel.store %negated, %to : (!row, !floats) -> ()
   }
 
-  // CHECK: emitc.func @segment({{.*}}dev::TiledMatrix<dev::weights::Q4_0, 16, 64>
+  // CHECK: emitc.func @segment({{.*}}dev::TiledMatrix<dev::weights::Q4_0, 16, 64, false>
   // CHECK: %[[COVERED:.*]] = {{.*}}"dev::MatVecLayout<16, 3, 2, 16>::isThisGroup"
   // CHECK-NEXT: if %[[COVERED]]
   // CHECK-NEXT: %[[BOTH:.*]] = {{.*}}"dev::matVec"

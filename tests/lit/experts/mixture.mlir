@@ -67,6 +67,9 @@
 // RUN: sed 's/q8_0, 12x32x64/q8_0, 12x16x64/g' %t %{rejects} STACK
 // STACK: error: {{.*}}cannot find {{.*}} in
 
+// RUN: sed 's/12x32x64>>/12x32x64>, scaled = true>/g' %t %{rejects} SCALED
+// SCALED: error: {{.*}}needs a scaled matrix from a scaled stack
+
 // RUN: sed 's/index = 1 /index = 2 /' %t %{rejects} INDEX
 // INDEX: error: {{.*}}cannot pick matrix 2 of an expert's 2
 

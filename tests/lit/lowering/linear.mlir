@@ -39,7 +39,7 @@
 // INT8: kernel.store_activations {{.*}} !kernel.activations<element = f16, width = 128, group = 8>
 // INT8-NOT: kernel.store {{%}}
 // INT8: kernel.segment
-// INT8: kernel.weight "output" : !kernel.matrix<!llm.weight<f16, 100x128>>
+// INT8: kernel.weight "output" : !kernel.matrix<!llm.weight<f16, 100x128>, scaled = true>
 
 // BF16: !kernel.activations<element = bf16, width = 64>
 // BF16: kernel.weight "output" : !kernel.matrix<!llm.weight<bf16, 100x128>>
