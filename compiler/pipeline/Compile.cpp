@@ -5,6 +5,7 @@
 #include "compiler/pipeline/Depfile.h"
 #include "compiler/pipeline/Diagnostics.h"
 #include "compiler/pipeline/FoldGathers.h"
+#include "compiler/pipeline/LiftSmallHeads.h"
 #include "compiler/pipeline/ModelCache.h"
 #include "compiler/pipeline/PlainGraph.h"
 #include "compiler/pipeline/SplitDecoder.h"
@@ -89,6 +90,7 @@ Result<Builds> buildDecoder(ImportedModel &model, CompileOptions &options) {
   ModuleOp whole = *model.module;
   INGOT_TRY(runPasses(whole, [&](PassManager &passes) { addLlmPasses(passes, options); }));
   foldGathers(whole, model.weights);
+  liftSmallHeads(whole, model.weights);
   if (!options.selfTest)
     dropCheckpoints(whole);
   options.activations = chooseActivations(whole, options.activations);

@@ -68,6 +68,36 @@ def test_the_residual_stream_may_pass_the_range_of_f16(store, tmp_path, target):
     assert_matches_reference(store.compile(path, target=target), read_model(path), "f16")
 
 
+# The first is scaled down and the second up, which leaves the model's function as it was.
+TRADES = {
+    "values": ("attn_v", "attn_output"),
+    "keys": ("attn_k", "attn_q"),
+    "queries": ("attn_q", "attn_k"),
+    "hidden": ("ffn_up", "ffn_down"),
+}
+
+
+@pytest.mark.parametrize(
+    ("trades", "exponent", "target"),
+    cases(
+        [
+            (trades, exponent, target)
+            for trades in ["values keys hidden", "queries"]
+            for exponent in [7, 11, 24]
+            for target in ["gfx90a", "gfx1100"]
+        ],
+        quick=[("values keys hidden", 11, "gfx90a"), ("queries", 24, "gfx1100")],
+    ),
+)
+def test_small_weights_are_not_lost(store, tmp_path, trades, exponent, target):
+    model = random_model(TINY_LLAMA)
+    for small, large in map(TRADES.get, trades.split()):
+        model.weights[f"blk.0.{small}.weight"] *= 2.0**-exponent
+        model.weights[f"blk.0.{large}.weight"] *= 2.0**exponent
+    path = write_gguf(tmp_path / "model.gguf", model, "BF16")
+    assert_matches_reference(store.compile(path, target=target), read_model(path), "f16")
+
+
 @pytest.mark.parametrize("temperature", [0, 0.8])
 def test_a_logit_that_is_not_finite_ends_the_request(store, tmp_path, temperature):
     model = random_model(NARROW)
