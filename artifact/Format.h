@@ -9,7 +9,8 @@ namespace ingot::artifact {
 
 static_assert(std::endian::native == std::endian::little, "artifacts are little-endian");
 
-inline constexpr uint32_t formatVersion = 1;
+/// What the compiler writes. The runtime reads every version from 1 to this.
+inline constexpr uint32_t formatVersion = 2;
 /// As in PNG, the last bytes reveal a transfer that rewrote line ends.
 inline constexpr std::array<char, 8> magic = {'I', 'N', 'G', 'O', 'T', '\r', '\n', '\x1a'};
 /// Of every blob and of the header. The gaps hold zeros.

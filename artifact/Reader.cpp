@@ -46,8 +46,8 @@ static Result<Preamble> readPreamble(const MappedFile &file) {
     return fail("is damaged: it is truncated to {} bytes", contents.size());
   std::memcpy(&preamble, contents.data(), sizeof(preamble));
   bool intact = preamble.checksum == checksum(file.bytes().first(offsetof(Preamble, checksum)));
-  if (preamble.version != formatVersion)
-    return fail("{}has format version {}, and this ingot reads version {}; compile it again",
+  if (preamble.version < 1 || preamble.version > formatVersion)
+    return fail("{}has format version {}, and this ingot reads 1 to {}; compile it again",
                 intact ? "" : "is damaged or ", preamble.version, formatVersion);
   if (!intact)
     return fail("is damaged: its preamble does not match its checksum");
@@ -92,6 +92,7 @@ Result<Reader> Reader::open(const std::filesystem::path &path) {
   if (!header)
     return fail("{} is damaged: {}", path.string(), header.error().message);
   reader.unpacked = std::move(*header);
+  reader.fileVersion = preamble->version;
   reader.dataEnd = preamble->headerOffset;
   reader.checked.resize(reader.header().blobs.size());
   return reader;

@@ -19,6 +19,7 @@ public:
     return schema::GetHeader(file.bytes().data() + dataEnd)->vocabulary();
   }
   const std::filesystem::path &path() const { return filePath; }
+  uint32_t version() const { return fileVersion; }
 
   /// The bytes of one of the header's blobs, once they match its checksum.
   Result<std::span<const std::byte>> read(const schema::Blob &blob);
@@ -31,6 +32,7 @@ public:
 private:
   std::filesystem::path filePath;
   MappedFile file;
+  uint32_t fileVersion = 0;
   uint64_t dataEnd = 0;
   std::unique_ptr<schema::HeaderT> unpacked;
   std::vector<bool> checked;

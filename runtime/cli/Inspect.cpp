@@ -1,5 +1,4 @@
 // `ingot inspect`: describes an artifact.
-#include "artifact/Format.h"
 #include "runtime/cli/Commands.h"
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Extract.h"
@@ -112,7 +111,7 @@ std::string describePlainGraph(const schema::EntryPointT &entry) {
 
 Result<std::string> describeAsJson(const artifact::Reader &artifact) {
   const schema::HeaderT &header = artifact.header();
-  Json object = {{"format_version", artifact::formatVersion},
+  Json object = {{"format_version", artifact.version()},
                  {"name", header.name},
                  {"architecture", header.architecture},
                  {"targets", Json::array()},
@@ -211,7 +210,7 @@ Result<std::string> describeAsText(const artifact::Reader &artifact) {
   };
   field("model", header.name);
   field("architecture", header.architecture);
-  field("format version", artifact::formatVersion);
+  field("format version", artifact.version());
   field("weights", formatBytes(artifact.weightBytes()) +
                        (artifact.hasSyntheticWeights() ? ", synthetic" : ""));
   field("tokenizer", header.vocabulary ? "yes" : "no");

@@ -1,5 +1,4 @@
 // `ingot verify`: runs an artifact's self-test and reports on it.
-#include "artifact/Format.h"
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Model.h"
 #include "runtime/engine/SelfTest.h"
@@ -18,7 +17,7 @@ static std::string describeSetup(const artifact::Reader &artifact, const Placeme
   auto field = [&](std::string_view name, const auto &value) {
     text += fmt::format("{:24} {}\n", name, value);
   };
-  field("ingot", fmt::format("{}, artifact format {}", INGOT_VERSION, artifact::formatVersion));
+  field("ingot", fmt::format("{}, artifact format {}", INGOT_VERSION, artifact.version()));
   if (utsname system{}; uname(&system) == 0)
     field("system", fmt::format("{} {} {}", system.sysname, system.release, system.machine));
   for (const Placement::Seat &seat : placement.seats)

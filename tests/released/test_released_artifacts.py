@@ -40,6 +40,10 @@ def test_its_tokenizer_template_and_self_test_are_whole(released):
     ingot("verify", released.path, "--device", "sim")
 
 
+def test_it_shows_its_own_version(released):
+    assert released.path.name.startswith(f"format-{released.inspect()['format_version']}")
+
+
 def test_the_current_format_has_a_file(store):
     version = store.compile(store.gguf(TINY_LLAMA, "Q8_0")).inspect()["format_version"]
     assert (FOLDER / f"format-{version}.ingot.xz").exists()

@@ -61,11 +61,12 @@ def test_a_header_is_validated_whatever_its_checksum(llama, tmp_path):
     assert "kernel 999" in ingot_error("inspect", edited.write(tmp_path / "edited.ingot"))
 
 
-def test_another_format_version_is_named(llama, tmp_path):
+@pytest.mark.parametrize("version", [0, 3])
+def test_another_format_version_is_named(llama, tmp_path, version):
     edited = ArtifactFile(llama.path)
-    edited.version = 2
+    edited.version = version
     message = ingot_error("inspect", edited.write(tmp_path / "edited.ingot"))
-    assert "format version 2" in message and "damaged" not in message
+    assert f"format version {version}" in message and "damaged" not in message
 
 
 def test_a_model_is_not_an_artifact(model):

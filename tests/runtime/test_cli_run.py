@@ -246,7 +246,7 @@ def test_tokenize_reads_an_artifact_or_its_model(model, llama):
 
 def test_inspect_describes_and_extracts(gemma, tmp_path):
     described = gemma.inspect()
-    assert (described["format_version"], described["architecture"]) == (1, "gemma3")
+    assert (described["format_version"], described["architecture"]) == (2, "gemma3")
     assert described["targets"] == ["gfx1100"]
     assert described["weight_bytes"] == sum(weight["bytes"] for weight in described["weights"])
 
