@@ -50,13 +50,14 @@ Result<TextSteps> TextSteps::create(std::span<const std::unique_ptr<schema::Text
   return result;
 }
 
-Result<TextPieces> TextSteps::apply(std::string_view text, bool startsInput) const {
+Result<TextPieces> TextSteps::apply(std::string_view text, bool startsInput,
+                                    Regex::Budget &budget) const {
   TextPieces pieces;
   pieces.add(text);
   for (const Step &step : steps) {
     TextPieces next;
     for (size_t index = 0; index < pieces.size(); ++index)
-      INGOT_TRY(step.apply(pieces[index], startsInput && index == 0, next));
+      INGOT_TRY(step.apply(pieces[index], startsInput && index == 0, budget, next));
     if (next.joined().size() > maxGrowth * text.size() + maxInsertedBytes)
       return fail("the tokenizer's steps make the text more than {} times as long", maxGrowth);
     pieces = std::move(next);
@@ -64,7 +65,8 @@ Result<TextPieces> TextSteps::apply(std::string_view text, bool startsInput) con
   return pieces;
 }
 
-Status TextSteps::Step::apply(std::string_view piece, bool startsInput, TextPieces &result) const {
+Status TextSteps::Step::apply(std::string_view piece, bool startsInput, Regex::Budget &budget,
+                              TextPieces &result) const {
   auto addWithPrefix = [&](bool wanted) { result.add((wanted ? text : "") + std::string(piece)); };
   switch (kind) {
   case Kind::Nfc:
@@ -78,7 +80,7 @@ Status TextSteps::Step::apply(std::string_view piece, bool startsInput, TextPiec
     break;
   case Kind::ReplaceMatches:
   case Kind::SurroundMatches: {
-    INGOT_ASSIGN(std::string rewritten, rewriteMatches(piece));
+    INGOT_ASSIGN(std::string rewritten, rewriteMatches(piece, budget));
     result.add(rewritten);
     break;
   }
@@ -103,7 +105,7 @@ Status TextSteps::Step::apply(std::string_view piece, bool startsInput, TextPiec
       utf8::Run run = utf8::firstRun(piece);
       piece.remove_prefix(run.text.size());
       if (run.valid)
-        INGOT_TRY(cut(run.text, result));
+        INGOT_TRY(cut(run.text, budget, result));
       else
         result.add(run.text);
     }
@@ -112,14 +114,15 @@ Status TextSteps::Step::apply(std::string_view piece, bool startsInput, TextPiec
   return {};
 }
 
-Result<std::string> TextSteps::Step::rewriteMatches(std::string_view piece) const {
+Result<std::string> TextSteps::Step::rewriteMatches(std::string_view piece,
+                                                    Regex::Budget &budget) const {
   std::string result;
   while (!piece.empty()) {
     utf8::Run run = utf8::firstRun(piece);
     piece.remove_prefix(run.text.size());
     size_t done = 0;
     if (run.valid) {
-      INGOT_ASSIGN(auto matches, regex.findAll(run.text));
+      INGOT_ASSIGN(auto matches, regex.findAll(run.text, budget));
       for (Regex::Match match : matches) {
         result.append(run.text.substr(done, match.begin - done)).append(text);
         if (kind == Kind::SurroundMatches)
@@ -132,13 +135,14 @@ Result<std::string> TextSteps::Step::rewriteMatches(std::string_view piece) cons
   return result;
 }
 
-Status TextSteps::Step::cut(std::string_view piece, TextPieces &result) const {
+Status TextSteps::Step::cut(std::string_view piece, Regex::Budget &budget,
+                            TextPieces &result) const {
   size_t done = 0;
   auto cutAt = [&](size_t position) {
     result.add(piece.substr(done, position - done));
     done = position;
   };
-  INGOT_ASSIGN(auto matches, regex.findAll(piece));
+  INGOT_ASSIGN(auto matches, regex.findAll(piece, budget));
   for (Regex::Match match : matches) {
     if (kind == Kind::KeepMatches)
       done = match.begin;

@@ -44,7 +44,7 @@ public:
   static Result<TextSteps> create(std::span<const std::unique_ptr<schema::TextStepT>> steps);
 
   /// `startsInput` says that nothing comes before `text`, not even an added token.
-  Result<TextPieces> apply(std::string_view text, bool startsInput) const;
+  Result<TextPieces> apply(std::string_view text, bool startsInput, Regex::Budget &budget) const;
 
 private:
   struct Step {
@@ -53,9 +53,10 @@ private:
     std::string text;
     Regex regex;
 
-    Status apply(std::string_view piece, bool startsInput, TextPieces &result) const;
-    Result<std::string> rewriteMatches(std::string_view piece) const;
-    Status cut(std::string_view piece, TextPieces &result) const;
+    Status apply(std::string_view piece, bool startsInput, Regex::Budget &budget,
+                 TextPieces &result) const;
+    Result<std::string> rewriteMatches(std::string_view piece, Regex::Budget &budget) const;
+    Status cut(std::string_view piece, Regex::Budget &budget, TextPieces &result) const;
   };
 
   std::vector<Step> steps;

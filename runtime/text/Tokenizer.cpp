@@ -100,9 +100,9 @@ struct Tokenizer::Parts {
   bool addsLeadingSpace;
 
   static Result<Parts> create(const VocabularyT &vocabulary);
-  Status registerAddedToken(const VocabularyT &vocabulary, uint32_t id);
+  Status registerAddedToken(const VocabularyT &vocabulary, uint32_t id, Regex::Budget &budget);
   Status encodeFragment(std::string_view text, bool startsInput, bool parseSpecial,
-                        std::vector<uint32_t> &tokens) const;
+                        Regex::Budget &budget, std::vector<uint32_t> &tokens) const;
 };
 
 Result<Tokenizer::Parts> Tokenizer::Parts::create(const VocabularyT &vocabulary) {
@@ -117,16 +117,18 @@ Result<Tokenizer::Parts> Tokenizer::Parts::create(const VocabularyT &vocabulary)
               .addsLeadingSpace = vocabulary.adds_leading_space};
   INGOT_ASSIGN(parts.normalizers, TextSteps::create(vocabulary.normalizers));
   INGOT_ASSIGN(parts.preTokenizers, TextSteps::create(vocabulary.pre_tokenizers));
+  Regex::Budget budget;
   for (uint32_t id = 0; id < vocabulary.tokens.size(); ++id) {
     TokenType type = vocabulary.types[id];
     parts.pieces.push_back(pieceOf(vocabulary.tokens[id], type, vocabulary.algorithm));
     if (type == TokenType::Control || type == TokenType::Unknown || type == TokenType::UserDefined)
-      INGOT_TRY(parts.registerAddedToken(vocabulary, id));
+      INGOT_TRY(parts.registerAddedToken(vocabulary, id, budget));
   }
   return parts;
 }
 
-Status Tokenizer::Parts::registerAddedToken(const VocabularyT &vocabulary, uint32_t id) {
+Status Tokenizer::Parts::registerAddedToken(const VocabularyT &vocabulary, uint32_t id,
+                                            Regex::Budget &budget) {
   auto has = [&](TokenFlags flag) {
     return !vocabulary.flags.empty() && (vocabulary.flags[id] & flag) == flag;
   };
@@ -138,16 +140,18 @@ Status Tokenizer::Parts::registerAddedToken(const VocabularyT &vocabulary, uint3
     INGOT_TRY(controlTokens.add(vocabulary.tokens[id], token));
   if (!has(TokenFlags::Normalized))
     return rawTokens.add(vocabulary.tokens[id], token);
-  INGOT_ASSIGN(TextPieces spelling, normalizers.apply(vocabulary.tokens[id], true));
+  budget.grantFor(vocabulary.tokens[id].size());
+  INGOT_ASSIGN(TextPieces spelling, normalizers.apply(vocabulary.tokens[id], true, budget));
   return normalizedTokens.add(spelling.joined(), token);
 }
 
 Status Tokenizer::Parts::encodeFragment(std::string_view text, bool startsInput, bool parseSpecial,
+                                        Regex::Budget &budget,
                                         std::vector<uint32_t> &tokens) const {
-  INGOT_ASSIGN(TextPieces normalized, normalizers.apply(text, startsInput));
+  INGOT_ASSIGN(TextPieces normalized, normalizers.apply(text, startsInput, budget));
   for (auto [plain, token] : normalizedTokens.split(normalized.joined(), parseSpecial)) {
     INGOT_ASSIGN(TextPieces cut,
-                 preTokenizers.apply(replaceAll(plain, quotationMark(), ""), startsInput));
+                 preTokenizers.apply(replaceAll(plain, quotationMark(), ""), startsInput, budget));
     for (size_t index = 0; index < cut.size(); ++index)
       words.encode(cut[index], tokens);
     if (token)
@@ -175,9 +179,11 @@ Result<std::vector<uint32_t>> Tokenizer::encode(std::string_view text,
   if (text.size() > maxTextBytes)
     return fail("the text has {} bytes; the limit is {} MiB", text.size(), maxTextBytes >> 20);
   std::vector<uint32_t> tokens;
+  Regex::Budget budget;
+  budget.grantFor(text.size());
   bool startsInput = true;
   for (auto [plain, token] : parts->rawTokens.split(text, options.parseSpecial)) {
-    INGOT_TRY(parts->encodeFragment(plain, startsInput, options.parseSpecial, tokens));
+    INGOT_TRY(parts->encodeFragment(plain, startsInput, options.parseSpecial, budget, tokens));
     if (token)
       tokens.push_back(*token);
     startsInput = false;
