@@ -44,6 +44,14 @@ ANSWER = message("assistant", "\nYes.\n")
 WEATHER_CALL = call("abcdefgh1", "weather", ARGUMENTS)
 WEATHER_RESULT = message("tool", '{"sky": "clear"}', tool_call_id="abcdefgh1", name="weather")
 
+
+def agent_session(rounds):
+    """In each round a question leads to a call, its result and an answer."""
+    thinking = message("assistant", "", tool_calls=[WEATHER_CALL], reasoning_content="Hm. " * 20)
+    result = WEATHER_RESULT | {"content": "cloud " * 50}
+    return [SYSTEM, *[QUESTION, thinking, result, ANSWER] * rounds, QUESTION]
+
+
 CONVERSATIONS = [
     [QUESTION],
     [SYSTEM, QUESTION],

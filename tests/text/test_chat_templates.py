@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja_reference
 import pytest
 import tokenizers
-from conversations import QUESTION, REQUESTS
+from conversations import QUESTION, REQUESTS, TOOLS, agent_session
 from text_support import ask, encode, write_vocabulary_gguf
 
 from harness import need_shared
@@ -18,6 +18,7 @@ TEMPLATES = [
     "Mistral-Small-3.2-24B-Instruct-2506",
     "Qwen-Qwen2.5-7B-Instruct",
     "Qwen-Qwen3-0.6B",
+    "Qwen3-Coder",
     "Qwen3.5-4B",
     "cohere",
     "gemma3",
@@ -26,7 +27,10 @@ TEMPLATES = [
     "meta-llama-Llama-3.1-8B-Instruct",
     "meta-llama-Llama-3.2-3B-Instruct",
     "microsoft-Phi-3.5-mini-instruct",
+    "mistralai-Ministral-3-14B-Reasoning-2512",
     "mistralai-Mistral-Nemo-Instruct-2407",
+    "qwen3_6",
+    "unsloth-mistral-Devstral-Small-2507",
 ]
 VARIABLES = {
     "word": "él🦙lo",
@@ -172,12 +176,59 @@ def test_limit(name, model):
     assert message in render(model, [(source, {})])[0]["error"]
 
 
-def test_a_long_conversation_is_within_the_limits(model):
-    turns = [{"role": role, "content": "word " * 200} for role in ["user", "assistant"] * 500]
-    sources = [need_shared(f"testdata/templates/{name}.jinja").read_text() for name in TEMPLATES]
-    request = REQUESTS[0] | {"messages": turns[:-1], "tools": []}
-    answers = render(model, [(source, request) for source in sources])
+def plain_session(count, words):
+    turns = [{"role": role, "content": "word " * words} for role in ["user", "assistant"]]
+    return REQUESTS[0] | {"messages": (turns * count)[: count | 1], "tools": []}
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_a_long_conversation_is_within_the_limits(name, model):
+    source = need_shared(f"testdata/templates/{name}.jinja").read_text()
+    requests = [plain_session(8001, 20)]
+    short = REQUESTS[0] | {"messages": agent_session(2), "tools": TOOLS}
+    # Some templates know no tools.
+    if isinstance(jinja_reference.render(source, short), str):
+        requests.append(short | {"messages": agent_session(1500)})
+    answers = render(model, [(source, request) for request in requests])
     assert [answer for answer in answers if not isinstance(answer, str)] == []
+
+
+def test_gemma4_renders_a_long_agent_session_as_jinja2_does(model):
+    source = need_shared("testdata/templates/google-gemma-4-31B-it.jinja").read_text()
+    request = REQUESTS[0] | {"messages": agent_session(500), "tools": TOOLS}
+    assert len(request["messages"]) > 2000
+    assert check_against_jinja2(model, [(source, request)]) == 1
+
+
+def test_the_step_limit_grows_with_the_input(model):
+    pairs = "{% for a in messages %}{% for b in messages %}{{ b }}{% endfor %}{% endfor %}"
+    scans = "{% for _ in range(20) %}{{ text | length }} {% endfor %}"
+    cases = [(pairs, {"messages": [""] * 2000}), (scans, {"text": "a" * 5_000_000})]
+    cases.append((LIMITS["steps"][0], {"messages": [""] * 1500}))
+    quadratic, long, endless = render(model, cases)
+    assert (quadratic, long) == ("", "5000000 " * 20)
+    assert "steps" in endless["error"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{% if not ns.x %}{% if n == 4 %}{% set ns.x = loop.index %}{% endif %}{% endif %}",
+        "{% if n == 5 %}five{% endif %}",
+        "{% if loop.last %}last{% endif %}",
+        "{% if true %}again{% endif %}",
+        "{% if ns.x < 4 %}{% set ns.x = ns.x + 1 %}{% endif %}",
+        "{% if true %}{% set _ = count() %}{% endif %}",
+        "{% if true %}{% continue %}{% endif %}{% else %}never whole",
+        "{% if false %}{% endif %}{% else %}never whole",
+    ],
+)
+def test_a_loop_ends_early_only_once_it_idles(body, model):
+    start = (
+        "{% set ns = namespace(x=0) %}{% macro count() %}{% set ns.x = ns.x + 1 %}{% endmacro %}"
+    )
+    source = start + "{% for n in numbers %}" + body + "{% endfor %}{{ ns.x }}"
+    assert check_against_jinja2(model, [(source, VARIABLES)]) == 1
 
 
 @pytest.mark.parametrize(

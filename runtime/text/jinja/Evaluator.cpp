@@ -15,6 +15,8 @@ struct Scope {
   std::shared_ptr<Scope> parent;
   /// The names are those in the syntax tree, which outlives the rendering.
   std::map<std::string_view, Value> variables;
+  /// Whether any of them has been looked up.
+  mutable bool wasRead = false;
 };
 
 namespace {
@@ -37,9 +39,25 @@ private:
   std::shared_ptr<Scope> outer;
 };
 
+Budget budgetFor(const Dict &inputs) {
+  size_t bytes = 0;
+  for (const auto &[name, value] : inputs.entries())
+    bytes += value.weight();
+  const Value *messages = inputs.find("messages");
+  return {bytes, messages && messages->asList() ? messages->asList()->items.size() : 0};
+}
+
+/// Whether the loop's body is one `if`. Templates that cannot count on `break` end a search so:
+/// they set a flag, and idle through the other items.
+bool mayIdle(const Statement &loop) {
+  const Block &body = loop.blocks[0];
+  return loop.expressions[0].kind == Expression::Kind::Variable && body.size() == 1 &&
+         body.front().kind == Statement::Kind::If;
+}
+
 class Evaluator {
 public:
-  explicit Evaluator(const Dict &inputs) : inputs(inputs) {}
+  explicit Evaluator(const Dict &inputs) : inputs(inputs), context{.budget = budgetFor(inputs)} {}
 
   Result<std::string> render(const Block &body) && {
     Result<Flow> flow = runScoped(body);
@@ -149,6 +167,7 @@ private:
       if (!object.asNamespace())
         return fail("cannot set '{}' of {}, only of a namespace", target.name, object.describe());
       object.asNamespace()->set(target.name, std::move(*value));
+      ++namespaceWrites;
       return {};
     }
     INGOT_ASSIGN(std::vector<Value> items, itemsOf(*value, context.budget));
@@ -198,10 +217,15 @@ private:
       ScopeGuard guard(scope, scope);
       scope->variables["loop"] = Value::loop({list, index});
       INGOT_TRY(assign(statement.expressions[0], items[index]));
+      std::pair before(output.size(), namespaceWrites);
       INGOT_ASSIGN(Flow flow, run(statement.blocks[0]));
       if (flow == Flow::Break)
         break;
       runsElse = runsElse && flow == Flow::Continue;
+      // This pass changed nothing and did not look at its item, so the others would do the same.
+      if (mayIdle(statement) && !scope->wasRead &&
+          before == std::pair(output.size(), namespaceWrites))
+        break;
     }
     return runsElse ? runScoped(statement.blocks[1]) : Flow::Next;
   }
@@ -261,8 +285,10 @@ private:
 
   Value lookUp(std::string_view name) const {
     for (const Scope *place = scope.get(); place; place = place->parent.get())
-      if (auto found = place->variables.find(name); found != place->variables.end())
+      if (auto found = place->variables.find(name); found != place->variables.end()) {
+        place->wasRead = true;
         return found->second;
+      }
     if (const Value *input = inputs.find(name))
       return *input;
     const Builtin *global = findGlobal(name);
@@ -350,6 +376,7 @@ private:
   Context context;
   std::shared_ptr<Scope> scope;
   std::string output;
+  size_t namespaceWrites = 0;
   int depth = 0;
   int failedLine = 0;
 };

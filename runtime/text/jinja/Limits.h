@@ -3,6 +3,7 @@
 
 #include "support/Result.h"
 
+#include <algorithm>
 #include <cstddef>
 
 namespace ingot::jinja {
@@ -20,7 +21,12 @@ inline constexpr int maxEvaluationDepth = 512;
 inline constexpr size_t maxValueBytes = size_t{64} << 20;
 /// As in Jinja's sandbox.
 inline constexpr size_t maxRangeLength = 100'000;
-inline constexpr size_t maxSteps = 10'000'000;
+/// The steps that any rendering may take. A large input gets more, at the two rates below.
+inline constexpr size_t leastStepLimit = 10'000'000;
+inline constexpr size_t stepsPerInputByte = 4;
+/// Some templates look at every message again for each message.
+inline constexpr size_t stepsPerMessage = 8192;
+inline constexpr size_t maxCountedMessages = 32768;
 /// Reading or writing this much text counts as one step.
 inline constexpr size_t bytesPerStep = 64;
 /// Making a string, a list or a dict counts as this many more, which bounds their memory.
@@ -35,10 +41,15 @@ inline Status checkSize(size_t bytes) {
 /// Counts the work of one rendering.
 class Budget {
 public:
+  Budget(size_t inputBytes, size_t messages)
+      : limit(std::max(leastStepLimit,
+                       stepsPerInputByte * inputBytes +
+                           stepsPerMessage * std::min(messages, maxCountedMessages))) {}
+
   Status spend(size_t steps) {
     used += steps;
-    if (used > maxSteps)
-      return fail("rendering takes more than the limit of {} steps", maxSteps);
+    if (used > limit)
+      return fail("rendering takes more than the limit of {} steps", limit);
     return {};
   }
 
@@ -47,6 +58,7 @@ public:
   Status spendDecoding(size_t bytes) { return spendBytes(8 * bytes); }
 
 private:
+  size_t limit;
   size_t used = 0;
 };
 
