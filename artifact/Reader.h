@@ -16,7 +16,9 @@ public:
   const schema::HeaderT &header() const { return *unpacked; }
   /// As the file stores it; null if the model has no tokenizer.
   const schema::Vocabulary *vocabulary() const {
-    return schema::GetHeader(file.bytes().data() + dataEnd)->vocabulary();
+    // One without tokens is there only for its lists of suppressed ids.
+    bool hasTokens = unpacked->vocabulary && !unpacked->vocabulary->tokens.empty();
+    return hasTokens ? schema::GetHeader(file.bytes().data() + dataEnd)->vocabulary() : nullptr;
   }
   const std::filesystem::path &path() const { return filePath; }
   uint32_t version() const { return fileVersion; }

@@ -243,6 +243,29 @@ Status checkDecoder(const DecoderT &decoder) {
   return {};
 }
 
+Status checkSampling(const RecommendedSamplingT &sampling) {
+  auto check = [](std::string_view what, std::optional<float> value, float least,
+                  float most) -> Status {
+    if (value && !(*value >= least && *value <= most))
+      return fail("the recommended {} is {}; expected {} to {}", what, *value, least, most);
+    return {};
+  };
+  INGOT_TRY(check("temperature", sampling.temperature, 0, 1e6F));
+  INGOT_TRY(check("top-p", sampling.top_p, 0, 1));
+  INGOT_TRY(check("min-p", sampling.min_p, 0, 1));
+  return check("repetition penalty", sampling.repetition_penalty, 0.01F, 100);
+}
+
+Status checkSuppressed(const VocabularyT &vocabulary, const DecoderT &decoder) {
+  uint32_t choices = std::min(decoder.logit_count, decoder.vocabulary_size);
+  for (const auto *tokens : {&vocabulary.suppressed, &vocabulary.suppressed_first})
+    for (uint32_t token : *tokens)
+      INGOT_TRY(checkRange("a suppressed token", token, 0, choices - 1));
+  return checkRange("the count of suppressed tokens",
+                    vocabulary.suppressed.size() + vocabulary.suppressed_first.size(), 0,
+                    choices - 1);
+}
+
 Status checkImageEncoder(const HeaderT &header, const ImageEncoderT &encoder) {
   if (!header.decoder || encoder.marker.empty() || encoder.resampling > Resampling::MAX)
     return fail("the image encoder has no decoder, no marker or an unknown resampling");
@@ -303,6 +326,12 @@ Status validate(const HeaderT &header, uint64_t dataEnd) {
   }
   if (header.decoder)
     INGOT_TRY(checkDecoder(*header.decoder));
+  if (header.decoder && header.vocabulary)
+    INGOT_TRY(checkSuppressed(*header.vocabulary, *header.decoder));
+  if (header.sampling)
+    INGOT_TRY(checkSampling(*header.sampling));
+  INGOT_TRY(checkRange("the kind of pooling", static_cast<int>(header.pooling), 0,
+                       static_cast<int>(Pooling::MAX)));
   if (header.image_encoder)
     INGOT_TRY(checkImageEncoder(header, *header.image_encoder));
   if (header.targets.empty())

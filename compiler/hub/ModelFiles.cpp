@@ -29,18 +29,27 @@ bool isWeights(StringRef name) {
   return name.ends_with(".safetensors") && !filename(name).starts_with("consolidated");
 }
 
+/// The folder of the model that a file of settings belongs to. Further chat templates have a folder
+/// within it, and so has each module of sentence-transformers, such as 1_Pooling.
+StringRef ownerOf(StringRef settings) {
+  StringRef folder = parent_path(settings);
+  bool isWithin =
+      llvm::Regex("^(additional_chat_templates|[0-9]+_[A-Za-z]+)$").match(filename(folder));
+  return isWithin ? parent_path(folder) : folder;
+}
+
 bool belongsTo(StringRef name, StringRef model) {
   if (model.ends_with_insensitive(".gguf"))
     return withoutPart(name) == withoutPart(model);
   StringRef folder = parent_path(name);
-  // External data is named after its graph, and the tokenizer lies beside it or a folder up.
+  auto isSettingsOf = [&](StringRef owner) {
+    return isSettings(name) && (folder == owner || ownerOf(name) == owner);
+  };
+  // External data is named after its graph, and the settings lie beside it or a folder up.
   if (model.ends_with_insensitive(".onnx"))
-    return name.starts_with(model) ||
-           (isSettings(name) &&
-            (folder == parent_path(model) || folder == parent_path(parent_path(model))));
-  if (filename(folder) == "additional_chat_templates")
-    folder = parent_path(folder);
-  return name == model || (folder == model && (isSettings(name) || isWeights(name)));
+    return name.starts_with(model) || isSettingsOf(parent_path(model)) ||
+           isSettingsOf(parent_path(parent_path(model)));
+  return name == model || isSettingsOf(model) || (folder == model && isWeights(name));
 }
 
 /// The GGUFs and graphs, each by its first part.

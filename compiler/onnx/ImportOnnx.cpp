@@ -325,13 +325,13 @@ Result<GraphModel> importOnnx(MLIRContext &context, const fs::path &path,
   });
 }
 
-fs::path tokenizerFolder(const fs::path &model) {
+fs::path folderWith(const fs::path &model, std::string_view file) {
   fs::path folder = fs::absolute(model).lexically_normal().parent_path();
   std::error_code absent;
-  if (!fs::exists(folder / "tokenizer.json", absent) &&
+  if (!fs::exists(folder / file, absent) &&
       StringRef(folder.filename().native()).equals_insensitive("onnx"))
     folder = folder.parent_path();
-  return fs::exists(folder / "tokenizer.json", absent) ? folder : fs::path();
+  return fs::exists(folder / file, absent) ? folder : fs::path();
 }
 
 } // namespace ingot::onnx

@@ -22,8 +22,8 @@ using RefineInputs = llvm::function_ref<void(llvm::MutableArrayRef<Input>)>;
 Result<graph::GraphModel> importOnnx(mlir::MLIRContext &context, const std::filesystem::path &path,
                                      RefineInputs refineInputs = {});
 
-/// The folder that has the model's tokenizer.json: its own, or the one above a folder called
-/// "onnx". Empty if neither has.
-std::filesystem::path tokenizerFolder(const std::filesystem::path &model);
+/// The folder that has the model's `file`, such as tokenizer.json: its own, or the one above a
+/// folder called "onnx". Empty if neither has.
+std::filesystem::path folderWith(const std::filesystem::path &model, std::string_view file);
 
 } // namespace ingot::onnx

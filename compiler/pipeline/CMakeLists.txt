@@ -1,5 +1,5 @@
 ingot_mlir_library(ingot_pipeline
-  Compile.cpp DecoderDescription.cpp Depfile.cpp Diagnostics.cpp FoldGathers.cpp
+  Compile.cpp DecoderDescription.cpp Depfile.cpp Diagnostics.cpp EncoderFiles.cpp FoldGathers.cpp
   GraphDescription.cpp Images.cpp Import.cpp LaunchProgram.cpp LiftSmallHeads.cpp
   ModelCache.cpp PlainGraph.cpp
   RaiseOnnx.cpp SelfTest.cpp SplitDecoder.cpp TargetBuild.cpp TextLimits.cpp WeightTable.cpp

@@ -138,6 +138,8 @@ Result<ImportedModel> prepare(MLIRContext &context, const CompileOptions &option
   INGOT_ASSIGN(ImportedModel model, importModel(context, options));
   if (isPlainGraph(*model.module))
     INGOT_TRY(preparePlainGraph(model, options));
+  else if (!options.pooling.empty())
+    return fail("--pooling is for encoders, and {} is a decoder", options.model.string());
   return model;
 }
 

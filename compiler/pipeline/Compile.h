@@ -25,6 +25,8 @@ struct CompileOptions {
   std::string valueFormat;
   std::string activations;
   std::string quantize;
+  /// Takes the place of what an encoder's files declare.
+  std::string pooling;
   std::optional<int64_t> contextLength;
   bool prefixLm = false;
   bool rotateCache = true;
@@ -35,6 +37,8 @@ struct CompileOptions {
   Stage stage = Stage::Artifact;
   /// Leaves out the vision tower of the model's folder.
   bool noMmproj = false;
+  /// Leaves out the sampling that the model's files recommend.
+  bool noModelSampling = false;
   int64_t tensorParallel = 1;
   /// Each GPU's proportion of the layers.
   std::vector<double> layerSplit;

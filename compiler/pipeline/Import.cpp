@@ -23,14 +23,16 @@ llm::CacheFormat cacheFormat(StringRef name, llm::CacheFormat otherwise) {
   return llm::symbolizeCacheFormat(name).value_or(otherwise);
 }
 
-/// Adds the tokenizer of a folder or a GGUF, if it has one.
+/// Adds the tokenizer of a folder or a GGUF, if it has one, and what it says about sampling.
 Status addVocabulary(ImportedModel &model, const fs::path &path) {
   if (fs::is_directory(path)) {
     INGOT_ASSIGN(model.vocabulary, importVocabulary(path));
     llvm::append_range(model.inputs, vocabularyFiles(path));
+    INGOT_ASSIGN(model.generation, importGenerationSettings(path, model.inputs));
   } else if (!hasExtension(path, ".safetensors")) {
     INGOT_ASSIGN(GgufFile file, GgufFile::open(path));
     INGOT_ASSIGN(model.vocabulary, importVocabulary(file));
+    INGOT_ASSIGN(model.generation, importGenerationSettings(file.metadata()));
   }
   return {};
 }
@@ -166,10 +168,16 @@ Result<ImportedModel> importModel(MLIRContext &context, const CompileOptions &op
   if (hasExtension(options.model, ".onnx") && !options.mmproj.empty())
     return fail("--mmproj is for Gemma 3 as a GGUF or a folder, not for {}",
                 options.model.string());
-  if (hasExtension(options.model, ".onnx"))
-    return raiseOnnx(context, options);
-  return hasExtension(options.model, ".mlir") ? importText(context, options)
-                                              : importFiles(context, options);
+  auto read = hasExtension(options.model, ".onnx")   ? raiseOnnx
+              : hasExtension(options.model, ".mlir") ? importText
+                                                     : importFiles;
+  INGOT_ASSIGN(ImportedModel model, read(context, options));
+  if (options.noModelSampling)
+    model.generation.sampling.emplace();
+  if (!model.generation.sampling)
+    return fail("{}; --no-model-sampling leaves out the sampling that the model recommends",
+                model.generation.sampling.error().message);
+  return model;
 }
 
 } // namespace ingot

@@ -4,6 +4,7 @@
 #include "artifact/Artifact_generated.h"
 #include "compiler/graph/Constant.h"
 #include "compiler/pipeline/Compile.h"
+#include "compiler/vocabulary/GenerationSettings.h"
 #include "compiler/weights/Tensor.h"
 
 #include <mlir/IR/BuiltinOps.h>
@@ -21,6 +22,8 @@ struct ImageEncoder {
 struct ImportedModel : WeightFiles {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   std::optional<schema::VocabularyT> vocabulary;
+  GenerationSettings generation;
+  schema::Pooling pooling = schema::Pooling::Undeclared;
   /// The data of each `graph.weight`, if the module is a plain graph.
   graph::Constants constants;
   std::optional<ImageEncoder> images;

@@ -1,7 +1,6 @@
 #include "compiler/pipeline/PlainGraph.h"
 
-#include "compiler/onnx/ImportOnnx.h"
-#include "compiler/vocabulary/ImportVocabulary.h"
+#include "compiler/pipeline/EncoderFiles.h"
 
 using namespace mlir;
 
@@ -41,16 +40,7 @@ Status preparePlainGraph(ImportedModel &model, const CompileOptions &options) {
                   flag, options.model.string());
   if (!options.quantize.empty())
     quantizeMatrices(model, *parseWeightType(options.quantize));
-
-  if (std::filesystem::path folder = onnx::tokenizerFolder(options.model); !folder.empty()) {
-    auto vocabulary = importVocabulary(folder);
-    if (!vocabulary)
-      fmt::print(stderr, "ingot: warning: the artifact gets no tokenizer: {}\n",
-                 vocabulary.error().message);
-    model.vocabulary = std::move(vocabulary).value_or(std::nullopt);
-    llvm::append_range(model.inputs, vocabularyFiles(folder));
-  }
-  return {};
+  return addEncoderFiles(model, options);
 }
 
 } // namespace ingot

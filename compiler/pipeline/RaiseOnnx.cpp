@@ -54,7 +54,7 @@ Result<raise::Decoder> buildDecoder(graph::GraphModel &model, const CompileOptio
 
 Result<ImportedModel> importDecoder(graph::GraphModel &source, const CompileOptions &options) {
   fs::path path = fs::absolute(options.model).lexically_normal();
-  fs::path tokenizer = onnx::tokenizerFolder(path);
+  fs::path tokenizer = onnx::folderWith(path, "tokenizer.json");
   fs::path folder = tokenizer.empty() ? path.parent_path() : tokenizer;
   ImportedModel model;
   model.inputs = source.inputs;
@@ -76,6 +76,9 @@ Result<ImportedModel> importDecoder(graph::GraphModel &source, const CompileOpti
     INGOT_ASSIGN(model.vocabulary, importVocabulary(tokenizer));
     llvm::append_range(model.inputs, vocabularyFiles(tokenizer));
   }
+  fs::path settings = onnx::folderWith(path, "generation_config.json");
+  INGOT_ASSIGN(model.generation,
+               importGenerationSettings(settings.empty() ? folder : settings, model.inputs));
   return model;
 }
 

@@ -116,6 +116,10 @@ Status writeArtifact(const ImportedModel &model, const Builds &builds,
   describeModel(module, options, header);
   if (model.vocabulary)
     header.vocabulary = boxed(*model.vocabulary);
+  if (const auto &decoder = header.decoder)
+    INGOT_TRY(storeGenerationSettings(
+        model.generation, std::min(decoder->logit_count, decoder->vocabulary_size), header));
+  header.pooling = model.pooling;
   if (model.images)
     header.image_encoder = boxed(model.images->description);
 

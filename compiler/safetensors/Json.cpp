@@ -31,18 +31,21 @@ static Status checkExtent(std::string_view text, std::string_view source, size_t
   return {};
 }
 
-Result<nlohmann::json> parseJsonObject(std::string_view text, std::string_view source,
-                                       size_t maxValues) {
+Result<nlohmann::json> parseJson(std::string_view text, std::string_view source, size_t maxValues) {
   if (text.size() > maxJsonBytes)
     return fail("{} has {} bytes, and the limit is {}", source, text.size(), maxJsonBytes);
   INGOT_TRY(checkExtent(text, source, maxValues));
-  nlohmann::json json;
   try {
-    json = nlohmann::json::parse(text);
+    return nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception &error) {
     std::string_view cause = error.what();
     return fail("{} is not valid JSON: {:.300}", source, cause.substr(cause.find("] ") + 2));
   }
+}
+
+Result<nlohmann::json> parseJsonObject(std::string_view text, std::string_view source,
+                                       size_t maxValues) {
+  INGOT_ASSIGN(nlohmann::json json, parseJson(text, source, maxValues));
   if (!json.is_object())
     return fail("{} holds a JSON {}, expected an object", source, json.type_name());
   return json;

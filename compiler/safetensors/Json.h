@@ -11,6 +11,7 @@ namespace ingot {
 inline constexpr size_t maxJsonValues = 1 << 22;
 
 /// `source` names the text in errors.
+Result<nlohmann::json> parseJson(std::string_view text, std::string_view source, size_t maxValues);
 Result<nlohmann::json> parseJsonObject(std::string_view text, std::string_view source,
                                        size_t maxValues = maxJsonValues);
 

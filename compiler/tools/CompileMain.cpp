@@ -1,4 +1,5 @@
 // The command line of `ingot compile`.
+#include "artifact/Pooling.h"
 #include "compiler/hub/Download.h"
 #include "compiler/pipeline/Compile.h"
 #include "runtime/driver/DeviceChoice.h"
@@ -76,6 +77,11 @@ void addFlags(CLI::App &app, CompileOptions &options, Names &targets) {
   CLI::Option *mmproj = app.add_option("--mmproj", options.mmproj, "The model's image encoder");
   app.add_flag("--no-mmproj", options.noMmproj, "Leave out the vision tower of the model's folder")
       ->excludes(mmproj);
+  app.add_flag("--no-model-sampling", options.noModelSampling,
+               "Leave out the sampling that the model's files recommend");
+  app.add_option("--pooling", options.pooling,
+                 "How an encoder's token vectors become one (default: as its files say)")
+      ->transform(CLI::IsMember(artifact::poolingsByName(), CLI::ignore_case));
   CLI::Option *tensors =
       app.add_option("--tensor-parallel", options.tensorParallel, "Split each layer across N GPUs")
           ->check(CLI::Range(1, maxGpus));

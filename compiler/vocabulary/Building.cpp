@@ -8,6 +8,11 @@ namespace ingot {
 
 static constexpr size_t maxNamedTexts = 256;
 
+bool isPresent(const std::filesystem::path &path) {
+  std::error_code ignored;
+  return exists(symlink_status(path, ignored));
+}
+
 void addStep(TextStepList &steps, schema::TextStepKind kind, std::string_view pattern,
              std::string_view text) {
   auto step = std::make_unique<schema::TextStepT>();
@@ -64,9 +69,10 @@ void completeEndsOfGeneration(schema::VocabularyT &vocabulary) {
   static constexpr auto endsOfTurn = std::to_array<std::string_view>(
       {"<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>",
        "<end_of_turn>", "<|END_OF_TURN_TOKEN|>", "<|EOT|>", "<｜end▁of▁sentence｜>", "<turn|>",
-       "<|tool_response>"});
+       "<|tool_response>", "<|eot|>", "<end_of_utterance>"});
   // Ordinary text in some vocabularies, such as Gemma's HTML tag `</s>`.
-  static constexpr auto endsIfControl = std::to_array<std::string_view>({"</s>", "<eos>"});
+  static constexpr auto endsIfControl = std::to_array<std::string_view>(
+      {"</s>", "<eos>", "<EOT>", "[EOT]", "[EOS]", "<|fim_pad|>", "<|repo_name|>", "<|file_sep|>"});
 
   std::vector<uint32_t> &ends = vocabulary.end_of_generation;
   for (uint32_t id = 0; id < std::min(vocabulary.tokens.size(), vocabulary.types.size()); ++id) {

@@ -4,6 +4,7 @@
 #include "artifact/Vocabulary_generated.h"
 #include "support/Result.h"
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,6 +16,9 @@ namespace ingot {
 
 using TextStepList = std::vector<std::unique_ptr<schema::TextStepT>>;
 using NamedTextList = std::vector<std::unique_ptr<schema::NamedTextT>>;
+
+/// A dangling link, as a broken download leaves, counts: it is to be reported and not passed over.
+bool isPresent(const std::filesystem::path &path);
 
 void addStep(TextStepList &steps, schema::TextStepKind kind, std::string_view pattern,
              std::string_view text = {});

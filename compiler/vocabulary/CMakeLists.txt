@@ -2,7 +2,9 @@ ingot_library(ingot_vocabulary
   Building.cpp
   FromFolder.cpp
   FromGguf.cpp
+  GenerationSettings.cpp
   Patterns.cpp
+  SentenceModules.cpp
   TokenizerJson.cpp
   WordPiece.cpp
   LINK ingot_gguf ingot_safetensors ingot_text nlohmann_json::nlohmann_json)

@@ -23,12 +23,6 @@ using nlohmann::json;
 using schema::TokenType;
 using schema::VocabularyT;
 
-bool isPresent(const fs::path &path) {
-  // A dangling link, as a broken download leaves, is to be reported and not passed over.
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
-
 /// A special token is given as its spelling, or as an object with `content`.
 std::optional<std::string> spellingOf(const json &token) {
   const json &spelling = token.is_object() ? member(token, "content") : token;

@@ -1,5 +1,6 @@
 // The C API's requests: the service pushes their tokens, and the caller pulls them.
 #include "runtime/capi/Model.h"
+#include "runtime/sampling/ModelSampling.h"
 #include "runtime/text/StreamDecoder.h"
 
 #include <condition_variable>
@@ -57,28 +58,35 @@ namespace {
 constexpr size_t firstOptionsSize = offsetof(ingot_request_options, span_count) + sizeof(size_t);
 
 ingot_request_options defaultOptions() {
-  SamplingOptions sampling;
   return {.max_tokens = -1,
           .seed = -1,
-          .top_k = sampling.topK,
-          .temperature = sampling.temperature,
-          .top_p = sampling.topP,
-          .min_p = sampling.minP,
-          .repetition_penalty = sampling.repetitionPenalty,
-          .frequency_penalty = sampling.frequencyPenalty,
-          .presence_penalty = sampling.presencePenalty};
+          .top_k = INGOT_MODEL_DEFAULT,
+          .temperature = INGOT_MODEL_DEFAULT,
+          .top_p = INGOT_MODEL_DEFAULT,
+          .min_p = INGOT_MODEL_DEFAULT,
+          .repetition_penalty = INGOT_MODEL_DEFAULT};
+}
+
+SamplingOptions samplingOf(const Model &model, const ingot_request_options &options) {
+  SamplingOptions sampling = chooseSampling({}, model.artifact.header());
+  auto take = []<class T>(T given, T &setting) {
+    if (given != static_cast<T>(INGOT_MODEL_DEFAULT))
+      setting = given;
+  };
+  take(options.top_k, sampling.topK);
+  take(options.temperature, sampling.temperature);
+  take(options.top_p, sampling.topP);
+  take(options.min_p, sampling.minP);
+  take(options.repetition_penalty, sampling.repetitionPenalty);
+  sampling.frequencyPenalty = options.frequency_penalty;
+  sampling.presencePenalty = options.presence_penalty;
+  return sampling;
 }
 
 Result<serving::Request> makeRequest(const Model &model, std::span<const uint32_t> prompt,
                                      const ingot_request_options &options) {
   serving::Request request{.prompt = {prompt.begin(), prompt.end()},
-                           .sampling = {.temperature = options.temperature,
-                                        .topK = options.top_k,
-                                        .topP = options.top_p,
-                                        .minP = options.min_p,
-                                        .repetitionPenalty = options.repetition_penalty,
-                                        .frequencyPenalty = options.frequency_penalty,
-                                        .presencePenalty = options.presence_penalty}};
+                           .sampling = samplingOf(model, options)};
   if (options.max_tokens != -1)
     request.maxTokens = options.max_tokens;
   if (options.seed != -1)

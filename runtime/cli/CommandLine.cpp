@@ -1,5 +1,6 @@
 #include "runtime/cli/CommandLine.h"
 
+#include "artifact/Pooling.h"
 #include "runtime/cli/Flags.h"
 
 #include <set>
@@ -70,20 +71,36 @@ void addCompileFlags(CLI::App &command, ModelOptions &options) {
     addParsed(command, names, "VALUE", "", [&options, names](const std::string &value) {
       options.compileFlags.push_back(names.substr(names.find("--")) + "=" + value);
     })->group(group);
-  for (const char *name : {"--prefix-lm", "--no-mmproj"})
+  for (const char *name : {"--prefix-lm", "--no-mmproj", "--no-model-sampling"})
     command.add_flag_callback(name, [&options, name] { options.compileFlags.emplace_back(name); })
         ->group(group);
+  command
+      .add_option("--pooling", options.pooling,
+                  "How an encoder's token vectors become one (default: as its files say)")
+      ->transform(CLI::IsMember(artifact::poolingsByName(), CLI::ignore_case))
+      ->take_last();
+}
+
+/// `fallback` holds the defaults for a model that recommends none.
+void addSamplingChoices(CLI::App &command, SamplingChoices &sampling,
+                        const SamplingOptions &fallback) {
+  auto help = [](auto value, std::string_view remark) {
+    return fmt::format("Default: the model's, else {}; {}", value, remark);
+  };
+  addNumber<float>(command, "--temp", sampling.temperature, 0, 1e6,
+                   help(fallback.temperature, "0 is greedy"));
+  addNumber<uint32_t>(command, "--top-k", sampling.top_k, 0, maxCount,
+                      help(fallback.topK, "0 is off"));
+  addNumber<float>(command, "--top-p", sampling.top_p, 0, 1, help(fallback.topP, "1 is off"));
+  addNumber<float>(command, "--min-p", sampling.min_p, 0, 1, help(fallback.minP, "0 is off"));
+  addNumber<float>(command, "--repeat-penalty", sampling.repetition_penalty, 0.01, 100,
+                   help(fallback.repetitionPenalty, "1 is off"));
 }
 
 void addSamplingOptions(CLI::App &command, RunOptions &options) {
-  SamplingOptions &sampling = options.sampling;
   addNumber<int64_t>(command, "-n,--n-predict", options.newTokens, -1, maxCount,
                      "Most tokens to generate (default -1, no limit); 0 only reads the prompt");
-  addNumber<float>(command, "--temp", sampling.temperature, 0, 1e6,
-                   "Temperature (default 0.8); 0 is greedy");
-  addNumber<int64_t>(command, "--top-k", sampling.topK, 0, maxCount, "Default 40; 0 is off");
-  addNumber<float>(command, "--top-p", sampling.topP, 0, 1, "Default 0.95; 1 is off");
-  addNumber<float>(command, "--min-p", sampling.minP, 0, 1, "Default 0.05; 0 is off");
+  addSamplingChoices(command, options.sampling, {});
   addParsed(command, "-s,--seed", "N", "Default -1, a random seed",
             [&options](const std::string &text) {
               if (text != "-1")
@@ -160,17 +177,7 @@ CLI::App *addServe(CLI::App &app, ServeOptions &options) {
                      "Most sequences that may wait (default 1024)");
   command.add_flag("--deterministic", service.deterministic,
                    "Make each reply independent of all other requests, bit for bit");
-  addParsed(command, "--pooling", "KIND", "For an encoder: mean, cls or last",
-            [&options](const std::string &text) {
-              using enum server::Pooling;
-              const std::map<std::string, server::Pooling> kinds = {
-                  {"mean", Mean}, {"cls", First}, {"last", Last}};
-              auto found = kinds.find(CLI::detail::to_lower(text));
-              if (found == kinds.end())
-                throw CLI::ValidationError("--pooling",
-                                           fmt::format("'{}' is not mean, cls or last", text));
-              options.pooling = found->second;
-            });
+  addSamplingChoices(command, options.sampling, wholeDistribution());
   return &command;
 }
 

@@ -4,7 +4,7 @@
 #include "runtime/driver/Cluster.h"
 #include "runtime/driver/DeviceChoice.h"
 #include "runtime/kv_cache/PagePool.h"
-#include "runtime/sampling/SamplingOptions.h"
+#include "runtime/sampling/ModelSampling.h"
 #include "runtime/scheduler/Span.h"
 
 #include <optional>
@@ -22,6 +22,8 @@ struct ModelOptions {
   std::optional<PageOrder> pageOrder;
   /// For the compiler, when `artifact` names a model.
   std::vector<std::string> compileFlags;
+  /// For the compiler too, and for the server of any encoder. Empty if it was not given.
+  std::string pooling;
   /// Set under an MPI launcher.
   driver::Cluster *cluster = nullptr;
 };
@@ -38,7 +40,7 @@ struct RunOptions : ModelOptions {
   std::vector<std::string> imageFiles;
   /// Negative for no limit.
   int64_t newTokens = -1;
-  SamplingOptions sampling;
+  SamplingChoices sampling;
   std::optional<uint64_t> seed;
   bool ignoreEnd = false;
   int64_t stepTokens = 512;

@@ -100,6 +100,8 @@ std::string nameOfModel(const std::string &name) {
 Result<std::string> compileIntoCache(const ModelOptions &options) {
   std::string targets = targetsFor(options.device);
   std::vector<std::string> words = options.compileFlags;
+  if (!options.pooling.empty())
+    words.push_back("--pooling=" + options.pooling);
   words.insert(words.end(), {"--target", targets, "--into-cache", "--", options.artifact});
   return runCompiler(std::move(words));
 }

@@ -12,8 +12,8 @@ namespace ingot::cli {
 Generator::Generator(Engine &engine, const RunOptions &options, std::span<const uint32_t> endTokens,
                      StatsFile *stats)
     : engine(engine), options(options), endTokens(endTokens), stats(stats),
-      runner(engine, pageOrder(options, engine.device())), sampling(options.sampling),
-      seed(options.seed) {
+      runner(engine, pageOrder(options, engine.device())),
+      sampling(chooseSampling(options.sampling, *engine.program().header)), seed(options.seed) {
   if (options.ignoreEnd)
     for (uint32_t token : endTokens)
       sampling.logitBias[token] = -INFINITY;
@@ -46,7 +46,7 @@ Status Generator::read(std::span<const uint32_t> prompt, const StepPlanner &plan
   while (!planner.mayCut(shared))
     --shared;
   runner.rewind(shared);
-  sampler.emplace(sampling, seed, prompt);
+  sampler.emplace(sampling, seed, prompt, suppressionOf(*engine.program().header));
   if (seed)
     ++*seed;
 

@@ -1,4 +1,5 @@
 // `ingot inspect`: describes an artifact.
+#include "artifact/Pooling.h"
 #include "runtime/cli/Commands.h"
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Extract.h"
@@ -78,6 +79,43 @@ void addDecoder(Json &object, const schema::DecoderT &decoder) {
          {"keep_last", group->keep_last ? Json(*group->keep_last) : Json()}});
 }
 
+/// What the model's files declare about using its output. It has only the keys that they give.
+Json describeDeclared(const schema::HeaderT &header) {
+  Json object = Json::object();
+  if (const auto &sampling = header.sampling) {
+    auto add = [&](const char *name, auto value) {
+      // The shortest decimal of a float, and not that of the double that holds it.
+      if (value)
+        object["sampling"][name] = Json::parse(fmt::format("{}", *value));
+    };
+    add("temperature", sampling->temperature);
+    add("top_k", sampling->top_k);
+    add("top_p", sampling->top_p);
+    add("min_p", sampling->min_p);
+    add("repetition_penalty", sampling->repetition_penalty);
+  }
+  Suppression suppression = suppressionOf(header);
+  if (!suppression.always.empty())
+    object["suppressed"] = header.vocabulary->suppressed;
+  if (!suppression.first.empty())
+    object["suppressed_first"] = header.vocabulary->suppressed_first;
+  for (const auto &[name, pooling] : artifact::poolingsByName())
+    if (pooling == header.pooling)
+      object["pooling"] = name;
+  return object;
+}
+
+std::string summarize(const Json &declared) {
+  if (declared.is_string())
+    return declared.get<std::string>();
+  if (declared.is_array())
+    return fmt::format("{} token(s)", declared.size());
+  std::string text;
+  for (const auto &[name, value] : declared.items())
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, toText(value));
+  return text;
+}
+
 void addPlainGraph(Json &object, const schema::EntryPointT &entry) {
   for (auto [key, buffers] : {std::pair("inputs", &entry.inputs), {"outputs", &entry.outputs}}) {
     object[key] = Json::array();
@@ -118,7 +156,7 @@ Result<std::string> describeAsJson(const artifact::Reader &artifact) {
                  {"settings", Json::object()},
                  {"weight_bytes", artifact.weightBytes()},
                  {"synthetic_weights", artifact.hasSyntheticWeights()},
-                 {"has_tokenizer", header.vocabulary != nullptr},
+                 {"has_tokenizer", artifact.vocabulary() != nullptr},
                  {"gpus", countRanks(header)},
                  {"has_self_test", header.self_test != nullptr}};
   for (const auto &setting : header.settings)
@@ -127,6 +165,7 @@ Result<std::string> describeAsJson(const artifact::Reader &artifact) {
     object["image_encoder"] = {{"size", encoder->size},
                                {"tokens", encoder->tokens},
                                {"placeholder", encoder->placeholder}};
+  object.update(describeDeclared(header));
   if (header.decoder)
     addDecoder(object, *header.decoder);
   if (const schema::EntryPointT *graph = findPlainGraph(header))
@@ -213,13 +252,16 @@ Result<std::string> describeAsText(const artifact::Reader &artifact) {
   field("format version", artifact.version());
   field("weights", formatBytes(artifact.weightBytes()) +
                        (artifact.hasSyntheticWeights() ? ", synthetic" : ""));
-  field("tokenizer", header.vocabulary ? "yes" : "no");
+  field("tokenizer", artifact.vocabulary() ? "yes" : "no");
   if (const auto &encoder = header.image_encoder)
     field("images",
           fmt::format("{0} x {0} pixels, {1} tokens each", encoder->size, encoder->tokens));
   field("self-test", header.self_test ? "yes" : "no");
   for (const auto &setting : header.settings)
     field(setting->name, setting->value);
+  Json declared = describeDeclared(header);
+  for (const auto &[name, value] : declared.items())
+    field(name, summarize(value));
   if (header.decoder) {
     field("context", fmt::format("{} tokens", header.decoder->context_length));
     field("vocabulary", fmt::format("{} tokens", header.decoder->vocabulary_size));

@@ -1,6 +1,7 @@
 // `ingot serve`: loads a model and answers HTTP requests until it is told to stop.
 #include "runtime/cli/Serve.h"
 
+#include "artifact/Pooling.h"
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Model.h"
 #include "runtime/server/Api.h"
@@ -36,7 +37,7 @@ Status runUntilSignal(server::Listener listener, const server::Api &api) {
 
 Status serveDecoder(artifact::Reader &artifact, const ServeOptions &options,
                     server::Listener listener, server::Api api) {
-  if (options.pooling)
+  if (!options.pooling.empty())
     return fail("--pooling is for encoders, and {} is a decoder", options.artifact);
   INGOT_ASSIGN(Placement placement, chooseDevices(artifact, options));
   serving::ServiceOptions limits = options.service;
@@ -63,10 +64,11 @@ Status serveEncoder(artifact::Reader &artifact, const ServeOptions &options,
                     server::Listener listener, server::Api api) {
   INGOT_ASSIGN(Placement placement, chooseDevices(artifact, options));
   // A text's vector depends on no other text if each runs alone.
-  server::EncoderOptions limits{.pooling = options.pooling,
-                                .batchTokens =
+  server::EncoderOptions limits{.batchTokens =
                                     options.service.deterministic ? 1 : options.service.stepTokens,
                                 .queueLimit = options.service.queueLimit};
+  if (!options.pooling.empty())
+    limits.pooling = artifact::poolingsByName().at(options.pooling);
   INGOT_ASSIGN(auto encoder,
                server::Encoder::start(artifact, placement.target(), placement.device(), limits));
   api.encoder = encoder.get();
@@ -91,6 +93,7 @@ Status serve(const ServeOptions &options) {
   INGOT_ASSIGN(auto model, server::TextModel::create(*artifact.vocabulary(), templateSource));
   if (const auto &decoder = artifact.header().decoder)
     model.contextTokens = decoder->context_length;
+  model.sampling = chooseSampling(options.sampling, artifact.header(), model.sampling);
   model.imageEncoder = artifact.header().image_encoder.get();
   // A port that is taken is reported before the long wait for the weights.
   INGOT_ASSIGN(auto listener, server::Listener::open(options.host, options.port));

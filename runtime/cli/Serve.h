@@ -2,7 +2,6 @@
 #pragma once
 
 #include "runtime/cli/Commands.h"
-#include "runtime/server/Pooling.h"
 #include "runtime/serving/ServiceOptions.h"
 
 namespace ingot::cli {
@@ -13,7 +12,8 @@ struct ServeOptions : ModelOptions {
   std::optional<std::string> apiKey;
   std::optional<std::string> alias;
   std::optional<std::string> chatTemplateFile;
-  std::optional<server::Pooling> pooling;
+  /// For the requests that choose none.
+  SamplingChoices sampling;
   serving::ServiceOptions service;
 };
 

@@ -21,7 +21,7 @@ static Result<Tokenizer> loadTokenizer(const std::string &path) {
       INGOT_ASSIGN(imported, importVocabulary(gguf));
     } else {
       INGOT_ASSIGN(artifact::Reader artifact, artifact::Reader::open(path));
-      if (artifact.header().vocabulary)
+      if (artifact.vocabulary())
         return Tokenizer::create(*artifact.header().vocabulary);
     }
   }

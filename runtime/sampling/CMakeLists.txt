@@ -1,1 +1,2 @@
-ingot_library(ingot_sampling HostDraw.cpp Sampler.cpp LINK ingot_support)
+ingot_library(ingot_sampling HostDraw.cpp ModelSampling.cpp Sampler.cpp
+              LINK ingot_schema ingot_support)

@@ -9,6 +9,7 @@ namespace ingot {
 namespace {
 
 constexpr float noThreshold = -std::numeric_limits<float>::infinity();
+constexpr float noCandidate = -std::numeric_limits<float>::infinity();
 /// For top-p, a filter is not asked about a tail that holds less than this share of what it allows.
 constexpr double negligibleShare = 1e-4;
 
@@ -47,6 +48,9 @@ public:
       logit += adjustment.bias;
       logit = logit > 0 ? logit / adjustment.repetition : logit * adjustment.repetition;
       logit -= adjustment.penalty;
+      // It is no candidate even where a filter allows nothing else.
+      if (adjustment.bias == suppressedBias)
+        logit = noCandidate;
     }
   }
 
@@ -73,7 +77,7 @@ private:
   void rank(float threshold, Value valueOf) {
     std::vector<Candidate> candidates;
     for (uint32_t token = 0; token < logits.size(); ++token)
-      if (logits[token] >= threshold)
+      if (logits[token] >= threshold && logits[token] != noCandidate)
         candidates.push_back({valueOf(token), token});
     ranking = std::priority_queue(std::less<Candidate>(), std::move(candidates));
   }

@@ -5,7 +5,8 @@
 
 namespace ingot {
 
-/// The logits are finite. There is no token only if `filter`, which may be null, allows none.
+/// The logits are finite. There is no token only if `filter`, which may be null, allows none but
+/// suppressed ones.
 std::optional<uint32_t> drawOnHost(const Sampler &sampler, std::span<const float> logits,
                                    TokenFilter *filter = nullptr);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <random>
+#include <utility>
 
 namespace ingot {
 
@@ -51,7 +52,7 @@ static uint64_t randomSeed() {
 }
 
 Sampler::Sampler(const SamplingOptions &options, std::optional<uint64_t> seed,
-                 std::span<const uint32_t> prompt)
+                 std::span<const uint32_t> prompt, Suppression suppression)
     : repetitionPenalty(options.repetitionPenalty), frequencyPenalty(options.frequencyPenalty),
       presencePenalty(options.presencePenalty), counter(scramble(seed ? *seed : randomSeed())) {
   bool isGreedy = options.temperature < leastDivisor || options.topK == 1;
@@ -66,6 +67,15 @@ Sampler::Sampler(const SamplingOptions &options, std::optional<uint64_t> seed,
   if (repetitionPenalty != 1)
     for (uint32_t token : prompt)
       adjusted[entryOf(token).adjustment].repetition = repetitionPenalty;
+
+  auto suppress = [&](uint32_t token) {
+    size_t place = entryOf(token).adjustment;
+    return std::exchange(adjusted[place], {static_cast<int32_t>(token), suppressedBias});
+  };
+  for (uint32_t token : suppression.always)
+    suppress(token);
+  for (uint32_t token : suppression.first)
+    afterFirst.push_back(suppress(token));
 }
 
 Sampler::Entry &Sampler::entryOf(uint32_t token) {
@@ -86,6 +96,8 @@ void Sampler::advanceKey() {
 
 void Sampler::accept(uint32_t token) {
   advanceKey();
+  for (; !afterFirst.empty(); afterFirst.pop_back())
+    adjusted[entryOf(afterFirst.back().token).adjustment] = afterFirst.back();
   if (repetitionPenalty == 1 && frequencyPenalty == 0 && presencePenalty == 0)
     return;
   Entry &entry = entryOf(token);

@@ -16,13 +16,23 @@ namespace ingot {
 /// tokens.
 Status checkSampling(const SamplingOptions &options, int64_t choices);
 
+/// Tokens that the model rules out, whatever the settings.
+struct Suppression {
+  std::span<const uint32_t> always;
+  /// Only as the first token of a reply.
+  std::span<const uint32_t> first;
+};
+
+/// The bias of a suppressed token. No setting takes another token's logit as low.
+inline constexpr float suppressedBias = -1e37F;
+
 /// A draw depends on the seed and on how many came before it, so the GPU and the host pick the same
 /// token from the same logits, but for rounding.
 class Sampler {
 public:
   /// `options` have passed `checkSampling`. With no seed, it takes a random one.
   Sampler(const SamplingOptions &options, std::optional<uint64_t> seed,
-          std::span<const uint32_t> prompt = {});
+          std::span<const uint32_t> prompt = {}, Suppression suppression = {});
 
   /// Its row and the place of its adjustments are left to the caller.
   const sampling::Draw &draw() const { return next; }
@@ -47,6 +57,8 @@ private:
   sampling::Draw next;
   std::vector<sampling::Adjustment> adjusted;
   std::unordered_map<uint32_t, Entry> entries;
+  /// What the tokens that are suppressed in the first draw have after it.
+  std::vector<sampling::Adjustment> afterFirst;
 };
 
 } // namespace ingot

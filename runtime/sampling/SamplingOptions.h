@@ -26,6 +26,11 @@ struct SamplingOptions {
   std::map<uint32_t, float> logitBias;
 };
 
+/// OpenAI's defaults, which draw from the model's own distribution.
+inline SamplingOptions wholeDistribution() {
+  return {.temperature = 1, .topK = 0, .topP = 1, .minP = 0};
+}
+
 /// Restricts a reply to a language, such as JSON. The reply is drawn as if the tokens that are not
 /// allowed did not exist, so top-k and the rest apply to those that are.
 class TokenFilter {

@@ -13,6 +13,7 @@ namespace ingot::server {
 namespace {
 
 using schema::ElementType;
+using schema::Pooling;
 using Buffers = std::vector<std::unique_ptr<schema::BufferT>>;
 using Batch = std::vector<std::span<const uint32_t>>;
 using Vector = std::vector<float>;
@@ -67,15 +68,28 @@ std::vector<std::byte> fillInput(std::string_view name, const Batch &batch, size
   return {bytes.begin(), bytes.end()};
 }
 
-/// The mean of a tensor's rows `first` to `end`, cut to `width` and scaled to length 1.
-Result<Vector> poolRows(const HostTensor &tensor, size_t first, size_t end, size_t width) {
+/// A token's share in a text's vector, which is scaled afterwards. So the two means are alike.
+double weightOf(Pooling pooling, size_t position, size_t count) {
+  if (pooling == Pooling::First || pooling == Pooling::Last)
+    return position == (pooling == Pooling::First ? 0 : count - 1);
+  return pooling == Pooling::WeightedMean ? position + 1 : 1;
+}
+
+/// Pools `count` rows of a tensor from `first` on, cut to `width`, and scales that to length 1.
+Result<Vector> poolRows(const HostTensor &tensor, Pooling pooling, size_t first, size_t count,
+                        size_t width) {
   std::vector<double> sum(width);
-  for (size_t row = first; row < end; ++row) {
-    for (size_t column = 0; column < width; ++column) {
-      size_t index = row * tensor.shape.back() + column;
-      sum[column] += tensor.type == ElementType::Float16
+  for (size_t position = 0; position < count; ++position) {
+    double weight = weightOf(pooling, position, count);
+    for (size_t column = 0; column < width && weight != 0; ++column) {
+      size_t index = (first + position) * tensor.shape.back() + column;
+      double value = tensor.type == ElementType::Float16
                          ? static_cast<float>(tensor.as<_Float16>()[index])
                          : tensor.as<float>()[index];
+      if (pooling != Pooling::Maximum)
+        sum[column] += weight * value;
+      else if (position == 0 || value > sum[column] || std::isnan(value))
+        sum[column] = value;
     }
   }
   double length = std::sqrt(std::inner_product(sum.begin(), sum.end(), sum.begin(), 0.0));
@@ -173,12 +187,11 @@ private:
       return badParameter("dimensions", fmt::format("exceeds the model's {}", width));
     bool isPooled = hidden.shape.size() == 2;
     size_t first = isPooled ? row : row * hidden.shape[1];
-    size_t end = isPooled || options.pooling == Pooling::First ? first + 1 : first + length;
-    if (options.pooling == Pooling::Last)
-      first = end - 1;
-    return poolRows(hidden, first, end, dimensions.value_or(width)).map_error([](Error error) {
-      return ApiError(HttpStatus::InternalError, std::move(error.message));
-    });
+    return poolRows(hidden, options.pooling.value_or(Pooling::Mean), first, isPooled ? 1 : length,
+                    dimensions.value_or(width))
+        .map_error([](Error error) {
+          return ApiError(HttpStatus::InternalError, std::move(error.message));
+        });
   }
 
   std::mutex deviceMutex;
@@ -201,10 +214,13 @@ Result<std::unique_ptr<Encoder>> Encoder::start(artifact::Reader &artifact, size
   if (!graph)
     return fail("{} has neither a decoder nor a graph", artifact.path().string());
   INGOT_TRY(checkInputs(graph->inputs));
+  EncoderOptions chosen = options;
+  if (!chosen.pooling && artifact.header().pooling != Pooling::Undeclared)
+    chosen.pooling = artifact.header().pooling;
   INGOT_ASSIGN(const schema::BufferT *output,
-               chooseOutput(graph->outputs, options.pooling.has_value()));
+               chooseOutput(graph->outputs, chosen.pooling.has_value()));
   INGOT_ASSIGN(GraphRunner runner, GraphRunner::load(artifact, target, device));
-  return std::make_unique<GraphEncoder>(std::move(runner), *output, options);
+  return std::make_unique<GraphEncoder>(std::move(runner), *output, chosen);
 }
 
 } // namespace ingot::server

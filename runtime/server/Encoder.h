@@ -4,13 +4,13 @@
 #include "artifact/Reader.h"
 #include "runtime/driver/Device.h"
 #include "runtime/server/Generation.h"
-#include "runtime/server/Pooling.h"
 
 namespace ingot::server {
 
 struct EncoderOptions {
-  /// By default the graph's own `sentence_embedding` if it has one, else the mean.
-  std::optional<Pooling> pooling;
+  /// Takes the place of the artifact's. If neither has one, a vector is the graph's own
+  /// `sentence_embedding`, or else the mean.
+  std::optional<schema::Pooling> pooling;
   /// The most tokens in one run, with padding, unless one text has more.
   int64_t batchTokens = 512;
   /// The most requests that may wait for the one that runs.

@@ -57,14 +57,14 @@ std::map<uint32_t, float> readLogitBias(Fields &request, const Tokenizer &tokeni
   return biases;
 }
 
-/// The defaults are OpenAI's: the model's own distribution.
-SamplingOptions readSampling(Fields &request, const Tokenizer &tokenizer) {
-  SamplingOptions sampling;
-  sampling.temperature = request.number("temperature", 0, 100).value_or(1);
+SamplingOptions readSampling(Fields &request, const Tokenizer &tokenizer,
+                             SamplingOptions sampling) {
+  sampling.temperature = request.number("temperature", 0, 100).value_or(sampling.temperature);
   // vLLM's clients turn it off with -1.
-  sampling.topK = std::max<int64_t>(request.integer("top_k", -1, INT32_MAX).value_or(0), 0);
-  sampling.topP = request.number("top_p", 0, 1).value_or(1);
-  sampling.minP = request.number("min_p", 0, 1).value_or(0);
+  sampling.topK =
+      std::max<int64_t>(request.integer("top_k", -1, INT32_MAX).value_or(sampling.topK), 0);
+  sampling.topP = request.number("top_p", 0, 1).value_or(sampling.topP);
+  sampling.minP = request.number("min_p", 0, 1).value_or(sampling.minP);
   sampling.frequencyPenalty = request.number("frequency_penalty", -2, 2).value_or(0);
   sampling.presencePenalty = request.number("presence_penalty", -2, 2).value_or(0);
   if (request.has("repetition_penalty") && request.has("repeat_penalty"))
@@ -84,7 +84,7 @@ SamplingOptions readSampling(Fields &request, const Tokenizer &tokenizer) {
 Generation readCommonParameters(Fields &request, const TextModel &model) {
   Generation generation;
   serving::Request &settings = generation.settings;
-  settings.sampling = readSampling(request, model.tokenizer);
+  settings.sampling = readSampling(request, model.tokenizer, model.sampling);
   std::span<const uint32_t> ends = model.tokenizer.endOfGenerationTokens();
   settings.endTokens.assign(ends.begin(), ends.end());
   // As in llama.cpp, a seed of -1 is a random one.

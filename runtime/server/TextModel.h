@@ -2,6 +2,7 @@
 #pragma once
 
 #include "artifact/Artifact_generated.h"
+#include "runtime/sampling/SamplingOptions.h"
 #include "runtime/server/ApiError.h"
 #include "runtime/server/Markup.h"
 #include "runtime/text/ChatTemplate.h"
@@ -32,6 +33,8 @@ struct TextModel {
 
   // `create` leaves these to its caller.
   int64_t contextTokens = INT32_MAX;
+  /// For what a request leaves out.
+  SamplingOptions sampling = wholeDistribution();
   /// Null if the model takes only text.
   const schema::ImageEncoderT *imageEncoder = nullptr;
 };

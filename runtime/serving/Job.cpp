@@ -47,7 +47,8 @@ tl::expected<std::unique_ptr<Job>, Refusal> Job::create(Request request,
 
 Job::Job(Request given, StepPlanner checked, const ServingLimits &limits)
     : Sequence{.tokens = std::move(given.prompt), .planner = std::move(checked)},
-      request(std::move(given)), limits(limits), sampler(request.sampling, request.seed, tokens),
+      request(std::move(given)), limits(limits),
+      sampler(request.sampling, request.seed, tokens, limits.suppression),
       maxTokens(
           std::min(request.maxTokens.value_or(INT64_MAX), limits.longestSequence - length())) {
   firstWanted = request.scoresPrompt ? 0 : length() - 1;

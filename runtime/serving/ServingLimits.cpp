@@ -1,6 +1,7 @@
 #include "runtime/serving/ServingLimits.h"
 
 #include "artifact/Batch.h"
+#include "runtime/sampling/ModelSampling.h"
 
 namespace ingot::serving {
 namespace {
@@ -62,7 +63,9 @@ Result<ServingLimits> ServingLimits::plan(const DecoderProgram &program,
     if (group->page_tokens != decoder.cache_groups.front()->page_tokens)
       return fail("the model's cache groups have pages of different lengths");
 
-  ServingLimits limits{.decoder = &decoder, .choices = program.choices()};
+  ServingLimits limits{.decoder = &decoder,
+                       .choices = program.choices(),
+                       .suppression = suppressionOf(*program.header)};
   bool isRecurrent = decoder.state_bytes != 0;
   if (isRecurrent && options.deterministic)
     limits.cutAlignment = recurrentBlockTokens;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/engine/MemoryPlan.h"
+#include "runtime/sampling/Sampler.h"
 #include "runtime/scheduler/Scheduler.h"
 #include "runtime/serving/ServiceOptions.h"
 
@@ -18,6 +19,7 @@ struct ServingLimits {
 
   const schema::DecoderT *decoder = nullptr;
   int64_t choices = 0;
+  Suppression suppression;
   Capacity capacity;
   SchedulerLimits scheduler;
   /// The most tokens of one sequence in a step.

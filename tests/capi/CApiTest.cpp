@@ -223,6 +223,22 @@ TEST(Requests, StreamWhatTheCommandLinePrints) {
   EXPECT_EQ(ids.text, "");
 }
 
+TEST(Requests, FollowTheModelWhereTheyChooseNothing) {
+  // It recommends a top-k of 1, and suppresses its likeliest token.
+  Model model = load("CHOOSY");
+  uint32_t secondBest = std::stoi(std::getenv("SECOND_BEST"));
+  ingot_request_options options = greedy(1);
+  options.temperature = 100;
+  options.top_p = 1;
+  options.min_p = 0;
+  options.seed = 1;
+  EXPECT_THAT(readAll(submit(model, options)).tokens, ElementsAre(secondBest));
+  options.top_k = 0;
+  EXPECT_THAT(readAll(submit(model, options)).tokens, ElementsAre(testing::Ne(secondBest)));
+  options.temperature = -2;
+  EXPECT_THAT(refusalOf(model, prompt, options), isInvalid("temperature"));
+}
+
 TEST(Requests, RunOnSeveralGpus) {
   Model model = load("SPLIT");
   EXPECT_EQ(readAll(submit(model, greedy(6))).tokens, expectedTokens());

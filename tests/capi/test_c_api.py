@@ -1,11 +1,14 @@
 """Runs CApiTest.cpp, with artifacts and with what the command line makes of them."""
 
+import numpy as np
 import pytest
 
 from harness import built_test_program, run
 from harness.encoder import write_encoder
-from harness.models import TINY_LLAMA
+from harness.gguf_file import write_gguf
+from harness.models import TINY_LLAMA, random_model
 from harness.once import make_once
+from harness.reference import reference_logits
 
 
 @pytest.mark.parametrize(
@@ -19,7 +22,15 @@ from harness.once import make_once
 def test_the_c_api_on_a_device(store, tests, settings):
     decoder = store.compile(store.gguf(TINY_LLAMA, tokenizer=True))
     encoder = store.compile(make_once(store.root / "c_encoder", write_encoder) / "model.onnx")
+    model = random_model()
+    best, second = np.argsort(-reference_logits(model, [5, 6, 7])[-1])[:2].tolist()
+    keys = {"tokenizer.ggml.suppress_tokens": [best], "general.sampling.top_k": 1}
+    choosy = make_once(
+        store.root / "c_choosy.gguf", lambda path: write_gguf(path, model, keys=keys)
+    )
     variables = {
+        "CHOOSY": store.compile(choosy).path,
+        "SECOND_BEST": second,
         "DECODER": decoder.path,
         "NO_TOKENIZER": store.compile(store.gguf(TINY_LLAMA)).path,
         "SPLIT": store.compile(store.gguf(TINY_LLAMA), "--layer-split", "1,1").path,

@@ -68,11 +68,14 @@ def _add_vocabulary(writer, vocabulary):
     writer.add_chat_template(vocabulary.settings["chat_template"])
 
 
-def write_gguf(path, model, matrices="F16", tensor_types=None):
-    """Stores matrices as type `matrices` and vectors as F32; `tensor_types` names exceptions."""
+def write_gguf(path, model, matrices="F16", tensor_types=None, keys=None):
+    """Stores matrices as type `matrices` and vectors as F32; `tensor_types` names exceptions.
+    `keys` are further metadata."""
     writer = gguf.GGUFWriter(path, model.config.architecture)
     add_config(writer, model.config)
     _add_vocabulary(writer, model.vocabulary)
+    for key, value in (keys or {}).items():
+        writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     for name, values in model.weights.items():
         usual = matrices if values.ndim == 2 else "F32"
         stored = weight_type((tensor_types or {}).get(name, usual))

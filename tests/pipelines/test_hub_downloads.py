@@ -5,6 +5,7 @@ import pytest
 from mock_hub import FORMER_NAME, REPOSITORY, Hub
 
 from harness import DEMO_MODEL, demo_model_folder, ingot
+from harness.encoder import write_encoder
 from harness.models import TINY_LLAMA
 
 NAME = "tiny Q8_0.gguf"
@@ -67,6 +68,19 @@ def test_a_folder_brings_its_settings_and_no_other_weights(store, hub, fetch, tm
     }
     assert "llm.attention" in fetch().stdout
     assert {name for name in hub.files if cached(tmp_path, name)} == set(folder)
+
+
+def test_an_encoder_brings_the_settings_of_its_modules(hub, fetch, tmp_path):
+    write_encoder(tmp_path / "encoder")
+    files = {
+        "onnx/model.onnx": (tmp_path / "encoder/model.onnx").read_bytes(),
+        "tokenizer.json": (tmp_path / "encoder/tokenizer.json").read_bytes(),
+        "modules.json": b'[{"path": "1_Pooling", "type": "sentence_transformers.Pooling"}]',
+        "1_Pooling/config.json": b'{"pooling_mode": "cls"}',
+    }
+    hub.files = files | {"openvino/config.json": b"{}", "2_Dense/model.safetensors": b"weights"}
+    fetch()
+    assert {name for name in hub.files if cached(tmp_path, name)} == set(files)
 
 
 def test_a_broken_download_goes_on_where_it_stopped(hub, fetch, tmp_path):

@@ -90,6 +90,17 @@ TEST(Artifact, InvalidHeaderIsRefusedAndTheOldFileStays) {
       {"no blob of 301", [](Header &header) { *header.weights[0]->data = {256, 301, 0}; }},
       {"data is missing", [](Header &header) { header.weights[0]->data.reset(); }},
       {"page is 0", [](Header &header) { header.decoder->cache_groups[0]->page_tokens = 0; }},
+      {"top-p is 2",
+       [](Header &header) {
+         header.sampling = std::make_unique<schema::RecommendedSamplingT>();
+         header.sampling->top_p = 2;
+       }},
+      {"suppressed token is",
+       [](Header &header) {
+         header.vocabulary = std::make_unique<schema::VocabularyT>();
+         header.vocabulary->suppressed_first = {header.decoder->logit_count};
+       }},
+      {"pooling is 99", [](Header &header) { header.pooling = schema::Pooling{99}; }},
       {"no target", [](Header &header) { header.targets.clear(); }},
   };
   TemporaryFile file;

@@ -1,12 +1,17 @@
 """/v1/embeddings, against ONNX Runtime."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import tokenizers
 from server_support import CHAT, QUESTION, Server
 
+from harness import ingot_error
+from harness.artifact import Artifact
 from harness.encoder import POSITIONS, WIDTH, hidden_states, write_encoder
 from harness.needs import missing
 from harness.once import make_once
@@ -61,11 +66,115 @@ def test_embeddings(encoder, states):
         assert server.ask("/health") == {"status": "ok"}
 
 
+POOLINGS = {
+    "cls_token": lambda rows: rows[0],
+    "lasttoken": lambda rows: rows[-1],
+    "max_tokens": lambda rows: rows.max(axis=0),
+    "mean_tokens": lambda rows: rows.mean(axis=0),
+    "mean_sqrt_len_tokens": lambda rows: rows.sum(axis=0) / len(rows) ** 0.5,
+    "weightedmean_tokens": lambda rows: np.average(rows, 0, np.arange(len(rows)) + 1),
+}
+
+
+def assert_pools(artifact, flags, expected):
+    with Server(artifact, *flags) as server:
+        assert_close(server.client.embeddings.create(model="any", input=TEXTS), expected)
+
+
 @pytest.mark.parametrize(("pooling", "row"), [("cls", 0), ("last", -1)])
 def test_pooling(encoder, states, pooling, row):
-    with Server(encoder, "--pooling", pooling) as server:
-        response = server.client.embeddings.create(model="any", input=TEXTS)
-    assert_close(response, [state[row] for state in states])
+    assert_pools(encoder, ["--pooling", pooling], [state[row] for state in states])
+
+
+def modules(*kinds):
+    paths = [f"{index}_{kind}" if index else "" for index, kind in enumerate(kinds)]
+    return [
+        {"path": path, "type": f"sentence_transformers.models.{kind}"}
+        for path, kind in zip(paths, kinds, strict=True)
+    ]
+
+
+def pooling_by(*modes):
+    return {"1_Pooling/config.json": {f"pooling_mode_{mode}": mode in modes for mode in POOLINGS}}
+
+
+def repository(folder, root, files):
+    """The encoder and its tokenizer in onnx/, below what sentence-transformers writes."""
+    shutil.copytree(folder, root / "onnx")
+    usual = {"modules.json": modules("Transformer", "Pooling", "Normalize")}
+    for name, document in (usual | pooling_by("cls_token") | files).items():
+        if document is not None:
+            (root / name).parent.mkdir(exist_ok=True)
+            (root / name).write_text("\ufeff" + json.dumps(document))
+    return root / "onnx/model.onnx"
+
+
+@pytest.mark.parametrize(
+    ("mode", "files"),
+    [
+        *((mode, pooling_by(mode)) for mode in POOLINGS),
+        ("lasttoken", {"1_Pooling/config.json": {"pooling_mode": "lasttoken"}}),
+        ("cls_token", {"modules.json": None}),
+    ],
+)
+def test_declared_pooling(store, folder, states, tmp_path, mode, files):
+    artifact = store.compile(repository(folder, tmp_path, files), "--depfile", tmp_path / "rule")
+    assert_pools(artifact, [], [POOLINGS[mode](state) for state in states])
+    assert "1_Pooling/config.json" in (tmp_path / "rule").read_text()
+
+
+def test_a_flag_overrides_the_declared_pooling(store, folder, states, tmp_path):
+    artifact = store.compile(repository(folder, tmp_path / "plain", {}))
+    assert artifact.inspect()["pooling"] == "cls"
+    assert_pools(artifact, ["--pooling", "MAX"], [state.max(axis=0) for state in states])
+    dense = {"modules.json": modules("Transformer", "Pooling", "Dense")}
+    model = Artifact(repository(folder, tmp_path / "dense", dense))
+    assert_pools(model, ["--pooling", "last"], [state[-1] for state in states])
+
+
+def test_a_graph_that_pools_includes_its_modules(store, folder, states, tmp_path):
+    dense = {"modules.json": modules("Transformer", "Pooling", "Dense")}
+    path = repository(folder, tmp_path, dense)
+    model, name = onnx.load(path), "sentence_embedding"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(1), "second"))
+    model.graph.node.append(
+        onnx.helper.make_node("Gather", ["last_hidden_state", "second"], [name], axis=1)
+    )
+    model.graph.output.append(onnx.helper.make_tensor_value_info(name, 1, ["batch", WIDTH]))
+    onnx.save(model, path)
+    assert_pools(store.compile(path), [], [state[1] for state in states])
+
+
+@pytest.mark.parametrize("lowercases", [False, True])
+def test_do_lower_case(store, folder, tmp_path, lowercases):
+    tokenizer = json.loads((folder / "tokenizer.json").read_text()) | {"normalizer": None}
+    files = {"onnx/tokenizer.json": tokenizer}
+    files["sentence_bert_config.json"] = {"do_lower_case": lowercases, "max_seq_length": 256}
+    with Server(store.compile(repository(folder, tmp_path, files))) as server:
+        tokens = server.ask("/tokenize", {"content": "B"})["tokens"]
+    assert tokens == [tokenizer["model"]["vocab"]["b" if lowercases else "[UNK]"]]
+
+
+SETTINGS = "config_sentence_transformers.json"
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("Dense", {"modules.json": modules("Transformer", "Pooling", "Dense")}),
+        ("mine.Pooling", {"modules.json": [{"path": "1_Pooling", "type": "mine.Pooling"}]}),
+        ("no Pooling", {"modules.json": modules("Transformer")}),
+        ("modules.json should be a list", {"modules.json": [1]}),
+        ("pooling_mode_max_tokens", pooling_by("cls_token", "max_tokens")),
+        ("median", {"1_Pooling/config.json": {"pooling_mode": ["median"]}}),
+        ("config.json is missing", {"1_Pooling/config.json": None}),
+        ("default_prompt_name", {SETTINGS: {"default_prompt_name": "Q", "prompts": {"Q": "q: "}}}),
+        ("truncate_dim", {SETTINGS: {"truncate_dim": 8}}),
+    ],
+)
+def test_what_would_change_the_vector_is_refused_by_name(folder, tmp_path, name, files):
+    model = repository(folder, tmp_path, files)
+    assert name in ingot_error("compile", model, "--target", "gfx1100", "-o", tmp_path / "out")
 
 
 def test_a_device_fault_fails_requests_and_health(encoder):

@@ -24,6 +24,8 @@ def test_chat_page(scripted_artifact, tmp_path):
             wait_until(lambda: page.texts("#send") == ["Send"])
 
         page.open(server.url)
+        chosen = "Object.entries(JSON.parse(requestFor({}))).filter(([, x]) => x !== null)"
+        assert page.evaluate(f"{chosen}.map(([name]) => name).join()") == "messages,stream"
         send("hello")
         wait_for_reply()
         assert "API key" in page.texts("#error")[0] and page.texts("#log > div") == []

@@ -24,7 +24,7 @@ extern "C" {
 // NOLINTBEGIN(modernize-use-using, readability-identifier-naming): this is C.
 
 /// Rises by one with each release that adds to this header.
-#define INGOT_API_VERSION 1
+#define INGOT_API_VERSION 2
 
 /// The INGOT_API_VERSION of the library that is loaded.
 uint32_t ingot_api_version(void);
@@ -128,6 +128,10 @@ typedef struct ingot_span {
   int64_t begin;
   int64_t end;
 } ingot_span;
+
+/// In `top_k`, `temperature`, `top_p`, `min_p` and `repetition_penalty`, where it is the default:
+/// what the model recommends, or else what `ingot run` takes.
+enum { INGOT_MODEL_DEFAULT = -1 };
 
 typedef struct ingot_request_options {
   size_t struct_size;

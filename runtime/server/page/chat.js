@@ -91,9 +91,6 @@ function requestFor(question) {
     messages: [...(system ? [{ role: "system", content: system }] : []), ...turns, question],
     temperature: number("temperature"),
     max_tokens: number("limit"),
-    top_k: 40,
-    top_p: 0.95,
-    min_p: 0.05,
     stream: true,
   });
 }
