@@ -6,5 +6,6 @@ ingot_library(ingot_vocabulary
   Patterns.cpp
   SentenceModules.cpp
   TokenizerJson.cpp
+  TokenizerOverrides.cpp
   WordPiece.cpp
   LINK ingot_gguf ingot_safetensors ingot_text nlohmann_json::nlohmann_json)

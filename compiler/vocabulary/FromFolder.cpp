@@ -3,6 +3,7 @@
 #include "compiler/vocabulary/Building.h"
 #include "compiler/vocabulary/ImportVocabulary.h"
 #include "compiler/vocabulary/TokenizerJson.h"
+#include "compiler/vocabulary/TokenizerOverrides.h"
 #include "compiler/weights/Placeholder.h"
 #include "runtime/text/Tokenizer.h"
 #include "runtime/text/jinja/Limits.h"
@@ -11,8 +12,8 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-
 #include <charconv>
+#include <functional>
 #include <set>
 
 namespace ingot {
@@ -39,14 +40,22 @@ Status readSpecialTokens(const json &settings, VocabularyT &vocabulary) {
       vocabulary.types[*id] = TokenType::Control;
     return id;
   };
-  for (const json &token : member(settings, "additional_special_tokens"))
-    if (std::optional<std::string> spelling = spellingOf(token))
-      markSpecial(*spelling);
+  // Each of these is a list of tokens, or an object with more named ones.
+  auto named = settings.get<json::object_t>();
+  for (const char *key :
+       {"additional_special_tokens", "extra_special_tokens", "model_specific_special_tokens"}) {
+    const json &tokens = member(settings, key);
+    for (const json &token : tokens)
+      if (std::optional<std::string> spelling = spellingOf(token))
+        markSpecial(*spelling);
+    if (tokens.is_object())
+      named.merge(tokens.get<json::object_t>());
+  }
 
   std::set<std::string> known;
   for (const auto &variable : vocabulary.template_variables)
     known.insert(variable->name);
-  for (const auto &[name, token] : settings.get_ref<const json::object_t &>()) {
+  for (const auto &[name, token] : named) {
     std::optional<std::string> spelling = spellingOf(token);
     if (!name.ends_with("_token") || !spelling || spelling->empty() || !known.insert(name).second)
       continue;
@@ -92,8 +101,10 @@ Status readMoreAddedTokens(const json &settings, VocabularyT &vocabulary) {
   return {};
 }
 
-Status readTokenizerSettings(const json &settings, VocabularyT &vocabulary) {
+Status readTokenizerSettings(const fs::path &folder, const json &settings,
+                             VocabularyT &vocabulary) {
   INGOT_TRY(readMoreAddedTokens(settings, vocabulary));
+  INGOT_TRY(applyOverrides(settings, folder, vocabulary));
   INGOT_TRY(readSpecialTokens(settings, vocabulary));
   if (const json &adds = member(settings, "add_bos_token"); !adds.is_null())
     vocabulary.add_bos = adds.get<bool>();
@@ -115,7 +126,7 @@ Status readEndTokens(const json &settings, VocabularyT &vocabulary) {
 
 struct JsonFile {
   std::string_view name;
-  Status (*read)(const json &, VocabularyT &);
+  std::function<Status(const json &, VocabularyT &)> read;
 };
 
 /// Those that the folder has, in the order of reading.
@@ -125,7 +136,7 @@ std::vector<JsonFile> jsonFiles(const fs::path &folder) {
   std::vector<JsonFile> files = {
       {"tokenizer.json", readTokenizerJson},
       {"chat_template.json", readChatTemplates},
-      {"tokenizer_config.json", readTokenizerSettings},
+      {"tokenizer_config.json", std::bind_front(readTokenizerSettings, folder)},
       {"special_tokens_map.json", readSpecialTokens},
       {hasGenerationConfig ? "generation_config.json" : "config.json", readEndTokens},
   };

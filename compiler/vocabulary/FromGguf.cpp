@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 namespace ingot {
 namespace {
@@ -16,6 +17,8 @@ namespace {
 using schema::TextStepKind;
 using schema::TokenType;
 using schema::VocabularyT;
+
+constexpr std::string_view prefixScheme = "metaspace.prepend_scheme";
 
 class GgufVocabularyReader {
 public:
@@ -32,6 +35,7 @@ public:
                   "(byte-level BPE), 'bert' (WordPiece) and 'gemma4' are supported",
                   metadata.file(), model);
     INGOT_TRY(refuseNormalizers());
+    INGOT_TRY(readNormalizers(model));
     INGOT_TRY(readTokens());
     INGOT_TRY((this->*readers.at(model))());
     INGOT_TRY(readSpecialTokens());
@@ -76,7 +80,53 @@ private:
     INGOT_ASSIGN(auto map, metadata.get<std::vector<int64_t>>(key("precompiled_charsmap"), {}));
     if (!map.empty())
       return fail("{}: {} is not supported", metadata.file(), key("precompiled_charsmap"));
+    const std::set<std::string> known = {key("normalizer.nfc"), key("normalizer.lowercase"),
+                                         key("normalizer.strip_accents"), key(prefixScheme)};
+    for (const auto &[name, value] : metadata.entries())
+      if ((name.starts_with(key("normalizer.")) || name.starts_with(key("metaspace."))) &&
+          !known.contains(name) && value != Metadata::Value(false))
+        return fail("{}: {} is not supported", metadata.file(), name);
     return {};
+  }
+
+  /// The converter copies these from tokenizer.json, so they hold for every kind of tokenizer,
+  /// though llama.cpp applies each to only some.
+  Status readNormalizers(std::string_view model) {
+    INGOT_ASSIGN(bool composes, metadata.get<bool>(key("normalizer.nfc"), false));
+    if (composes)
+      addStep(vocabulary.normalizers, TextStepKind::Nfc, {});
+    if (model == "bert")
+      return {};
+    INGOT_ASSIGN(bool lowercases, metadata.get<bool>(key("normalizer.lowercase"), false));
+    if (lowercases)
+      addStep(vocabulary.normalizers, TextStepKind::Lowercase, {});
+    // The file does not say whether characters are decomposed first.
+    INGOT_ASSIGN(bool strips, metadata.get<bool>(key("normalizer.strip_accents"), false));
+    if (strips)
+      return fail("{}: {} is supported only for WordPiece", metadata.file(),
+                  key("normalizer.strip_accents"));
+    return {};
+  }
+
+  /// Where a space is put in front: "never", before the "first" piece of the input, or "always",
+  /// which is also after each added token. The first that is `allowed` is the default.
+  Result<std::string> readPrefixScheme(std::initializer_list<std::string_view> allowed) const {
+    INGOT_ASSIGN(auto scheme,
+                 metadata.get<std::string>(key(prefixScheme), std::string(*allowed.begin())));
+    if (std::ranges::count(allowed, scheme) == 0)
+      return fail("{}: {} is '{}', which is not supported for this tokenizer", metadata.file(),
+                  key(prefixScheme), scheme);
+    return scheme;
+  }
+
+  /// Spells spaces as the tokens do.
+  void markSpaces(std::string_view scheme) {
+    vocabulary.adds_leading_space = scheme != "never";
+    if (scheme == "always")
+      addStep(vocabulary.normalizers, TextStepKind::Prepend, {}, " ");
+    addStep(vocabulary.normalizers, TextStepKind::Replace, " ", spaceMark);
+    if (scheme == "first")
+      addStep(vocabulary.normalizers, TextStepKind::EnsureFirstPrefix, {}, spaceMark);
   }
 
   Status readTokens() {
@@ -100,10 +150,9 @@ private:
     INGOT_ASSIGN(auto scores, metadata.get<std::vector<double>>(key("scores"), zeros));
     vocabulary.scores.assign(scores.begin(), scores.end());
 
-    INGOT_ASSIGN(vocabulary.adds_leading_space, metadata.get<bool>(key("add_space_prefix"), true));
-    if (vocabulary.adds_leading_space)
-      addStep(vocabulary.normalizers, TextStepKind::Prepend, {}, " ");
-    addStep(vocabulary.normalizers, TextStepKind::Replace, " ", spaceMark);
+    INGOT_ASSIGN(bool addsSpace, metadata.get<bool>(key("add_space_prefix"), true));
+    INGOT_ASSIGN(std::string scheme, readPrefixScheme({"always", "first", "never"}));
+    markSpaces(addsSpace ? scheme : "never");
 
     INGOT_ASSIGN(vocabulary.unknown, readId("unknown", 0));
     INGOT_ASSIGN(vocabulary.bos, readId("bos", 1));
@@ -115,6 +164,7 @@ private:
 
   Status readByteBpe() {
     vocabulary.algorithm = schema::TokenAlgorithm::ByteBpe;
+    INGOT_TRY(readPrefixScheme({"never"}));
     if (!metadata.contains(key("pre")))
       return fail("{}: {} is missing, so the file does not say how to split text; convert the "
                   "model again with a current llama.cpp",
@@ -132,7 +182,8 @@ private:
 
   Status readGemma4() {
     vocabulary.algorithm = schema::TokenAlgorithm::CharacterBpe;
-    addStep(vocabulary.normalizers, TextStepKind::Replace, " ", spaceMark);
+    INGOT_ASSIGN(std::string scheme, readPrefixScheme({"never", "first"}));
+    markSpaces(scheme);
     addStep(vocabulary.pre_tokenizers, TextStepKind::Isolate, R"(\n+)");
     INGOT_ASSIGN(vocabulary.unknown, readId("unknown"));
     INGOT_TRY(readBpe());
@@ -216,6 +267,11 @@ private:
       if (id)
         vocabulary.end_of_generation.push_back(*id);
     }
+    // Ollama's converter writes this list.
+    INGOT_ASSIGN(auto more, metadata.get<std::vector<int64_t>>(key("eos_token_ids"), {}));
+    for (int64_t id : more)
+      if (static_cast<uint64_t>(id) < vocabulary.tokens.size())
+        vocabulary.end_of_generation.push_back(id);
     completeEndsOfGeneration(vocabulary);
     // Older converters typed these as text, and a template's end of turn would be spelled out.
     for (uint32_t id : vocabulary.end_of_generation)

@@ -24,16 +24,6 @@ using Kind = schema::TextStepKind;
 constexpr int64_t maxTokens = 1 << 22;
 constexpr int maxSequenceDepth = 8;
 
-bool flag(const json &object, std::string_view key, bool fallback = false) {
-  const json &value = member(object, key);
-  return value.is_null() ? fallback : value.get<bool>();
-}
-
-std::string text(const json &object, std::string_view key, std::string_view fallback = {}) {
-  const json &value = member(object, key);
-  return value.is_null() ? std::string(fallback) : value.get<std::string>();
-}
-
 /// The steps of a stage in order, with every Sequence opened. `listKey` names a Sequence's list.
 Result<std::vector<const json *>> flatten(const json &stage, std::string_view listKey,
                                           int depth = 0) {
@@ -339,6 +329,16 @@ const json &member(const json &object, std::string_view key) {
   static const json absent;
   auto found = object.find(key);
   return found == object.end() ? absent : *found;
+}
+
+bool flag(const json &object, std::string_view key, bool fallback) {
+  const json &value = member(object, key);
+  return value.is_null() ? fallback : value.get<bool>();
+}
+
+std::string text(const json &object, std::string_view key, std::string_view fallback) {
+  const json &value = member(object, key);
+  return value.is_null() ? std::string(fallback) : value.get<std::string>();
 }
 
 Result<int64_t> readInteger(const json &value) {

@@ -14,6 +14,10 @@ namespace ingot {
 
 /// The member `key`, or null if there is none.
 const nlohmann::json &member(const nlohmann::json &object, std::string_view key);
+/// A member that is null counts as absent.
+bool flag(const nlohmann::json &object, std::string_view key, bool fallback = false);
+std::string text(const nlohmann::json &object, std::string_view key,
+                 std::string_view fallback = {});
 
 /// nlohmann::json would round a fraction, and wrap a number that is too large.
 Result<int64_t> readInteger(const nlohmann::json &value);

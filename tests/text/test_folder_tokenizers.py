@@ -241,6 +241,114 @@ def test_settings_add_tokens_and_ends(byte_document, tmp_path):
     assert ask(folder, [{"ends": token} for token in tokens]) == [1, 1, 0, 0, 0, 0]
 
 
+def test_extra_special_tokens_are_added_tokens(byte_document, tmp_path):
+    settings = {"extra_special_tokens": ["the"], "chat_template": "{{ image_token }}"}
+    settings["model_specific_special_tokens"] = {"image_token": "123"}
+    folder = write_folder(tmp_path, byte_document, tokenizer_config=settings)
+    ids = byte_document["model"]["vocab"]
+    assert encode(folder, [" the 123"]) == [[ids["Ġ"], ids["the"], ids["Ġ"], ids["123"]]]
+    assert ask(folder, [{"render": "{}"}]) == ["123"]
+
+
+def assert_encodes_like(folder, document, style):
+    """As tokenizer.json would with that style, by the package."""
+    (folder / "expected").mkdir()
+    path = write_folder(folder / "expected", document, style) / "tokenizer.json"
+    reference = tokenizers.Tokenizer.from_file(str(path)).compile()
+    expected = [list(reference.encode(text, add_special_tokens=False).ids) for text in TEXTS]
+    assert encode(folder, TEXTS) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "adds", "written", "meant"),
+    [
+        ("GPT2Tokenizer", True, "gpt-2", "prefix space"),
+        ("GPT2TokenizerFast", False, "prefix space", "gpt-2"),
+        ("PreTrainedTokenizerFast", True, "gpt-2", "gpt-2"),
+        ("LlamaTokenizerFast", True, "tekken", "tekken"),
+    ],
+)
+def test_add_prefix_space_on_bytes(kind, adds, written, meant, byte_document, tmp_path):
+    settings = {"tokenizer_class": kind, "add_prefix_space": adds}
+    write_folder(tmp_path, byte_document, BYTE_STYLES[written], tokenizer_config=settings)
+    assert_encodes_like(tmp_path, byte_document, BYTE_STYLES[meant])
+
+
+@pytest.mark.parametrize(
+    ("settings", "written", "meant"),
+    [
+        ({"add_prefix_space": False}, "first", "never"),
+        ({"add_prefix_space": True}, "never", "first"),
+        ({"add_prefix_space": True, "legacy": True}, "never", "always"),
+        ({"add_prefix_space": None}, "first", "first"),
+    ],
+)
+def test_add_prefix_space_on_characters(settings, written, meant, character_document, tmp_path):
+    settings = settings | {"tokenizer_class": "LlamaTokenizer"}
+    write_folder(tmp_path, character_document, metaspace(written, False), tokenizer_config=settings)
+    assert_encodes_like(tmp_path, character_document, metaspace(meant, False))
+
+
+def bert_style(lowercase, strip_accents=None, handle_chinese_chars=True):
+    letters = [*"abcdefghijklmnopqrstuvwxyzTHEÉéüÜ中文"]
+    tokens = ["[UNK]", *letters, *("##" + letter for letter in letters)]
+    normalizer = {"type": "BertNormalizer", "clean_text": True, "lowercase": lowercase}
+    normalizer |= {"strip_accents": strip_accents, "handle_chinese_chars": handle_chinese_chars}
+    model = {"type": "WordPiece", "vocab": {token: index for index, token in enumerate(tokens)}}
+    model |= {"unk_token": "[UNK]", "continuing_subword_prefix": "##"}
+    return {
+        "version": "1.0",
+        "added_tokens": [],
+        "normalizer": normalizer,
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "model": model | {"max_input_chars_per_word": 100},
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "meant"),
+    [
+        ({"do_lower_case": False, "strip_accents": None}, [False]),
+        ({"strip_accents": False}, [True, False]),
+        ({"do_lower_case": True, "tokenize_chinese_chars": False}, [True, None, False]),
+    ],
+)
+def test_berts_settings_override_its_normalizer(settings, meant, tmp_path):
+    write_folder(tmp_path, bert_style(True), tokenizer_config=settings)
+    assert_encodes_like(tmp_path, bert_style(*meant), {})
+
+
+@pytest.mark.parametrize(("model_type", "pattern"), [("mistral3", TEKKEN), ("qwen3", LLAMA3)])
+def test_fix_mistral_regex(model_type, pattern, byte_document, tmp_path):
+    settings = {"fix_mistral_regex": True, "added_tokens_decoder": {"131071": {"content": "<z>"}}}
+    files = {"tokenizer_config": settings, "config": {"model_type": model_type}}
+    write_folder(tmp_path, byte_document, on_bytes(split(LLAMA3)), **files)
+    assert_encodes_like(tmp_path, byte_document, on_bytes(split(pattern)))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        ("(a|aa)+c|.", ("a" * 20 + "b") * 20_000),
+        ("(a|aa)+c|.", ("a" * 20 + "<s>c") * 20_000),
+        ("a*[bc]|.", "a" * 100_000),
+        (r"a+\d", "a" * 100_000 + " 1"),
+    ],
+    ids=["many matches", "many pieces", "long reads", "no match"],
+)
+def test_a_pattern_has_one_budget_for_the_whole_text(pattern, text, byte_document, tmp_path):
+    folder = write_folder(tmp_path, byte_document, on_bytes(split(pattern)))
+    short, long = encode(folder, [text[:100], text])
+    assert ask(folder, [{"decode": short}]) == [text[:100]]
+    assert "too many steps" in long["error"]
+
+
+def test_a_group_may_repeat_over_a_long_word(byte_document, tmp_path):
+    folder = write_folder(tmp_path, byte_document, on_bytes(split(r"(?:\p{L}|\p{M})+|.")))
+    text = "the" * 30_000
+    assert ask(folder, [{"decode": encode(folder, [text])[0]}]) == [text]
+
+
 def test_templates_are_found_where_transformers_keeps_them(byte_document, tmp_path):
     named = [
         {"name": "tool_use", "template": "tools"},
@@ -282,6 +390,7 @@ def nested_sequences(depth):
         (on_bytes(split("a", "Contiguous")), "behavior 'Contiguous'"),
         (on_bytes(split(r"[\p{L}&&[^a]]")), "'&&' in the pattern"),
         (on_bytes(split(r"\p{N}{1,3}+")), "'}+' in the pattern"),
+        (on_bytes(split(r"(a+)\1")), "back reference"),
         (on_bytes(split("(")), "the pattern '(' is invalid"),
         ({"post_processor": {"type": "RobertaProcessing"}}, "'RobertaProcessing'"),
         ({"post_processor": around_text(["a", "b"], [], {"a": 1, "b": 2})}, "several tokens"),
@@ -309,6 +418,8 @@ def test_what_would_change_ids_is_refused_by_name(change, message, byte_document
         ("tokenizer.json", '{"model": {', "is not valid JSON"),
         ("tokenizer.json", "version https://git-lfs.github.com/spec/v1\n", "LFS"),
         ("tokenizer_config.json", '{"eos_token": "<no>"}', "eos_token is '<no>'"),
+        ("tokenizer_config.json", '{"split_special_tokens": true}', "split_special_tokens"),
+        ("tokenizer_config.json", '{"fast_tokenizer_files": ["a"]}', "fast_tokenizer_files"),
         ("generation_config.json", '{"eos_token_id": [-5]}', "eos_token_id has -5"),
         ("generation_config.json", '{"eos_token_id": 1.5}', "1.5 where an integer"),
     ],

@@ -2,9 +2,11 @@
 
 import json
 import random
+import unicodedata
 
 import gguf
 import pytest
+import tokenizers
 from text_support import (
     ASCII_PARTS,
     PARTS,
@@ -18,7 +20,10 @@ from text_support import (
 )
 
 from harness import need_peer, need_shared, run
+from harness.cases import cases
 
+NORMALIZER = "tokenizer.ggml.normalizer."
+SCHEME = "tokenizer.ggml.metaspace.prepend_scheme"
 RECORDED = ["llama-spm", "phi-3", "gpt-2", "starcoder", "deepseek-coder", "deepseek-llm"]
 # One name for each distinct set of patterns. --sweep tries every name.
 PRE_TOKENIZERS = [
@@ -31,6 +36,8 @@ PRE_TOKENIZERS = [
     "qwen35",
     "seed-coder",
     "tekken",
+    "pixtral",
+    "glm4",
     "gpt-4o",
     "deepseek-llm",
     "deepseek-coder",
@@ -44,9 +51,12 @@ PRE_TOKENIZERS = [
 # case for ASCII alone, and misses white space inside a range of characters such as U+0800-U+4E00.
 WITHOUT_WIDE_SPACES = [part for part in PARTS if part not in ["\u2028", "\u3000"]]
 EXACT_FOR = {
-    **dict.fromkeys(["tekken", "gpt-4o", "llama4"], ASCII_PARTS),
+    **dict.fromkeys(["tekken", "pixtral", "gpt-4o", "llama4"], ASCII_PARTS),
     **dict.fromkeys(["deepseek-llm", "deepseek-coder"], WITHOUT_WIDE_SPACES),
 }
+# llama.cpp has mended these since the version that the tests run, which knows their rules under
+# other names.
+MENDED = {"pixtral": {"pre": "tekken"}, "glm4": {"pre": "llama-bpe", "add_bos_token": False}}
 
 
 def shared_vocabulary(name):
@@ -90,7 +100,8 @@ def check_pre_tokenizer(name, keys, folder):
     model = write_vocabulary_gguf(folder / "model.gguf", keys | {"pre": name})
     parts = EXACT_FOR.get(name, PARTS)
     text = "<start>".join(seeded_texts(1, 400, [*parts, " Unmerged"]))
-    assert encode(model, ["x" + text], add_bos=True) == [llama_cpp_ids(model, "x" + text, folder)]
+    peers = write_vocabulary_gguf(folder / "peer.gguf", keys | MENDED.get(name, {"pre": name}))
+    assert encode(model, ["x" + text], add_bos=True) == [llama_cpp_ids(peers, "x" + text, folder)]
 
 
 @pytest.mark.parametrize("name", PRE_TOKENIZERS)
@@ -105,6 +116,41 @@ def test_every_pre_tokenizer_name_equals_llama_cpp(byte_keys, tmp_path):
     assert set(names) > set(PRE_TOKENIZERS)
     for name in names:
         check_pre_tokenizer(name, byte_keys, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("key", "normalize"),
+    [("nfc", lambda text: unicodedata.normalize("NFC", text)), ("lowercase", str.lower)],
+    ids=["nfc", "lowercase"],
+)
+def test_a_normalizer_is_applied(key, normalize, byte_keys, tmp_path):
+    keys = byte_keys | {"pre": "qwen2", NORMALIZER + "nfkc": False, "clean_spaces": True}
+    plain = write_vocabulary_gguf(tmp_path / "plain.gguf", keys | {NORMALIZER + key: False})
+    model = write_vocabulary_gguf(tmp_path / "model.gguf", keys | {NORMALIZER + key: True})
+    text = "".join(seeded_texts(1, 100))
+    expected = [llama_cpp_ids(plain, normalize(text), tmp_path)]
+    assert encode(model, [text]) == expected != encode(plain, [text])
+
+
+@pytest.mark.parametrize(
+    ("kind", "scheme"), [("llama", "first"), ("llama", "never"), ("gemma4", "first")]
+)
+def test_the_prepend_scheme_is_that_of_metaspace(kind, scheme, tmp_path):
+    tokens = ["<s>", "▁", "a", "▁a"]
+    keys = {"model": kind, "tokens": tokens, "token_type": [3, 1, 1, 1], "merges": ["▁ a"]}
+    model = write_vocabulary_gguf(tmp_path / "model.gguf", keys | {SCHEME: scheme})
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    document = {
+        "version": "1.0",
+        "added_tokens": [{"id": 0, "content": "<s>", "special": True, **flags}],
+        "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme}
+        | {"split": False},
+        "model": {"type": "BPE", "vocab": {t: i for i, t in enumerate(tokens)}, "merges": ["▁ a"]},
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps(document))
+    reference = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")).compile()
+    texts = ["a a", " a", "<s>a", "a<s>a<s> a"]
+    assert encode(model, texts) == [list(reference.encode(text).ids) for text in texts]
 
 
 @pytest.mark.parametrize("name", ["llama-spm", "phi-3", "starcoder"])
@@ -132,6 +178,10 @@ def test_special_tokens_equal_llama_cpp(name, parse_special, tmp_path):
         ({"token_type": [1, 1]}, "token_type has 2 entries"),
         ({"eos_token_id": 999999}, "eos_token_id is 999999"),
         ({"remove_extra_whitespaces": True}, "remove_extra_whitespaces is not supported"),
+        ({NORMALIZER + "strip_accents": True}, "strip_accents is supported only for WordPiece"),
+        ({NORMALIZER + "nfkc": True}, "normalizer.nfkc is not supported"),
+        ({SCHEME: "first"}, "prepend_scheme is 'first'"),
+        ({"model": "llama", SCHEME: "last"}, "prepend_scheme is 'last'"),
         ({"model": "llama", "scores": [0.5]}, "1 scores"),
     ],
 )
@@ -160,6 +210,12 @@ def test_every_end_token_ends_generation(tmp_path):
     model = write_vocabulary_gguf(tmp_path / "model.gguf", keys)
     assert ask(model, [{"ends": token} for token in range(8)]) == [0, 0, 1, 1, 1, 1, 0, 0]
     assert "".join(ask(model, [{"stream": [0, 2, 3, 4, 5]}])[0]) == "a"
+
+
+def test_a_list_of_end_tokens_ends_generation(tmp_path):
+    keys = {"model": "llama", "tokens": [*"abcd", "<|file_sep|>"], "eos_token_ids": [0, 2]}
+    model = write_vocabulary_gguf(tmp_path / "model.gguf", keys | {"token_type": [1] * 4 + [3]})
+    assert ask(model, [{"ends": token} for token in range(5)]) == [1, 0, 1, 0, 1]
 
 
 def byte_tokens(data):
@@ -218,6 +274,13 @@ def test_long_runs_take_no_quadratic_time(name, byte_keys, tmp_path):
     texts = ["the" * (size // 3), " " * size + "1", "A" * size, " \n" * (size // 2) + "x"]
     ids = encode(model, texts, timeout=60)
     assert ask(model, [{"decode": tokens} for tokens in ids]) == texts
+
+
+@pytest.mark.parametrize("name", cases(PRE_TOKENIZERS, ["gpt-4o", "deepseek-llm"]))
+def test_a_long_text_of_short_words_is_within_the_budget(name, byte_keys, tmp_path):
+    model = write_vocabulary_gguf(tmp_path / "model.gguf", byte_keys | {"pre": name})
+    text = "A 1\t'\n" * 300_000
+    assert ask(model, [{"decode": encode(model, [text])[0]}]) == [text]
 
 
 @pytest.fixture(scope="module")
