@@ -1,6 +1,7 @@
 // Picks the GPUs that run an artifact, or explains why none do.
 #include "runtime/driver/DeviceChoice.h"
 
+#include "codegen/targets/Target.h"
 #include "runtime/driver/Driver.h"
 #include "runtime/driver/SharedLibrary.h"
 
@@ -8,6 +9,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace ingot::driver {
 namespace {
@@ -77,6 +79,8 @@ Result<std::vector<DeviceInfo>> allowedDevices(const DeviceRequest &request,
   return devices;
 }
 
+bool hasTarget(const DeviceInfo &device) { return findTarget(device.processor).has_value(); }
+
 /// `candidates` are the devices that the request allows, best first.
 std::string explainNoMatch(const Machine &machine, std::span<const DeviceInfo> candidates,
                            Targets targets) {
@@ -97,10 +101,11 @@ std::string explainNoMatch(const Machine &machine, std::span<const DeviceInfo> c
       message += "\n" + note;
   }
 
-  if (!candidates.empty())
-    message +=
-        fmt::format("\nTo run there, recompile: ingot compile MODEL --target {} -o OUT.ingot",
-                    candidates.front().processor);
+  if (auto best = std::ranges::find_if(candidates, hasTarget); best != candidates.end())
+    message += fmt::format(
+        "\nTo run there, recompile: ingot compile MODEL --target {} -o OUT.ingot", best->processor);
+  else if (!candidates.empty())
+    message += fmt::format("\ningot cannot compile for {}", candidates.front().processor);
   if (const std::string *target = firstAmdTarget(targets)) {
     bool onSimulator = !candidates.empty() && candidates.front().simulated;
     message += fmt::format("\nTo run this artifact on the simulator, slowly, use --device sim{}",
@@ -116,11 +121,12 @@ std::string explainTooFew(std::span<const DeviceInfo> candidates, std::size_t us
   std::string message = fmt::format(
       "the artifact needs {} GPUs of {}, but only {} {} there; found{}", count,
       fmt::join(targets, " or "), usable, usable == 1 ? "is" : "are", listOf(candidates));
-  if (candidates.size() < count)
+  if (std::cmp_less(std::ranges::count_if(candidates, hasTarget), count))
     return message + "\nRecompile with a smaller --tensor-parallel or --layer-split";
   std::set<std::string> processors;
   for (const DeviceInfo &device : candidates)
-    processors.insert(device.processor);
+    if (hasTarget(device))
+      processors.insert(device.processor);
   return message +
          fmt::format("\nTo run on these, recompile with --target {}", fmt::join(processors, ","));
 }

@@ -15,7 +15,10 @@ from harness.paths import ROOT, llvm_tool, simulator_library
 KERNELS = Path(__file__).parent / "kernels"
 CDNA = ["gfx908", "gfx90a", "gfx942", "gfx950"]
 MAIN_TARGETS = [*CDNA, "gfx1030", "gfx1100", "gfx1151", "gfx1201"]
-SIBLINGS = ["gfx1031", "gfx1101", "gfx1102", "gfx1150", "gfx1200"]
+SIBLINGS = [
+    *["gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"],
+    *["gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1152", "gfx1153", "gfx1200"],
+]
 HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
 WIDTHS = [1, 2, 4, 8, 12, 16, "scalar"]
 CYCLES = ["matrix", "vector", "issue", "scalar", "lds", "lds_conflicts"]
