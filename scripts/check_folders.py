@@ -39,13 +39,14 @@ RULES = {
     "codegen/device": ["artifact/Batch.h", "artifact/Sampling.h"],
     "codegen/targets": ["support"],
     "runtime": RUNTIME,
-    "runtime/driver": ["support", "simulator/Costs.h", "simulator/hip/Extras.h"],
+    "runtime/driver": ["support", "codegen/targets", "simulator/Costs.h", "simulator/hip/Extras.h"],
     # These know nothing of GPUs.
     "runtime/kv_cache": BASE,
     "runtime/sampling": BASE,
     "runtime/scheduler": [*BASE, "runtime/kv_cache"],
     "runtime/text": BASE,
     "runtime/grammar": [*BASE, "runtime/text"],
+    "runtime/engine": [*RUNTIME, "codegen/targets"],
     "runtime/graph": [*RUNTIME, "compiler/weights/NarrowFloats.h"],
     "runtime/cli": [*RUNTIME, "compiler/gguf", "compiler/vocabulary"],
 }

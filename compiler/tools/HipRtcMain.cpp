@@ -32,14 +32,12 @@ struct Api {
 };
 
 Result<Api> load() {
+  Api api;
+  auto resolveAll = [&](driver::SharedLibrary &library) { INGOT_HIPRTC_CALLS(INGOT_RESOLVE_CALL) };
   auto opened = driver::SharedLibrary::loadFirst(
-      driver::rocmLibraryCandidates("libhiprtc", "INGOT_HIPRTC_LIBRARY"));
+      driver::rocmLibraryCandidates("libhiprtc", "INGOT_HIPRTC_LIBRARY"), resolveAll);
   if (!opened)
     return fail("cannot load hipRTC (INGOT_HIPRTC_LIBRARY names it):\n{}", opened.error().message);
-  driver::SharedLibrary &library = *opened;
-  Api api;
-  INGOT_HIPRTC_CALLS(INGOT_RESOLVE_CALL)
-  INGOT_TRY(library.checkResolved());
   return api;
 }
 

@@ -8,12 +8,13 @@ ingot_library(ingot_driver
   DeviceRequest.cpp
   DeviceSurvey.cpp
   DriverDevice.cpp
+  GpuFiles.cpp
   HipApi.cpp
   HipDevice.cpp
   HipDriver.cpp
   RocmLibraries.cpp
   SharedLibrary.cpp
-  LINK ingot_support ${CMAKE_DL_LIBS})
+  LINK ingot_support ingot_targets ${CMAKE_DL_LIBS})
 
 # For a program that loads a vendor's library and links no other shared C++ library. A process has
 # one libstdc++.so.6, and conda-forge's ROCm needs a newer one than Debian's, so the program carries

@@ -54,22 +54,24 @@ int Cluster::localRank() {
 }
 
 Result<std::unique_ptr<Cluster>> Cluster::join() {
-  // Open MPI's plugins look for its symbols among the program's.
-  auto library = SharedLibrary::loadFirst(mpiLibraries(), SharedLibrary::Symbols::Global);
-  if (!library)
-    return fail("an MPI launcher started ingot, but {}\nINGOT_MPI_LIBRARY names the library",
-                library.error().message);
   std::unique_ptr<Cluster> cluster(new Cluster);
   int (*start)(int *, char ***, int, int *) = nullptr;
   int (*readRank)(Handle, int *) = nullptr;
   int (*readSize)(Handle, int *) = nullptr;
-  library->resolve(start, "MPI_Init_thread");
-  library->resolve(readRank, "MPI_Comm_rank");
-  library->resolve(readSize, "MPI_Comm_size");
-  library->resolve(cluster->startBroadcast, "MPI_Ibcast");
-  library->resolve(cluster->test, "MPI_Test");
-  library->resolve(cluster->finalize, "MPI_Finalize");
-  INGOT_TRY(library->checkResolved());
+  auto resolveAll = [&](SharedLibrary &library) {
+    library.resolve(start, "MPI_Init_thread");
+    library.resolve(readRank, "MPI_Comm_rank");
+    library.resolve(readSize, "MPI_Comm_size");
+    library.resolve(cluster->startBroadcast, "MPI_Ibcast");
+    library.resolve(cluster->test, "MPI_Test");
+    library.resolve(cluster->finalize, "MPI_Finalize");
+  };
+  // Open MPI's plugins look for its symbols among the program's.
+  auto library =
+      SharedLibrary::loadFirst(mpiLibraries(), resolveAll, SharedLibrary::Symbols::Global);
+  if (!library)
+    return fail("an MPI launcher started ingot, but {}\nINGOT_MPI_LIBRARY names the library",
+                library.error().message);
   auto handle = [&](const char *openMpiSymbol, Handle inMpich) {
     void *address = library->address(openMpiSymbol);
     return address ? reinterpret_cast<Handle>(address) : inMpich;

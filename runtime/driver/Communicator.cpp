@@ -8,17 +8,15 @@ namespace ingot::driver {
 using namespace std::chrono_literals;
 
 Result<std::unique_ptr<Communicator>> Communicator::create(Device &device) {
-  Result<SharedLibrary> loaded = SharedLibrary::loadFirst(device.collectiveLibraries());
+  std::unique_ptr<Communicator> communicator(new Communicator(device));
+  rccl::Api &api = communicator->api;
+  auto resolveAll = [&](SharedLibrary &library) { INGOT_RCCL_CALLS(INGOT_RESOLVE_CALL) };
+  Result<SharedLibrary> loaded = SharedLibrary::loadFirst(device.collectiveLibraries(), resolveAll);
   if (!loaded)
     return fail("a model compiled with --tensor-parallel needs {}, and one compiled with "
                 "--layer-split does not; {}",
                 device.info().vendor == Vendor::Amd ? "RCCL" : "NCCL", loaded.error().message);
-  SharedLibrary &library = *loaded;
-  std::unique_ptr<Communicator> communicator(new Communicator(device));
-  communicator->libraryName = library.name();
-  rccl::Api &api = communicator->api;
-  INGOT_RCCL_CALLS(INGOT_RESOLVE_CALL)
-  INGOT_TRY(library.checkResolved());
+  communicator->libraryName = loaded->name();
   return communicator;
 }
 

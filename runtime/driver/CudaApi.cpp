@@ -12,15 +12,28 @@ Status Api::check(Code code, std::string_view action) const {
   return fail("{} failed with CUDA error {} ({})", action, code, name);
 }
 
-Result<Api> loadApi() {
+static std::vector<std::string> libraryCandidates() {
+  if (auto named = environmentValue("INGOT_CUDA_LIBRARY"))
+    return {*named};
   // The unversioned libcuda.so is often the toolkit's stub, which only serves linking.
-  std::string candidate = environmentValue("INGOT_CUDA_LIBRARY").value_or("libcuda.so.1");
-  INGOT_ASSIGN(SharedLibrary library, SharedLibrary::loadFirst({&candidate, 1}));
+  std::vector<std::string> candidates = {"libcuda.so.1"};
+  // An old copy on LD_LIBRARY_PATH would hide the driver's own.
+  for (const char *folder : {"/usr/lib/wsl/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64"}) {
+    std::error_code absent;
+    if (std::string file = fmt::format("{}/libcuda.so.1", folder);
+        std::filesystem::exists(file, absent))
+      candidates.push_back(std::move(file));
+  }
+  return candidates;
+}
+
+Result<Api> loadApi() {
   Api api;
-  api.libraryName = library.name();
-  INGOT_CUDA_CALLS(INGOT_RESOLVE_CALL)
-  if (Status resolved = library.checkResolved(); !resolved)
-    return fail("{}; expected NVIDIA's driver for CUDA 12 or later", resolved.error().message);
+  auto resolveAll = [&](SharedLibrary &library) { INGOT_CUDA_CALLS(INGOT_RESOLVE_CALL) };
+  Result<SharedLibrary> library = SharedLibrary::loadFirst(libraryCandidates(), resolveAll);
+  if (!library)
+    return fail("{}\n  expected NVIDIA's driver for CUDA 12 or later", library.error().message);
+  api.libraryName = library->name();
   return api;
 }
 

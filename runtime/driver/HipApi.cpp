@@ -10,15 +10,16 @@ namespace ingot::driver::hip {
 namespace {
 
 Result<Api> loadFrom(std::span<const std::string> candidates) {
-  INGOT_ASSIGN(SharedLibrary library, SharedLibrary::loadFirst(candidates));
   Api api;
+  auto resolveAll = [&](SharedLibrary &library) {
+    api = {};
+    INGOT_HIP_CALLS(INGOT_RESOLVE_CALL)
+    if (library.has("ingotSimLastFault")) {
+      INGOT_SIMULATOR_CALLS(INGOT_RESOLVE_CALL)
+    }
+  };
+  INGOT_ASSIGN(SharedLibrary library, SharedLibrary::loadFirst(candidates, resolveAll));
   api.libraryName = library.name();
-  INGOT_HIP_CALLS(INGOT_RESOLVE_CALL)
-  if (library.has("ingotSimLastFault")) {
-    INGOT_SIMULATOR_CALLS(INGOT_RESOLVE_CALL)
-  }
-  if (Status resolved = library.checkResolved(); !resolved)
-    return fail("{}; expected the HIP library of ROCm 6 or 7", resolved.error().message);
   if (api.simulated())
     api.ingotSimPrintFaults(0);
   return api;
@@ -34,7 +35,10 @@ Status Api::check(Code code, std::string_view action) const {
 }
 
 Result<Api> loadApi() {
-  return loadFrom(rocmLibraryCandidates("libamdhip64", "INGOT_HIP_LIBRARY"));
+  Result<Api> api = loadFrom(rocmLibraryCandidates("libamdhip64", "INGOT_HIP_LIBRARY"));
+  if (!api)
+    api.error().message += "\n  expected the HIP library of ROCm 6 or later";
+  return api;
 }
 
 Result<Api> loadSimulatorApi() {

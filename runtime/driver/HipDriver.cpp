@@ -1,5 +1,6 @@
 // Lists the GPUs of a HIP library.
 #include "runtime/driver/Driver.h"
+#include "runtime/driver/GpuFiles.h"
 #include "runtime/driver/HipDevice.h"
 
 #include <cstring>
@@ -88,7 +89,12 @@ Result<Driver> loadHipDriver() {
   INGOT_ASSIGN(hip::Api api, hip::loadApi());
   if (api.simulated())
     INGOT_TRY(api.check(api.ingotSimSelectDevices(nullptr), "starting the simulator"));
-  return makeDriver(api);
+  Result<Driver> driver = makeDriver(api);
+  if (!driver)
+    driver.error().message += explainGpuFiles();
+  else if (driver->devices.empty())
+    driver->description += explainGpuFiles();
+  return driver;
 }
 
 Result<Driver> loadSimulatorDriver(const std::string &devices) {

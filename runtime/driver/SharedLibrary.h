@@ -3,6 +3,7 @@
 
 #include "support/Places.h"
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,31 +11,31 @@
 
 namespace ingot::driver {
 
-/// Never unloaded: GPU drivers leave threads and exit handlers behind.
+/// Never unloaded once chosen: GPU drivers leave threads and exit handlers behind.
 class SharedLibrary {
 public:
   /// Whether libraries that are loaded later see its symbols.
   enum class Symbols { Local, Global };
 
-  /// Loads the first candidate that opens. The error has a line for every attempt.
+  /// Loads the first candidate that opens and has every symbol that `resolveAll` resolves in it.
+  /// The error has a line for every attempt.
   static Result<SharedLibrary> loadFirst(std::span<const std::string> candidates,
+                                         const std::function<void(SharedLibrary &)> &resolveAll,
                                          Symbols symbols = Symbols::Local);
 
-  /// The candidate that opened.
+  /// The candidate that was chosen.
   const std::string &name() const { return loadedName; }
 
   void *address(const char *symbol) const;
   bool has(const char *symbol) const { return address(symbol) != nullptr; }
 
-  /// Sets `function`, or notes the symbol for checkResolved().
+  /// Sets `function`, or notes that the symbol is missing.
   template <class Signature>
   void resolve(Signature *&function, const char *symbol) {
     function = reinterpret_cast<Signature *>(address(symbol));
     if (!function)
       missing.emplace_back(symbol);
   }
-
-  Status checkResolved() const;
 
 private:
   void *handle = nullptr;

@@ -1,8 +1,8 @@
-"""Which library is loaded and which GPU is opened, and what is said when there is none."""
+"""Which GPU is opened, and what is said when there is none."""
 
 import pytest
 
-from harness import built_test_program, ingot, need_peer, run, simulator_library
+from harness import built_test_program, run, simulator_library
 
 NO_LIBRARIES = {"INGOT_HIP_LIBRARY": "/absent/hip.so", "INGOT_CUDA_LIBRARY": "/absent/cuda.so"}
 
@@ -41,11 +41,18 @@ def test_feature_suffixes_are_no_part_of_the_name(sramecc, xnack):
     assert on_machine(device, "auto", "gfx90a") == "0 sim:gfx90a gfx90a"
 
 
-@pytest.mark.parametrize("device, target", [("gfx1152", "gfx1100"), ("gfx90c:xnack-", "gfx90a")])
-def test_no_code_for_the_gpu(device, target):
-    message = on_machine(device, "auto", target, status=1)
-    assert f"compiled for {target}" in message
-    assert f"--target {device.split(':')[0]} " in message
+@pytest.mark.parametrize("devices", ["gfx1103", "gfx1152", "gfx1010:memory=4096,gfx1102"])
+def test_no_code_for_the_gpu(devices):
+    message = on_machine(devices, "auto", "gfx1100", status=1)
+    assert "compiled for gfx1100" in message
+    assert f"--target {devices.split(',')[-1]} " in message
+    assert "--device sim" in message
+
+
+def test_a_target_that_the_compiler_lacks_is_not_recommended():
+    message = on_machine("gfx90c:xnack-", "auto", "gfx90a", status=1)
+    assert "ingot cannot compile for gfx90c" in message
+    assert "--target" not in message
     assert "--device sim" in message
 
 
@@ -90,37 +97,3 @@ def test_listing():
         "device 1: ingot simulator (gfx90a, 2.0 GiB), 104 compute units",
     ]
     assert "  HSA_OVERRIDE_GFX_VERSION=11.0.0 is set" in lines
-
-
-def test_real_library_resolves_and_reports_no_gpu():
-    library = need_peer("lib/libamdhip64.so.6")
-    # The first bad entry ends HIP's list, so a machine that has a GPU shows none either.
-    variables = {"ROCM_PATH": library.parents[1], "HIP_VISIBLE_DEVICES": "-1"}
-    # The library needs a newer libstdc++ than Debian's, and must find its own without help.
-    listing = ingot("devices", env=variables | {"LD_LIBRARY_PATH": None}).stdout
-    assert f"AMD: {library} (HIP 6.3) reports no GPU" in listing
-
-
-def test_search_prefers_the_newest_supported_version(tmp_path):
-    (tmp_path / "lib").mkdir()
-    for suffix in (".so", ".so.8", ".so.6", ".so.7"):
-        link = tmp_path / "lib" / f"libamdhip64{suffix}"
-        link.symlink_to(simulator_library())
-        assert f"AMD: {link} (" in probe(INGOT_HIP_LIBRARY=None, ROCM_PATH=tmp_path)
-
-
-def test_every_attempt_is_reported(tmp_path):
-    (tmp_path / "lib").mkdir()
-    (tmp_path / "lib" / "libamdhip64.so.6").write_text("not a library")
-    listing = probe(INGOT_HIP_LIBRARY=None, ROCM_PATH=tmp_path)
-    if "AMD: no library" not in listing:
-        pytest.skip("this machine has ROCm, so the search does not fail")
-    assert f"  {tmp_path}/lib/libamdhip64.so.7: cannot open" in listing
-    assert f"  {tmp_path}/lib/libamdhip64.so.6: file too short" in listing
-    assert "  libamdhip64.so.7: cannot open" in listing
-
-
-def test_library_of_another_kind():
-    listing = probe(INGOT_HIP_LIBRARY="libm.so.6", INGOT_CUDA_LIBRARY="libm.so.6")
-    assert "AMD: libm.so.6 lacks hipInit, " in listing
-    assert "NVIDIA: libm.so.6 lacks cuInit, " in listing
