@@ -18,7 +18,7 @@ install(FILES cmake/package/ingotConfig.cmake ${generated}/ingotConfigVersion.cm
 
 set_target_properties(ingot-compile ingot-opt ingot_sim PROPERTIES
                       INSTALL_RPATH ${LLVM_LIBRARY_DIR})
-install(TARGETS ingot-compile ingot-hiprtc ingot-opt ingot_sim
+install(TARGETS ingot-compile ingot-gpus ingot-hiprtc ingot-opt ingot_sim
         RUNTIME DESTINATION bin COMPONENT compiler
         LIBRARY DESTINATION lib COMPONENT compiler)
 

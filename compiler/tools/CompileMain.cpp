@@ -1,8 +1,9 @@
 // The command line of `ingot compile`.
 #include "artifact/Pooling.h"
+#include "codegen/toolchain/Filter.h"
 #include "compiler/hub/Download.h"
 #include "compiler/pipeline/Compile.h"
-#include "runtime/driver/DeviceChoice.h"
+#include "support/Places.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -126,18 +127,23 @@ Names argumentsOf(int argc, char **argv) {
   return arguments;
 }
 
-/// This machine's GPUs. One that ingot has no target for, such as an integrated one, is left out.
+/// This machine's GPUs. One that ingot has no target for is left out.
 Result<std::vector<const Target *>> nativeTargets() {
-  driver::DeviceSurvey survey = driver::surveyDevices();
+  Result<std::string> survey =
+      runFilter({ownFile().replace_filename("ingot-gpus")}, "", "list this machine's GPUs");
+  if (!survey)
+    return fail("--target native: {}\nName a GPU instead, such as --target gfx1100",
+                CLI::detail::trim_copy(survey.error().message));
+  size_t lineEnd = std::min(survey->find('\n'), survey->size());
   std::vector<const Target *> targets;
-  for (const driver::DeviceInfo &device : survey.devices)
-    if (Result<const Target *> target = findTarget(device.processor))
+  for (const std::string &processor : CLI::detail::split(survey->substr(0, lineEnd), ' '))
+    if (Result<const Target *> target = findTarget(processor))
       targets.push_back(*target);
   if (targets.empty())
     return fail(
         "--target native: this machine has no GPU that ingot can build for. Name one, such as "
         "--target gfx1100, which also runs with --device sim\n{}",
-        CLI::detail::trim_copy(describe(survey)));
+        CLI::detail::trim_copy(survey->substr(lineEnd)));
   return targets;
 }
 

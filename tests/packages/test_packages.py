@@ -24,6 +24,7 @@ FILES = {
     },
     "compiler": {
         "bin/ingot-compile",
+        "bin/ingot-gpus",
         "bin/ingot-hiprtc",
         "bin/ingot-opt",
         "lib/libingot_sim.so",
