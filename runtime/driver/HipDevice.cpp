@@ -151,12 +151,9 @@ public:
     constexpr const char *variable = "INGOT_RCCL_LIBRARY";
     if (api.simulated() || environmentValue(variable))
       return {environmentValue(variable).value_or(api.libraryName)};
-    std::vector<std::string> names = rocmLibraryCandidates("librccl", variable, {".so.1"});
-    // Another ROCm's library would bring a second HIP, which knows none of our streams.
-    if (Dl_info hip = {}; dladdr(reinterpret_cast<void *>(api.hipInit), &hip) != 0)
-      names.insert(names.begin(),
-                   std::filesystem::path(hip.dli_fname).replace_filename("librccl.so.1"));
-    return names;
+    Dl_info hip = {};
+    bool isFound = dladdr(reinterpret_cast<void *>(api.hipInit), &hip) != 0;
+    return rcclCandidates(isFound ? hip.dli_fname : api.libraryName);
   }
 
   Result<void *> enterStream() override {
@@ -196,7 +193,13 @@ public:
     void *executable = nullptr;
     INGOT_TRY(call("instantiating a graph", api.hipGraphInstantiate, &executable, recorded, nullptr,
                    nullptr, 0));
-    return Graph{ownIdle(executable, "destroying a graph", api.hipGraphExecDestroy)};
+    // RCCL's plans belong to the recorded graph, and before ROCm 6.2 are freed with it.
+    auto release = [this, kept = std::make_shared<Handle>(std::move(recording))](void *graph) {
+      Status status = releaseIdle(graph, "destroying a graph", api.hipGraphExecDestroy);
+      kept->reset();
+      return status;
+    };
+    return Graph{own(executable, std::move(release))};
   }
 
   Status replay(const Graph &graph) override {

@@ -89,6 +89,18 @@ def test_threads_replay_kernels_and_collectives(hip, rccl, image):
     assert on_threads(2, work) == [[3 << 19]] * 2
 
 
+def test_a_collectives_plan_is_lost_with_the_recorded_graph(hip, rccl):
+    [rank] = rccl.all_ranks(1)
+    value = rank.upload([1])
+    hip.ok(hip.StreamBeginCapture(rank.stream, THREAD_LOCAL))
+    hip.ok(rccl.AllReduce(value, value, 1, F32, SUM, rank.handle, rank.stream))
+    _, recorded = hip.end_capture(rank.stream)
+    graph = hip.create(hip.GraphInstantiate, recorded, None, None, 0)
+    assert [hip.GraphLaunch(graph, rank.stream), rank.wait()] == [0, 0]
+    hip.ok(hip.GraphDestroy(recorded))
+    hip.refused(hip.GraphLaunch(graph, rank.stream), 400, "owns the plan of an all-reduce")
+
+
 def test_one_thread_gathers_in_a_group(rccl):
     first, second = rccl.all_ranks(2)
     whole = list(range(2 * LONG))
