@@ -11,6 +11,7 @@ add_library(ingot_sim SHARED
   MemoryCalls.cpp
   ModuleCalls.cpp
   Refusal.cpp
+  Replay.cpp
   Settings.cpp
   Stream.cpp
   StreamCalls.cpp)

@@ -1,6 +1,7 @@
 // HIP's calls for copying and filling memory.
 #include "simulator/hip/Capture.h"
 #include "simulator/hip/HostMemory.h"
+#include "simulator/hip/Replay.h"
 #include "simulator/hip/Stream.h"
 
 #include <cstring>
@@ -66,7 +67,8 @@ Outcome copyPageable(Machine &machine, Stream &stream, const Range &destination,
 
   if (destination.onDevice() && bytes <= largestStagedBytes) {
     auto run = [&machine, address = destination.address,
-                staged = std::vector(hostSource, hostSource + bytes)](Stream &) {
+                staged = std::vector(hostSource, hostSource + bytes)](Stream &runningOn) {
+      noteCopyToDevice(machine, runningOn, address, staged.size());
       return toOutcome(machine.memory.write(address, staged));
     };
     return submit(machine, stream,
@@ -114,7 +116,10 @@ Outcome copy(Machine &machine, void *streamHandle, void *to, const void *from, s
   }
 
   if (destination.allocation && source.allocation) {
-    auto run = [&machine, to, from, bytes](Stream &) {
+    bool isUpload = destination.onDevice() && !source.onDevice();
+    auto run = [&machine, to, from, bytes, isUpload](Stream &runningOn) {
+      if (isUpload)
+        noteCopyToDevice(machine, runningOn, addressOf(to), bytes);
       return toOutcome(machine.memory.copy(addressOf(to), addressOf(from), bytes));
     };
     Work work = {"a copy", std::move(run), {destination.use(), source.use()}};

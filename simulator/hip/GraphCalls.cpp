@@ -1,5 +1,6 @@
 // HIP's calls for capturing and replaying graphs.
 #include "simulator/hip/Capture.h"
+#include "simulator/hip/Replay.h"
 #include "simulator/hip/Stream.h"
 
 using namespace ingot::sim::hip;
@@ -39,7 +40,9 @@ int hipGraphInstantiate(void **result, void *handle, void ** /*errorNode*/, char
   return enter(__func__, [&](Machine &machine) -> Outcome {
     INGOT_SIM_CHECK(requireNonNull(result, "the result"));
     INGOT_SIM_GET(graph, machine.findCurrent(machine.graphs, handle, "graph"));
-    *result = machine.executableGraphs.add(graph);
+    auto executable = std::make_shared<Graph>(*graph);
+    executable->recorded = graph;
+    *result = machine.executableGraphs.add(std::move(executable));
     return {};
   });
 }
@@ -52,10 +55,12 @@ int hipGraphLaunch(void *handle, void *streamHandle) {
       INGOT_SIM_CHECK(checkStillAlive(machine, *work));
       if (work->communicator && work->communicator->expired())
         return refuse(Code::InvalidHandle, "the communicator of {} was destroyed", work->label);
+      // RCCL frees a plan with the recorded graph, and before ROCm 6.2 nothing else holds on to it.
+      if (work->communicator && graph->recorded.expired())
+        return refuse(Code::InvalidHandle,
+                      "the recorded graph, which owns the plan of {}, was destroyed", work->label);
     }
-    for (const SharedWork &work : graph->work)
-      INGOT_SIM_CHECK(submit(machine, *stream, work));
-    return {};
+    return submitReplay(machine, *stream, graph);
   });
 }
 

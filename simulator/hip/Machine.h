@@ -54,6 +54,9 @@ struct Gpu {
   std::set<int> enabledPeers;
   /// Once queued work has failed, everything that needs this GPU gives the same answer.
   Outcome health;
+  /// These two are kept only for INGOT_SIM_STALE_REPLAY. The copies are those from the host.
+  uint64_t replays = 0;
+  std::vector<Overwritten> copies;
 
   uint64_t freeBytes() const;
 };

@@ -145,6 +145,18 @@ struct Capture {
 struct Graph {
   int gpu = 0;
   std::vector<SharedWork> work;
+
+  // These two are of an executable graph.
+  std::weak_ptr<Graph> recorded;
+  /// How many copies its GPU had noted when it first ran.
+  std::optional<size_t> copiesAtFirstReplay;
+};
+
+/// What a range of device memory held before it was written.
+struct Overwritten {
+  BufferUse buffer;
+  uint64_t address = 0;
+  std::vector<std::byte> bytes;
 };
 
 } // namespace ingot::sim::hip

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
+#include <span>
 #include <string_view>
 
 namespace ingot::sim::hip {
@@ -103,6 +104,37 @@ Answer<GpuSettings> parseGpu(const std::string &text, uint64_t memoryBytes) {
   return gpu;
 }
 
+Answer<std::optional<StaleReplay>> readStaleReplay(size_t gpus) {
+  constexpr const char *variable = "INGOT_SIM_STALE_REPLAY";
+  const char *text = std::getenv(variable);
+  if (!text || !*text)
+    return std::optional<StaleReplay>();
+  std::vector<std::string> words = split(text, ':');
+  INGOT_SIM_GET(first, parseCount(words.front(), variable));
+  StaleReplay stale = {.first = first};
+  for (const std::string &word : std::span(words).subspan(1)) {
+    size_t gpu = 0;
+    while (gpu < gpus && word != "device=" + std::to_string(gpu))
+      ++gpu;
+    if (gpu < gpus) {
+      stale.onlyGpu = static_cast<int>(gpu);
+    } else if (word == "captured") {
+      stale.sinceCapture = true;
+    } else if (word == "late") {
+      stale.late = true;
+    } else if (word.starts_with("copy=")) {
+      INGOT_SIM_GET(copy,
+                    parseCount(word.substr(word.find('=') + 1), "copy= in INGOT_SIM_STALE_REPLAY"));
+      stale.onlyCopy = copy;
+    } else {
+      return refuse(Code::NotInitialized,
+                    "{} has '{}'; expected captured, late, copy=N, or device=N for one of the {}",
+                    variable, word, gpus);
+    }
+  }
+  return std::optional(stale);
+}
+
 } // namespace
 
 Answer<Settings> Settings::read(const char *devices) {
@@ -126,6 +158,8 @@ Answer<Settings> Settings::read(const char *devices) {
   settings.failingAllocation = failingAllocation;
   settings.largestAllocationBytes = largestAllocation;
   settings.failingLaunch = failingLaunch;
+  INGOT_SIM_GET(staleReplay, readStaleReplay(settings.gpus.size()));
+  settings.staleReplay = staleReplay;
 
   INGOT_SIM_GET(dropPeerWrites, readSwitch("INGOT_SIM_DROP_PEER_WRITES"));
   INGOT_SIM_GET(peerTimeout, readCount("INGOT_SIM_PEER_TIMEOUT"));

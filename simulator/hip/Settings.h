@@ -27,6 +27,19 @@ struct GpuSettings {
   unsigned ldsBytes() const { return target.processor ? target.processor->ldsBytes : 64 * 1024; }
 };
 
+/// Which copies from the host the kernels of a replayed graph fail to see.
+struct StaleReplay {
+  /// Each GPU counts its replays from 1, and this one and all later ones are stale.
+  uint64_t first = 0;
+  /// All since the graph's first replay. Otherwise, those still queued when it is launched.
+  bool sinceCapture = false;
+  /// Of those, only this one, counted from 1.
+  std::optional<uint64_t> onlyCopy;
+  /// The graph's first node does see them.
+  bool late = false;
+  std::optional<int> onlyGpu;
+};
+
 struct Settings {
   /// The text that `gpus` was read from.
   std::string deviceList;
@@ -39,6 +52,7 @@ struct Settings {
   std::optional<uint64_t> failingAllocation;
   std::optional<uint64_t> largestAllocationBytes;
   std::optional<uint64_t> failingLaunch;
+  std::optional<StaleReplay> staleReplay;
   bool dropPeerWrites = false;
 
   /// `devices` takes the place of INGOT_SIM_DEVICES unless it is null.

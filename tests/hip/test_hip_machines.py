@@ -41,8 +41,8 @@ def test_mixed_machine(hip, monkeypatch):
 
 
 def test_a_processor_that_is_only_listed_runs_nothing(hip, monkeypatch, image):
-    monkeypatch.setenv("INGOT_SIM_DEVICES", "gfx1103")
-    hip.refused(hip.try_load(image), 209, "gfx1103")
+    monkeypatch.setenv("INGOT_SIM_DEVICES", "gfx1010")
+    hip.refused(hip.try_load(image), 209, "gfx1010")
 
 
 def test_memory_runs_out_and_comes_back(hip):
@@ -85,6 +85,9 @@ def test_injected_launch_failure(hip, monkeypatch, image):
         ("INGOT_SIM_MEMORY", "-1"),
         ("INGOT_SIM_MEMORY", "9" * 30),
         ("INGOT_SIM_FAIL_LAUNCH", "0"),
+        ("INGOT_SIM_STALE_REPLAY", "0"),
+        ("INGOT_SIM_STALE_REPLAY", "1:old"),
+        ("INGOT_SIM_STALE_REPLAY", "1:device=2"),
     ],
 )
 def test_bad_setting_is_named(hip, monkeypatch, variable, value):
