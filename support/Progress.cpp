@@ -15,6 +15,11 @@ static std::atomic<bool> allHidden = false;
 
 void Progress::hideAll() { allHidden = true; }
 
+void Progress::warn(const std::string &text) {
+  if (!allHidden)
+    std::fprintf(stderr, "ingot: warning: %s\n", text.c_str());
+}
+
 Progress::Progress(std::string label, uint64_t total)
     : label(std::move(label)), total(std::max<uint64_t>(total, 1)),
       onTerminal(isatty(STDERR_FILENO)), nextReport(Clock::now() + 1s) {}

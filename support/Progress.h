@@ -17,6 +17,9 @@ public:
 
   void advance(uint64_t amount = 1);
 
+  /// A line about work that goes on regardless. `hideAll` hides it too.
+  static void warn(const std::string &text);
+
   /// For a library, whose stderr belongs to its caller.
   static void hideAll();
 

@@ -38,7 +38,7 @@ static std::string describeSetup(const artifact::Reader &artifact, const Placeme
   return text;
 }
 
-static std::string describeResult(const SelfTestResult &result, bool noGraph) {
+static std::string describeResult(const SelfTestResult &result, bool noGraph, bool wasStale) {
   constexpr std::string_view row = "{:24} {:>9}  {:>9}  {:>8}  {:21} {}\n";
   std::string text =
       "\n" + fmt::format(row, "checkpoint", "error", "tolerance", "position", "variant", "result");
@@ -52,7 +52,9 @@ static std::string describeResult(const SelfTestResult &result, bool noGraph) {
   }
   std::string replay =
       fmt::format("{} steps, bit-identical to plain launches", result.replayedSteps);
-  if (result.replayDiffersAt)
+  if (wasStale)
+    replay = "read stale inputs";
+  else if (result.replayDiffersAt)
     replay = fmt::format("differs from plain launches at position {}", *result.replayDiffersAt);
   else if (result.replayedSteps == 0)
     replay = noGraph ? "not checked (--no-graph)" : "not checked (the probe has no decode step)";
@@ -65,11 +67,13 @@ static Status check(artifact::Reader &artifact, const Placement &placement,
                Engine::load(artifact, placement, selfTestCapacity(artifact.header())));
   PageOrder order = options.pageOrder.value_or(PageOrder::Shuffled);
   INGOT_ASSIGN(SelfTestResult result, runSelfTest(artifact, engine, order, !options.noGraph));
-  INGOT_TRY(print(describeResult(result, options.noGraph)));
+  INGOT_TRY(print(describeResult(result, options.noGraph, engine.sawStaleReplay())));
 
   for (const Comparison &comparison : result.comparisons)
     if (!comparison.passes())
       return fail("the first layer that is off is {}", comparison.name);
+  if (engine.sawStaleReplay())
+    return fail("the GPU's driver replays graphs on stale inputs; update it, or use --no-graph");
   if (result.replayDiffersAt)
     return fail("a second run, with graph replay, gives other logits at position {}",
                 *result.replayDiffersAt);

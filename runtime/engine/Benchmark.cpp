@@ -339,8 +339,11 @@ Result<std::vector<BenchmarkResult>> runBenchmark(Engine &engine,
   std::vector<BenchmarkResult> results;
   for (const BenchmarkCase &test : cases) {
     INGOT_ASSIGN(Schedule steps, schedule(*engine.program().decoder, test, settings.stepTokens));
-    INGOT_ASSIGN(auto result, Measurement(engine, cache, test, std::move(steps), settings).run());
-    results.push_back(std::move(result));
+    auto measure = [&] { return Measurement(engine, cache, test, steps, settings).run(); };
+    Result<BenchmarkResult> result = measure();
+    if (!result && engine.lostCache())
+      result = measure();
+    INGOT_ASSIGN(results.emplace_back(), std::move(result));
   }
   return results;
 }

@@ -48,6 +48,10 @@ Result<std::vector<CountedLaunch>> takeCounts(const RankEngine &engine) {
     return launches;
 
   INGOT_ASSIGN(auto counters, engine.device().takeCounters());
+  // The runtime's own kernels are no part of the artifact's program.
+  std::erase_if(counters, [](const driver::LaunchCounters &launch) {
+    return launch.kernel.starts_with(ReplayCheck::kernelPrefix);
+  });
   if (counters.size() != launches.size())
     return fail("the simulator counted {} launches in a step of {}", counters.size(),
                 launches.size());

@@ -1,6 +1,7 @@
 #include "runtime/engine/Engine.h"
 
 #include "runtime/sampling/Sampler.h"
+#include "support/Progress.h"
 
 #include <bit>
 #include <cassert>
@@ -57,7 +58,7 @@ StepShape Engine::padToBucket(const StepShape &shape) const {
 void Engine::chooseGraph(const StepShape &shape, const StepOptions &options) {
   order.kernels = options.kernels;
   std::pair exact(shape, options.kernels);
-  if (options.useGraph && !options.observer && shape.sequenceTokens == 1) {
+  if (options.useGraph && !distrustsGraphs && !options.observer && shape.sequenceTokens == 1) {
     std::pair key(padToBucket(shape), options.kernels);
     bool lasts = plainStep == exact && plainSteps >= stepsBeforeExactGraph;
     if (graphs.contains(key) || variantFor(program(), shape).phase == "decode" ||
@@ -134,6 +135,23 @@ Status Engine::encodeImages(std::span<const SequenceStep> sequences) {
   return {};
 }
 
+Status Engine::discardCounts() {
+  for (const auto &rank : ranks())
+    if (rank->device().info().simulated)
+      INGOT_TRY(rank->device().takeCounters());
+  return {};
+}
+
+Status Engine::checkReplay() {
+  if (!order.asGraph || std::ranges::none_of(ranks(), &RankEngine::replayWasStale))
+    return {};
+  INGOT_TRY(discardCounts());
+  hasLostCache = distrustsGraphs = true;
+  Progress::warn("the GPU's driver replayed a graph on stale inputs, as ROCm 7.2 can. Its result "
+                 "was dropped; ingot computes the cache again and goes on without graphs");
+  return fail("a graph was replayed on stale inputs");
+}
+
 Result<StepResult> Engine::readResults() const {
   const DeviceMemory &buffers = team->rankWithResults().memory();
   size_t hostRows = 0;
@@ -154,6 +172,7 @@ Result<StepResult> Engine::readResults() const {
 Result<StepResult> Engine::step(std::span<const SequenceStep> sequences,
                                 std::span<const PageTableEdit> edits, const StepOptions &options) {
   const schema::DecoderT &decoder = *program().decoder;
+  hasLostCache = false;
   // The edits come first, so that a step which is refused does not lose them.
   INGOT_TRY(checkEdits(decoder, limits.sequences, poolPages(), edits));
   order.edits.insert(order.edits.end(), edits.begin(), edits.end());
@@ -168,6 +187,7 @@ Result<StepResult> Engine::step(std::span<const SequenceStep> sequences,
   INGOT_TRY(team->run(order, options.observer));
   order.edits.clear();
   order.copies.clear();
+  INGOT_TRY(checkReplay());
   INGOT_ASSIGN(StepResult result, readResults());
   if (options.checkFinite)
     INGOT_TRY(checkAllFinite(decoder, sequences, result));

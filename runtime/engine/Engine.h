@@ -48,6 +48,13 @@ public:
   /// Applies `edits` to the page tables, runs one step and waits for it.
   Result<StepResult> step(std::span<const SequenceStep> sequences,
                           std::span<const PageTableEdit> edits, const StepOptions &options = {});
+  /// Whether the latest step failed because its graph read stale inputs. It may then have written
+  /// to any page and any recurrent state, so all must be computed again. The engine stays usable.
+  bool lostCache() const { return hasLostCache; }
+  /// Whether that has ever happened. No later step is a graph.
+  bool sawStaleReplay() const { return distrustsGraphs; }
+  /// Drops what the simulator has counted, after steps that are not to be reported.
+  Status discardCounts();
 
   /// Whether a step can make the sampler's next draw. If not, the host must make it from the
   /// logits.
@@ -73,6 +80,7 @@ private:
   /// Sets the order's shape, and whether it is a graph.
   void chooseGraph(const StepShape &shape, const StepOptions &options);
   Status encodeImages(std::span<const SequenceStep> sequences);
+  Status checkReplay();
   Result<StepResult> readResults() const;
 
   Capacity limits;
@@ -87,6 +95,8 @@ private:
   /// The latest step that was launched plainly, and how many in a row have been like it.
   std::pair<StepShape, Kernels> plainStep;
   int64_t plainSteps = 0;
+  bool hasLostCache = false;
+  bool distrustsGraphs = false;
 };
 
 } // namespace ingot

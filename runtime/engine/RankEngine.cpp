@@ -6,10 +6,16 @@ namespace ingot {
 
 static constexpr size_t inspectionBytes = 1 << 20;
 
-Status RankEngine::load(artifact::Reader &artifact, const Capacity &capacity, WeightData weights) {
+Status RankEngine::load(artifact::Reader &artifact, const Capacity &capacity, WeightData weights,
+                        bool inCluster) {
   const DecoderProgram &program = decoderProgram;
   INGOT_ASSIGN(kernels, LoadedKernels::load(artifact, *program.target,
                                             {program.entry, program.sampler}, gpu));
+  // Only ROCm is known to replay stale inputs, and without weights no result is used.
+  if (gpu.info().vendor == driver::Vendor::Amd && weights == WeightData::Upload) {
+    INGOT_ASSIGN(replayCheck,
+                 ReplayCheck::load(gpu, program, inCluster ? communicator.get() : nullptr));
+  }
   INGOT_ASSIGN(buffers, DeviceMemory::allocate(gpu, program, capacity));
   INGOT_ASSIGN(staging, gpu.allocatePinned(inspectionBytes));
   if (weights == WeightData::Upload)
@@ -76,17 +82,30 @@ Status RankEngine::launchPlainly(const StepOrder &order, const LaunchObserver &o
   return launchAll(plainPlan, observer);
 }
 
-Status RankEngine::replay(const StepOrder &order) {
+Result<RankEngine::RecordedStep> RankEngine::record(const StepOrder &order) {
+  RecordedStep recorded;
+  INGOT_ASSIGN(recorded.plan, planStep(decoderProgram, buffers, order.shape, order.kernels));
+  auto launch = [&] { return launchAll(recorded.plan, {}); };
+  auto launchChecked = [&] {
+    return replayCheck ? replayCheck->surround(decoderProgram, buffers, recorded.plan, launch)
+                       : launch();
+  };
+  INGOT_ASSIGN(recorded.graph, gpu.capture(launchChecked));
+  return recorded;
+}
+
+Status RankEngine::replay(const StepOrder &order, std::span<const Upload> uploads) {
   std::pair key(order.shape, order.kernels);
   auto found = graphs.find(key);
   if (found == graphs.end()) {
-    RecordedStep recorded;
-    INGOT_ASSIGN(recorded.plan, planStep(decoderProgram, buffers, order.shape, order.kernels));
-    INGOT_ASSIGN(recorded.graph, gpu.capture([&] { return launchAll(recorded.plan, {}); }));
+    INGOT_ASSIGN(RecordedStep recorded, record(order));
     found = graphs.emplace(key, std::move(recorded)).first;
   }
   latestPlan = &found->second.plan;
-  return gpu.replay(found->second.graph);
+  if (replayCheck)
+    INGOT_TRY(replayCheck->sendStamp(uploads));
+  INGOT_TRY(gpu.replay(found->second.graph));
+  return replayCheck ? replayCheck->fetchReceipts() : Status();
 }
 
 Status RankEngine::copyResults(const StepOrder &order) {
@@ -104,8 +123,8 @@ Status RankEngine::copyResults(const StepOrder &order) {
 }
 
 Status RankEngine::run(const StepOrder &order, const LaunchObserver &observer, bool hasResults) {
-  INGOT_TRY(copyInputs(gpu, decoderProgram, buffers, order));
-  INGOT_TRY(order.asGraph ? replay(order) : launchPlainly(order, observer));
+  INGOT_ASSIGN(std::vector<Upload> uploads, copyInputs(gpu, decoderProgram, buffers, order));
+  INGOT_TRY(order.asGraph ? replay(order, uploads) : launchPlainly(order, observer));
   if (hasResults)
     INGOT_TRY(copyResults(order));
   return wait();

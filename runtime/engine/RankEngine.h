@@ -1,9 +1,7 @@
 // Runs one GPU's share of a decoder's steps.
 #pragma once
 
-#include "runtime/driver/Communicator.h"
-#include "runtime/engine/StepInputs.h"
-#include "runtime/engine/StepPlan.h"
+#include "runtime/engine/ReplayCheck.h"
 #include "runtime/loading/LoadedKernels.h"
 
 namespace ingot {
@@ -21,10 +19,14 @@ public:
       : gpu(device), decoderProgram(std::move(program)), giveUp(giveUp) {}
 
   /// Allocates all the memory that steps will need, and uploads this GPU's weights.
-  Status load(artifact::Reader &artifact, const Capacity &capacity, WeightData weights);
+  /// `inCluster` says that other ranks are in other processes.
+  Status load(artifact::Reader &artifact, const Capacity &capacity, WeightData weights,
+              bool inCluster);
   /// Runs a step and waits for it. With `hasResults`, the wanted logits and the picks are then in
   /// the host side of their buffers.
   Status run(const StepOrder &order, const LaunchObserver &observer, bool hasResults);
+  /// Whether the latest replay read other inputs than it was sent; in a cluster, on any rank.
+  bool replayWasStale() const { return replayCheck && replayCheck->wasStale(); }
 
   /// Waits for the work queued so far.
   Status wait();
@@ -49,7 +51,8 @@ private:
   };
 
   Status launchPlainly(const StepOrder &order, const LaunchObserver &observer);
-  Status replay(const StepOrder &order);
+  Result<RecordedStep> record(const StepOrder &order);
+  Status replay(const StepOrder &order, std::span<const Upload> uploads);
   Status launchAll(StepPlan &plan, const LaunchObserver &observer);
   Status copyResults(const StepOrder &order);
 
@@ -60,6 +63,7 @@ private:
   /// For `download` and `upload`. To allocate while another GPU is in a collective can deadlock.
   driver::PinnedBuffer staging;
   LoadedKernels kernels;
+  std::optional<ReplayCheck> replayCheck;
   StepPlan plainPlan;
   Kernels plainKernels = Kernels::Fastest;
   const StepPlan *latestPlan = nullptr;

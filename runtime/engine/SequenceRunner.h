@@ -19,7 +19,8 @@ public:
   bool reserve(int64_t tokens);
 
   /// Appends `tokens` in one step, with logits for the last `logitRows` of them. With a `sampler`,
-  /// the device picks a token from the one row instead.
+  /// the device picks a token from the one row instead. The spans' images must live for as long as
+  /// their tokens are cached.
   Result<StepResult> step(std::span<const uint32_t> tokens, std::span<const Span> spans,
                           int64_t logitRows, const StepOptions &options,
                           const Sampler *sampler = nullptr);
@@ -29,9 +30,19 @@ public:
   void rewind(int64_t length);
 
 private:
+  struct PastStep {
+    int64_t position = 0;
+    std::vector<Span> spans;
+    Kernels kernels = Kernels::Fastest;
+  };
+
+  /// Fills the cache anew in the same steps, which give the same bits.
+  Status recompute();
+
   Engine *engine;
   KvCache cache;
   std::vector<uint32_t> cached;
+  std::vector<PastStep> history;
 };
 
 } // namespace ingot

@@ -2,14 +2,15 @@
 
 namespace ingot {
 
-/// Copies `count` elements from the buffer's host side, starting at element `first`.
+using Uploads = std::vector<Upload>;
+
+/// Adds `count` elements of the buffer's host side, starting at element `first`.
 template <class T>
-static Status copyElements(driver::Device &device, const StagedBuffer &buffer, int64_t first,
-                           int64_t count) {
-  if (count == 0)
-    return {};
-  return device.copyToDevice(buffer.device.address() + first * sizeof(T),
-                             std::as_bytes(buffer.hostAs<T>().subspan(first, count)));
+static void addElements(Uploads &uploads, const StagedBuffer &buffer, int64_t first,
+                        int64_t count) {
+  if (count > 0)
+    uploads.push_back({buffer.device.address() + first * sizeof(T),
+                       std::as_bytes(buffer.hostAs<T>().subspan(first, count))});
 }
 
 Status clearPageTables(driver::Device &device, const DeviceMemory &memory) {
@@ -21,14 +22,13 @@ Status clearPageTables(driver::Device &device, const DeviceMemory &memory) {
 }
 
 template <class T>
-static Status copyAll(driver::Device &device, const StagedBuffer &buffer,
-                      const std::vector<T> &values) {
+static void addAll(Uploads &uploads, const StagedBuffer &buffer, const std::vector<T> &values) {
   std::ranges::copy(values, buffer.hostAs<T>().begin());
-  return copyElements<T>(device, buffer, 0, std::ssize(values));
+  addElements<T>(uploads, buffer, 0, std::ssize(values));
 }
 
-static Status editPageTables(driver::Device &device, const schema::DecoderT &decoder,
-                             const DeviceMemory &memory, std::span<const PageTableEdit> edits) {
+static void editPageTables(Uploads &uploads, const schema::DecoderT &decoder,
+                           const DeviceMemory &memory, std::span<const PageTableEdit> edits) {
   // Neighbouring entries share a copy.
   struct Run {
     int32_t group;
@@ -47,28 +47,37 @@ static Status editPageTables(driver::Device &device, const schema::DecoderT &dec
     else
       runs.push_back({edit.group, entry, 1});
   }
+  if (runs.size() > maxUploads / 2) {
+    for (const StagedBuffer &table : memory.pageTables)
+      uploads.push_back({table.device.address(), table.host.bytes()});
+    return;
+  }
   for (const Run &run : runs)
-    INGOT_TRY(copyElements<Page>(device, memory.pageTables[run.group], run.first, run.count));
-  return {};
+    addElements<Page>(uploads, memory.pageTables[run.group], run.first, run.count);
 }
 
-Status copyInputs(driver::Device &device, const DecoderProgram &program, const DeviceMemory &memory,
-                  const StepOrder &order) {
-  INGOT_TRY(editPageTables(device, *program.decoder, memory, order.edits));
+Result<Uploads> copyInputs(driver::Device &device, const DecoderProgram &program,
+                           const DeviceMemory &memory, const StepOrder &order) {
+  Uploads uploads;
+  addAll(uploads, memory.inputs[program.tokenRows], order.rows);
+  addAll(uploads, memory.inputs[program.sequenceStarts], order.starts);
+  addAll(uploads, memory.inputs[program.outputRows], order.outputs);
+  if (program.sampler)
+    addAll(uploads, memory.draws, order.draws);
+  editPageTables(uploads, *program.decoder, memory, order.edits);
+  if (program.sampler)
+    addAll(uploads, memory.adjustments, order.adjustments);
+  if (program.imageRows)
+    addAll(uploads, memory.inputs[*program.imageRows], order.imageRows);
+  for (const Upload &upload : uploads)
+    INGOT_TRY(device.copyToDevice(upload.address, upload.bytes));
+
   if (uint64_t bytes = program.stateBytes(); bytes != 0) {
     driver::DeviceAddress first = memory.states.address();
     for (auto [from, to] : order.copies)
       INGOT_TRY(device.copyOnDevice(first + to * bytes, first + from * bytes, bytes));
   }
-  INGOT_TRY(copyAll(device, memory.inputs[program.tokenRows], order.rows));
-  INGOT_TRY(copyAll(device, memory.inputs[program.sequenceStarts], order.starts));
-  INGOT_TRY(copyAll(device, memory.inputs[program.outputRows], order.outputs));
-  if (program.imageRows)
-    INGOT_TRY(copyAll(device, memory.inputs[*program.imageRows], order.imageRows));
-  if (!program.sampler)
-    return {};
-  INGOT_TRY(copyAll(device, memory.draws, order.draws));
-  return copyAll(device, memory.adjustments, order.adjustments);
+  return uploads;
 }
 
 } // namespace ingot

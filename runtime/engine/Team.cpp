@@ -157,7 +157,7 @@ Status Team::loadRanks(artifact::Reader &artifact, const Capacity &capacity, Wei
     // Pages that an earlier GPU lacks would be of no use.
     Capacity wanted = capacity;
     wanted.poolPages = commonPages;
-    INGOT_TRY(naming(*engine, engine->load(artifact, wanted, weights)));
+    INGOT_TRY(naming(*engine, engine->load(artifact, wanted, weights, cluster != nullptr)));
     limitTo(engine->memory().plan.poolPages);
   }
   if (weights == WeightData::Upload)

@@ -75,6 +75,15 @@ std::optional<Page> PrefixCache::addSnapshot(const PrefixNode &node) {
   return snapshot;
 }
 
+void PrefixCache::clear() {
+  std::span<PagePool> pools = cache.pools();
+  for (const PrefixNode &node : nodes)
+    for (size_t index = 0; index < node.pages.size(); ++index)
+      if (node.pages[index] != absentPage)
+        (index < pools.size() ? pools[index] : snapshots).forget(node.pages[index]);
+  nodes.clear();
+}
+
 Page PrefixCache::useSnapshot(const PrefixNode &node) {
   Page snapshot = node.pages.back();
   snapshots.retain(snapshot);

@@ -51,6 +51,9 @@ public:
   Page useSnapshot(const PrefixNode &node);
   static bool hasSnapshot(const PrefixNode &node) { return node.pages.back() != absentPage; }
 
+  /// Gives every page and snapshot back to its pool. No caller may hold a node.
+  void clear();
+
   int64_t nodeCount() const { return std::ssize(nodes); }
 
 private:

@@ -35,6 +35,8 @@ public:
   /// Offers the pages that the sequence's latest step has filled.
   void publish(Sequence &sequence);
   void detach(Sequence &sequence);
+  /// Forgets every prefix. No sequence may be attached.
+  void clear() { prefixes.clear(); }
 
   /// The copies since the last call. They must be made in order, before the next step.
   std::vector<StateCopy> takeCopies() { return std::exchange(copies, {}); }

@@ -38,6 +38,13 @@ void Scheduler::preemptYoungest() {
   isPoolShort = true;
 }
 
+void Scheduler::restart() {
+  while (!running.empty())
+    preemptYoungest();
+  sharing.clear();
+  isPoolShort = false;
+}
+
 int64_t Scheduler::chunkAt(const Sequence &sequence, int64_t position) const {
   int64_t promptLength = sequence.planner.promptTokens();
   int64_t budget = limits.stepTokens - promptTokensInStep;

@@ -57,6 +57,9 @@ public:
   ScheduledStep &plan();
   /// After this, each sequence that is read to its end must get another token or be removed.
   void commit();
+  /// In place of `commit`, when no page and no state can be trusted: empties the prefix cache, and
+  /// preempts every sequence.
+  void restart();
 
   int64_t runningCount() const { return std::ssize(running); }
   int64_t waitingCount() const { return std::ssize(waiting); }

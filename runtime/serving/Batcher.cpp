@@ -81,7 +81,12 @@ Status Batcher::step() {
   engine.copyStates(scheduled.copies);
   // Logits that are not finite end only their own job.
   StepOptions options{.useGraph = useGraph, .checkFinite = false, .kernels = scheduled.kernels};
-  INGOT_ASSIGN(StepResult result, engine.step(scheduled.parts, scheduled.edits, options));
+  Result<StepResult> stepped = engine.step(scheduled.parts, scheduled.edits, options);
+  if (!stepped && engine.lostCache()) {
+    scheduler.restart();
+    return {};
+  }
+  INGOT_ASSIGN(StepResult result, std::move(stepped));
   scheduler.commit();
   deliver(scheduled, result);
 

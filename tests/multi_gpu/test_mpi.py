@@ -39,6 +39,13 @@ def test_two_ranks_give_the_tokens_of_one_process(mpirun, by_tensors):
     assert result.stdout == run(*command(by_tensors)).stdout
 
 
+def test_the_first_rank_learns_of_anothers_stale_replay(mpirun, by_tensors):
+    env = {"INGOT_SIM_DEVICES": "gfx1100,gfx1100", "INGOT_SIM_STALE_REPLAY": "3:late:device=1"}
+    result = run(*mpirun, "-n", 2, *command(by_tensors), env=env, timeout=120)
+    assert result.stderr.count("stale inputs") == 1
+    assert result.stdout == run(*command(by_tensors)).stdout
+
+
 def test_the_wrong_processes_are_refused(mpirun, by_tensors, by_layers):
     for count, artifact, message in [
         (3, by_tensors, "but MPI started 3"),

@@ -176,6 +176,14 @@ def test_only_tensor_parallel_needs_rccl(by_tensors, by_layers, tmp_path):
     by_layers.run(PROMPT, "-n", 1, env=env)
 
 
+def test_only_targets_that_exist_are_recommended(by_layers):
+    def advice(gpus):
+        return by_layers.run(PROMPT, device=f"sim:{gpus}", status=1).stderr.splitlines()[-1]
+
+    assert advice("gfx1100,gfx1010,gfx1103").endswith("--target gfx1100,gfx1103")
+    assert advice("gfx1100,gfx1010").endswith("a smaller --tensor-parallel or --layer-split")
+
+
 def test_lost_peer_writes_stop_the_start(by_tensors):
     result = by_tensors.run(PROMPT, env={"INGOT_SIM_DROP_PEER_WRITES": 1}, status=1, timeout=60)
     assert "data is corrupted on its way between the GPUs" in result.stderr
@@ -188,6 +196,14 @@ def test_a_fault_on_one_gpu_ends_the_run(split, launch):
     error = split.run(PROMPT, "-n", 20, "--ignore-eos", env=env, status=1, timeout=60).stderr
     assert "error: rank " in error
     assert "HIP error" in error
+
+
+@pytest.mark.parametrize("setting", ["3:device=0", "3:late:device=1"])
+def test_a_stale_replay_on_one_gpu_changes_no_token(split, setting):
+    env = {"INGOT_SIM_STALE_REPLAY": setting}
+    result = split.run(PROMPT, "-n", 12, "--temp", 0, "--ignore-eos", env=env)
+    assert result.stderr.count("stale inputs") == 1
+    assert_greedy(PROMPT, [int(token) for token in result.stdout.split(",")])
 
 
 def test_a_fault_on_one_gpu_fails_the_requests(by_tensors):

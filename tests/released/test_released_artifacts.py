@@ -32,6 +32,13 @@ def test_it_gives_its_logits(released):
     assert released.greedy_tokens(tokens, 1) == [logits[-1].argmax()]
 
 
+def test_a_stale_replay_does_not_change_its_logits(released):
+    expected = np.load(FOLDER / "expected.npz")
+    stale = {"INGOT_SIM_STALE_REPLAY": "2:late"}
+    logits = released.logits(expected["tokens"].tolist(), "-ub", 1, env=stale)
+    assert_accurate(logits, expected["logits"], BOUNDS["f16"])
+
+
 def test_its_tokenizer_template_and_self_test_are_whole(released):
     expected = np.load(FOLDER / "expected.npz")
     ids = ingot("tokenize", released.path, "-p", expected["text"].item(), "--no-bos").stdout

@@ -14,7 +14,9 @@ class FakeDevice : public driver::Device {
 public:
   using Arguments = std::vector<uint64_t>;
 
-  driver::DeviceInfo description{.name = "Fake", .processor = "gfx1100"};
+  /// On an AMD GPU the engine would add kernels of its own, which the callback cannot stand for.
+  driver::DeviceInfo description{
+      .vendor = driver::Vendor::Nvidia, .name = "Fake", .processor = "gfx1100"};
   uint64_t freeBytes = 1 << 30;
   uint64_t largestAllocation = UINT64_MAX;
   std::function<void(const std::string &, const Arguments &)> kernel;

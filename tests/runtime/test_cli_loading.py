@@ -117,7 +117,8 @@ def test_a_lost_launch_stops_the_run_and_names_its_kernel(llama, flags):
     launches = llama.stats(PROMPT, 1, *flags)["steps"][0]["launches"]
     result = llama.run(PROMPT, *flags, status=1, env={"INGOT_SIM_FAIL_LAUNCH": 3})
     error = result.stderr[result.stderr.index("ingot: error") :]
-    assert launches[2]["kernel"] in error and "719" in error
+    # A graph begins with the runtime's check of its inputs.
+    assert launches[1 if flags == ["-ub", 1] else 2]["kernel"] in error and "719" in error
     assert result.stdout == ""
 
 
@@ -131,7 +132,7 @@ def test_a_block_above_the_kernels_bound_is_refused(llama, tmp_path):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_card_is_chosen_over_an_integrated_gpu(store, model, order):
-    gpus = ["gfx1103:integrated:memory=65536", "gfx1201"][::order]
+    gpus = ["gfx90c:integrated:memory=65536", "gfx1201"][::order]
     result = store.compile(model, target="gfx1201").run([1], "-n", 1, **machine(",".join(gpus)))
     assert re.search(rf"running on device {gpus.index('gfx1201')}: .*gfx1201", result.stderr)
 

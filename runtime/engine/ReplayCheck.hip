@@ -1,0 +1,66 @@
+// The first and the last kernel of a graph: they compare what they read with what the host sent.
+#include "runtime/engine/ReplayStamp.h"
+
+#define DEVICE static __attribute__((device, always_inline))
+#define KERNEL extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void
+
+using namespace ingot::replay;
+
+// Scalar and vector loads go through different caches, and either may hold an old line.
+using ScalarWord = const __attribute__((address_space(4))) unsigned;
+using VectorWord = const __attribute__((address_space(1))) unsigned;
+using Index = __attribute__((address_space(1))) int;
+
+/// Every workgroup reads this many words, one at a time. A batch's rows and draws take fewer.
+static constexpr unsigned scalarWords = 2048;
+
+template <class Word>
+DEVICE bool matches(const Piece &piece, unsigned number) {
+  Word *words = reinterpret_cast<Word *>(piece.address);
+  unsigned digest = number;
+  for (unsigned index = 0; index < piece.words; ++index)
+    digest = digestWith(digest, words[index]);
+  return digest == piece.digest;
+}
+
+DEVICE bool seesWhatWasSent(const Stamp &stamp, unsigned groups) {
+  bool isSame = true;
+  for (unsigned index = 0, words = 0; index < stamp.pieceCount && words < scalarWords; ++index) {
+    isSame &= matches<ScalarWord>(stamp.pieces[index], stamp.number);
+    words += stamp.pieces[index].words;
+  }
+  unsigned thread = __builtin_amdgcn_workgroup_id_x() * threads + __builtin_amdgcn_workitem_id_x();
+  for (unsigned index = thread; index < stamp.pieceCount; index += groups * threads)
+    isSame &= matches<VectorWord>(stamp.pieces[index], stamp.number);
+  return isSame;
+}
+
+/// Old inputs mixed with new ones can lead a kernel out of its buffers, and ROCm then ends the
+/// process. Padding leads nowhere.
+DEVICE void turnIntoPadding(const Indices &indices) {
+  auto at = [](unsigned long long address) { return reinterpret_cast<Index *>(address); };
+  for (int word = 0; word < indices.rowCount * rowWords; ++word)
+    at(indices.rows)[word] = -(word % rowWords == positionWord || word % rowWords == imageRowWord);
+  for (int start = 0; start < indices.startCount; ++start)
+    at(indices.starts)[start] = start < indices.rowCount ? start : indices.rowCount;
+  for (int output = 0; output < indices.outputCount; ++output)
+    at(indices.outputs)[output] = 0;
+  for (int draw = 0; draw < indices.drawCount; ++draw)
+    at(indices.draws)[draw * drawWords + drawRowWord] = -1;
+}
+
+// NOLINTBEGIN(readability-identifier-naming): kernels are named as the compiler names its own.
+KERNEL ingot_replay_begin(const Stamp *stamp, Receipt *receipt, unsigned groups, Indices indices) {
+  if (stamp->number == receipt->number + 1 && seesWhatWasSent(*stamp, groups))
+    return;
+  receipt->isStale = 1;
+  turnIntoPadding(indices);
+}
+
+KERNEL ingot_replay_end(const Stamp *stamp, Receipt *receipt, unsigned groups) {
+  if (!seesWhatWasSent(*stamp, groups))
+    receipt->isStale = 1;
+  if (__builtin_amdgcn_workgroup_id_x() == 0)
+    receipt->number = stamp->number;
+}
+// NOLINTEND(readability-identifier-naming)
