@@ -1,5 +1,7 @@
 #include "compiler/gguf/GgufFile.h"
 
+#include "compiler/weights/Overlaps.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -76,16 +78,18 @@ Result<GgufPart> readSibling(const GgufPart &named, PartNumber own, PartNumber w
 }
 
 Status addTensors(const GgufPart &part, Weights &weights) {
+  std::vector<TensorExtent> extents;
   for (const GgufTensorInfo &info : part.tensors) {
     auto tensor = weightTypeOf(info.ggmlType).and_then([&](WeightType type) {
       return mapTensor(part.file, info.offset, type, info.shape);
     });
     if (!tensor)
       return fail("{}: the tensor '{}' {}", part.path.string(), info.name, tensor.error().message);
+    extents.push_back({info.name, info.offset, uint64_t(tensor->rows() * tensor->rowBytes())});
     if (!weights.emplace(info.name, std::move(*tensor)).second)
       return fail("{}: the tensor '{}' appears twice", part.path.string(), info.name);
   }
-  return {};
+  return refuseOverlaps(part.path, std::move(extents));
 }
 
 } // namespace

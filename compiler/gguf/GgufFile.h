@@ -13,7 +13,7 @@ public:
   static Result<GgufFile> open(const std::filesystem::path &path);
 
   const Metadata &metadata() const { return parts.front().metadata; }
-  /// Fails if a tensor's type is not supported or its data is cut short.
+  /// Fails if a tensor's type is not supported, or its data is cut short or also another's.
   Result<Weights> weights() const;
   std::vector<std::filesystem::path> paths() const;
 

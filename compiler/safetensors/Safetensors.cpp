@@ -2,6 +2,7 @@
 
 #include "compiler/safetensors/Json.h"
 #include "compiler/safetensors/PackedLayers.h"
+#include "compiler/weights/Overlaps.h"
 #include "compiler/weights/Placeholder.h"
 
 #include <nlohmann/json.hpp>
@@ -69,22 +70,21 @@ Status addFile(const fs::path &path, StoredFiles &result) {
 
   INGOT_ASSIGN(Json header,
                parseJsonObject(rest.substr(0, headerBytes), "the header of " + path.string()));
-  uint64_t unclaimedBytes = rest.size() - headerBytes;
+  std::vector<TensorExtent> extents;
   for (const auto &[name, entry] : header.items()) {
     if (name == "__metadata__")
       continue;
     auto tensor = readTensor(file, sizeof headerBytes + headerBytes, entry);
     if (!tensor)
       return fail("{}: the tensor '{}' {}", path.string(), name, tensor.error().message);
-    // Tensors that share their bytes would make a small file any amount of work.
-    if (tensor->bytes.size() > unclaimedBytes)
-      return fail("{} is damaged: its tensors overlap", path.string());
-    unclaimedBytes -= tensor->bytes.size();
-    if (!result.tensors.emplace(name, std::move(*tensor)).second)
+    auto [entered, isNew] = result.tensors.emplace(name, std::move(*tensor));
+    if (!isNew)
       return fail("{}: the tensor '{}' is in another shard too", path.string(), name);
+    std::span<const std::byte> bytes = entered->second.bytes;
+    extents.push_back({entered->first, uint64_t(bytes.data() - file.bytes().data()), bytes.size()});
   }
   result.inputs.push_back(path);
-  return {};
+  return refuseOverlaps(path, std::move(extents));
 }
 
 Status addShards(const fs::path &indexPath, StoredFiles &result) {

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 
+import gguf
 import pytest
 from image_support import TWO_IMAGE_PROMPT, assert_matches, expected_logits, logits_of, run_with
 
@@ -126,6 +127,15 @@ def compile_error(model, *flags):
 def test_a_wrong_mmproj(store, tmp_path, keys, tensors, words):
     mmproj = write_random(tmp_path / "mmproj.gguf", TINY_TOWER.blueprint().changed(keys, tensors))
     assert words in compile_error(vision_ggufs(store)[0], "--mmproj", mmproj)
+
+
+def test_an_mmproj_whose_tensors_overlap(store, tmp_path):
+    mmproj = write_random(tmp_path / "mmproj.gguf", TINY_TOWER.blueprint())
+    first, second, *_ = gguf.GGUFReader(mmproj, "r+").tensors
+    second.field.parts[-1][0] = 0
+    message = compile_error(vision_ggufs(store)[0], "--mmproj", mmproj)
+    assert "its tensors overlap" in message
+    assert all(f"'{tensor.name}'" in message for tensor in [first, second])
 
 
 def test_files_that_do_not_belong_together(store):
