@@ -167,6 +167,12 @@ INGOT_INLINE int slotExpert(const Route *routes) {
   return lesser<u32>(expert, Route::held - 1);
 }
 
+/// A grid has a y for each slot of its one token, and the shared expert needs only the first.
+INGOT_INLINE void keepFirstSlot() {
+  if (groupY() != 0)
+    endWave();
+}
+
 /// The token's row, in a grid with slots in y.
 template <class Layout, int Choices>
 INGOT_INLINE Layout placeSlotToken() {

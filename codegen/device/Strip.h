@@ -71,12 +71,27 @@ INGOT_INLINE void storeOnce(const Tile<Layout, Wide> &tile, T *tensor) {
 }
 
 template <class Layout>
-INGOT_INLINE Tile<Layout> center(Tile<Layout> tile) {
+INGOT_INLINE float totalOf(const Tile<Layout> &tile) {
   float sum = 0;
   INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
     INGOT_UNROLLED_FOR (float value : tile.values[run].elements)
       sum += value;
-  float mean = reduceThreads<Sum, Layout::threads>(sum) * (1.0f / Layout::width);
+  return reduceThreads<Sum, Layout::threads>(sum);
+}
+
+template <class Layout>
+INGOT_INLINE Tile<Layout> sumStrip(Tile<Layout> tile) {
+  float total = totalOf(tile);
+  INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
+    INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element)
+      if (holds(tile.layout, run, element))
+        tile.values[run][element] = total;
+  return tile;
+}
+
+template <class Layout>
+INGOT_INLINE Tile<Layout> center(Tile<Layout> tile) {
+  float mean = totalOf(tile) * (1.0f / Layout::width);
   INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
     INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element)
       if (holds(tile.layout, run, element))

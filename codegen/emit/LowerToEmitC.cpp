@@ -111,7 +111,7 @@ private:
     return TypeSwitch<Operation *, LogicalResult>(op)
         .Case<LoadOp, BroadcastOp, GatherOp, EmbedOp, StoreOp, RmsNormOp, StoreActivationsOp,
               AppendOp, CombineOp>([&](auto) { return callNamesake(op); })
-        .Case<BroadcastHeadsOp, CenterOp, EmbedPositionOp, ImageRowsOp, StoreOnceOp>(
+        .Case<BroadcastHeadsOp, CenterOp, EmbedPositionOp, ImageRowsOp, StoreOnceOp, SumStripOp>(
             [&](auto) { return callNamesake(op); })
         .Case([&](EmbedShareOp embed) {
           int64_t count = embed.getTable().getType().getWeight().getShape().front();
@@ -152,8 +152,8 @@ private:
         .Case<ReadOp, WriteOp, CheckIndexOp, ChooseOp, EachRowOp, EachColumnOp, ReduceRowOp,
               GenerateOp, ConsumeOp, DenseProductOp, DenseAttentionOp>(
             [&](auto dense) { return emitDense(op, dense.getElement(), dense.getSizes()); })
-        .Case<DeltaStepOp, ConvolveOp, RouteTokenOp, RouteSlotOp, SlotExpertOp, ListSlotsOp, MixOp>(
-            [&](auto) { return callNamesake(op); })
+        .Case<DeltaStepOp, ConvolveOp, RouteTokenOp, RouteSlotOp, SlotExpertOp, KeepFirstSlotOp,
+              ListSlotsOp, MixOp>([&](auto) { return callNamesake(op); })
         .Case([&](DeltaScanOp scan) {
           return callNamesake(op, {to_string(kernel.getThreads()), to_string(scan.getColumns())});
         })

@@ -3,6 +3,9 @@
 // A slot is one choice of one token. A single token runs a mat-vec for each slot. Other steps list
 // the slots by expert, and run a matmul for each tile of a list. Either way a projection is one
 // launch whose grid depends on the number of tokens alone, so the host never learns the routes.
+//
+// A shared expert takes more workgroups of a single token's mat-vecs. In other steps it has matmuls
+// of its own, since a grid that is sized for the worst routing would leave it mostly idle ones.
 #include "codegen/lowering/Kernels.h"
 #include "codegen/lowering/TileBuilder.h"
 
@@ -16,7 +19,7 @@ constexpr int64_t maxExperts = 1024;
 
 /// The matrices that multiply one input: gate and up, or down.
 struct Projection {
-  /// An expert has `count` consecutive matrices in the stack.
+  /// A routed expert has `count` consecutive matrices in the stack. The shared one's is no stack.
   struct Matrix {
     Value stack;
     int64_t count = 1;
@@ -28,6 +31,16 @@ struct Projection {
   LinearProblem problem;
   /// A row of `width` for each slot: floats, or the next projection's activations.
   Value output;
+};
+
+/// The routed experts together, or the shared one.
+struct Network {
+  Projection gateUp;
+  Projection down;
+  bool isShared = false;
+
+  /// Whether the gating kernel rounds its results for the down projection.
+  bool isRounded() const { return isa<ActivationsType>(gateUp.output.getType()); }
 };
 
 class ExpertLowering {
@@ -43,15 +56,21 @@ public:
 
     int64_t hidden = source.getHiddenWidth(), count = source.getUp() ? 1 : 2;
     std::array shape = {held * count, hidden, width};
-    gateUp = projection({{program.matrix(source.getGate(), shape), count, 0},
-                         {program.matrix(source.getUpSource(), shape), count, count - 1}});
-    down = projection({{program.matrix(source.getDown())}});
-    down.output = program.floats(width * choices);
+    networks.push_back(
+        {projection({{program.matrix(source.getGate(), shape), count, 0},
+                     {program.matrix(source.getUpSource(), shape), count, count - 1}}),
+         projection({{program.matrix(source.getDown())}})});
+    if (source.hasShared()) {
+      llm::ExpertsOp::SharedExpert shared = source.getSharedExpert();
+      networks.push_back({projection({{program.matrix(shared.gate)}, {program.matrix(shared.up)}}),
+                          projection({{program.matrix(shared.down)}}), /*isShared=*/true});
+    }
+    for (Network &network : networks)
+      network.down.output = program.floats(width * rowsPerToken(network));
   }
 
   void run() {
-    if (mostTokens() == 1 && tuning.fitsMatVec(gateUp.problem.activations) &&
-        tuning.fitsMatVec(down.problem.activations))
+    if (mostTokens() == 1 && fitsMatVec(&Network::gateUp) && fitsMatVec(&Network::down))
       lowerBySlot();
     else
       lowerByExpert();
@@ -59,12 +78,16 @@ public:
   }
 
 private:
+  /// Gate and up, or down.
+  using Stage = Projection Network::*;
+
   static llm::StoredType weightOf(const Projection::Matrix &matrix) {
     return cast<MatrixType>(matrix.stack.getType()).getWeight();
   }
 
   std::optional<int64_t> mostTokens() const { return program.program.getLimit(Dimension::Tokens); }
   bool hasFewTokens() const { return mostTokens().value_or(INT64_MAX) <= maxThinRows; }
+  int64_t rowsPerToken(const Network &network) const { return network.isShared ? 1 : choices; }
 
   Projection projection(ArrayRef<Projection::Matrix> matrices) {
     bool allQuantized =
@@ -72,29 +95,46 @@ private:
     Type element =
         allQuantized ? program.selection.activations : program.selection.floatActivations();
     ArrayRef<int64_t> shape = weightOf(matrices.front()).getShape();
+    int64_t outputs = shape.drop_back().back(), inputs = shape.back();
     int64_t group = hasFewTokens() || element.isInteger() ? llm::blockElements : 0;
     LinearProblem problem = {
-        ActivationsType::get(fusion.getContext(), element, shape[2], group, /*normed=*/false),
-        shape[1] * (mostTokens() == 1 ? choices : held), std::ssize(matrices)};
+        ActivationsType::get(fusion.getContext(), element, inputs, group, /*normed=*/false),
+        outputs, std::ssize(matrices)};
     for (const Projection::Matrix &matrix : matrices)
       problem.formats.push_back(weightOf(matrix).getFormat());
-    problem.usualTokens = llvm::divideCeil(problem.usualTokens * choices, experts);
-    return {SmallVector<Projection::Matrix, 2>(matrices), shape[1], problem};
+    if (shape.size() == 3) {
+      problem.outputs *= mostTokens() == 1 ? choices : held;
+      problem.usualTokens = llvm::divideCeil(problem.usualTokens * choices, experts);
+    }
+    return {SmallVector<Projection::Matrix, 2>(matrices), outputs, problem};
   }
 
-  /// Lets the gating kernel round its results, `group` to a scale, unless a row has padding that it
-  /// would not write. Returns whether it does.
-  bool roundWhileGating(int64_t group) {
-    ActivationsType plain = down.problem.activations;
-    auto type =
-        ActivationsType::get(fusion.getContext(), plain.getElement(), plain.getWidth(), group,
-                             /*normed=*/false);
-    if (plain.getSize() != plain.getWidth() || !tuning.fitsMatVec(type))
-      return false;
-    down.problem.activations = type;
-    down.problem.roundsInput = false;
-    gateUp.output = program.scratch(type, type.getRowBytes() * choices);
-    return true;
+  /// Whether a mat-vec can hold such a row. Each network has one of its own in the kernel's LDS.
+  bool fitsMatVec(ActivationsType row) const {
+    return tuning.fitsMatVec(ActivationsType::get(fusion->getContext(), row.getElement(),
+                                                  row.getSize() * std::ssize(networks),
+                                                  row.getGroup(), /*normed=*/false));
+  }
+
+  bool fitsMatVec(Stage stage) const {
+    return llvm::all_of(networks, [&](const Network &network) {
+      return fitsMatVec((network.*stage).problem.activations);
+    });
+  }
+
+  /// Gives the gating kernel its output. With a `group`, it rounds that many results to a scale,
+  /// unless a row has padding that it would not write.
+  void allocateGated(Network &network, std::optional<int64_t> group) {
+    ActivationsType plain = network.down.problem.activations;
+    auto type = ActivationsType::get(fusion.getContext(), plain.getElement(), plain.getWidth(),
+                                     group.value_or(plain.getGroup()), /*normed=*/false);
+    if (!group || plain.getSize() != plain.getWidth() || !fitsMatVec(type)) {
+      network.gateUp.output = program.floats(network.gateUp.width * rowsPerToken(network));
+      return;
+    }
+    network.down.problem.activations = type;
+    network.down.problem.roundsInput = false;
+    network.gateUp.output = program.scratch(type, type.getRowBytes() * rowsPerToken(network));
   }
 
   AffineExpr constant(int64_t value) const {
@@ -114,17 +154,20 @@ private:
     return {kernel.parameter(logits), kernel.parameter(scales), kernel.parameter(routes)};
   }
 
-  /// Multiplies by the expert's matrices, gates if there are two, and stores the result.
+  /// Multiplies by the expert's matrices, gates if there are two, and stores the result. `expert`
+  /// is null for the shared one.
   void buildProduct(KernelBuilder &kernel, const Projection &projection, Value layout,
                     Value activations, Value expert) {
     SmallVector<Value> matrices;
     for (const Projection::Matrix &matrix : projection.matrices) {
       llm::StoredType stack = weightOf(matrix);
-      auto one = kernel.getType<llm::StoredType>(stack.getFormat(), stack.getShape().drop_front());
+      auto one = kernel.getType<llm::StoredType>(stack.getFormat(), stack.getShape().take_back(2));
       bool scaled = cast<MatrixType>(matrix.stack.getType()).getScaled();
-      matrices.push_back(PickMatrixOp::create(kernel, kernel.getType<MatrixType>(one, scaled),
-                                              kernel.parameter(matrix.stack), expert, matrix.count,
-                                              matrix.index));
+      Value picked = kernel.parameter(matrix.stack);
+      if (expert)
+        picked = PickMatrixOp::create(kernel, kernel.getType<MatrixType>(one, scaled), picked,
+                                      expert, matrix.count, matrix.index);
+      matrices.push_back(picked);
       kernel.describe(stringifyEnum(stack.getFormat()));
     }
     kernel.describe(
@@ -152,48 +195,68 @@ private:
     router.describe("router");
     router.launch({constant(experts), tokens});
 
-    int64_t rows = tuning.matVec(gateUp.problem, gateUp.width, 0).getRows();
-    bool isRounded = roundWhileGating(std::min(rows, llm::blockElements));
-    if (!isRounded)
-      gateUp.output = program.floats(gateUp.width * choices);
-    buildMatVec(gateUp, [&](KernelBuilder &kernel, StripType input) {
-      Value place = PlaceSlotTokenOp::create(kernel, input, choices);
-      Value normed = TileBuilder(kernel, fusion, place).get(source.getInput());
-      Value expert = RouteSlotOp::create(kernel, kernel.getI32Type(), routing(kernel));
-      return std::pair(expert, normed);
-    });
-    buildMatVec(down, [&](KernelBuilder &kernel, StripType input) {
-      Value expert = SlotExpertOp::create(kernel, kernel.getI32Type(), kernel.parameter(routes));
-      if (isRounded)
-        return std::pair(expert, kernel.parameter(gateUp.output));
-      return std::pair(expert, loadGated(kernel, PlaceOp::create(kernel, input, Value())));
+    int64_t rows = tuning.matVec(networks.front().gateUp.problem, 1, 0).getRows();
+    for (Network &network : networks)
+      allocateGated(network, std::min(rows, llm::blockElements));
+    buildMatVec(&Network::gateUp,
+                [&](KernelBuilder &kernel, const Network &network, StripType input) {
+                  Value place = PlaceSlotTokenOp::create(kernel, input, choices);
+                  Value normed = TileBuilder(kernel, fusion, place).get(source.getInput());
+                  Value expert;
+                  if (!network.isShared)
+                    expert = RouteSlotOp::create(kernel, kernel.getI32Type(), routing(kernel));
+                  return std::pair(expert, normed);
+                });
+    buildMatVec(&Network::down, [&](KernelBuilder &kernel, const Network &network,
+                                    StripType input) {
+      Value expert;
+      if (!network.isShared)
+        expert = SlotExpertOp::create(kernel, kernel.getI32Type(), kernel.parameter(routes));
+      if (network.isRounded())
+        return std::pair(expert, kernel.parameter(network.gateUp.output));
+      return std::pair(expert, loadGated(kernel, network, PlaceOp::create(kernel, input, Value())));
     });
   }
 
-  Value loadGated(KernelBuilder &kernel, Value layout) {
+  static Value loadGated(KernelBuilder &kernel, const Network &network, Value layout) {
     return LoadOp::create(kernel, kernel.floatTile(layout), layout,
-                          kernel.parameter(gateUp.output));
+                          kernel.parameter(network.gateUp.output));
   }
 
   /// `prologue` gives a slot's expert and its input: a strip, or all slots' rounded rows.
-  void buildMatVec(const Projection &projection,
-                   function_ref<std::pair<Value, Value>(KernelBuilder &, StripType)> prologue) {
-    ActivationsType activations = projection.problem.activations;
-    MatVecType type = tuning.matVec(projection.problem, projection.width, 0);
-    int64_t threads = type.getWaves() * tuning.waveSize();
+  void buildMatVec(
+      Stage stage,
+      function_ref<std::pair<Value, Value>(KernelBuilder &, const Network &, StripType)> prologue) {
+    // The routed experts are most of the work, so they decide the shape of a workgroup.
+    const LinearProblem &routed = (networks.front().*stage).problem;
+    int64_t threads = tuning.matVec(routed, 1, 0).getWaves() * tuning.waveSize(), groups = 0;
     KernelBuilder kernel(program, fusion.getLoc(), Role::Linear, threads);
-    auto [expert, row] =
-        prologue(kernel, kernel.getType<StripType>(1, activations.getWidth(), threads, 8));
-    if (isa<TileType>(row.getType()))
-      row = ShareActivationsOp::create(kernel, activations, row);
-    kernel.describe("experts_matvec");
-    buildProduct(kernel, projection, PlaceOp::create(kernel, type, Value()), row, expert);
-    kernel.launch({constant(type.getGroups()), tokens * choices});
+    for (const Network &network : networks) {
+      const Projection &projection = network.*stage;
+      MatVecType type = tuning.matVec(routed, projection.width, groups);
+      groups += type.getGroups();
+      Value layout = PlaceOp::create(kernel, type, Value());
+      OpBuilder::InsertionGuard guard(kernel);
+      if (networks.size() > 1)
+        kernel.createBlock(&SegmentOp::create(kernel, layout).getRegion());
+      if (network.isShared)
+        KeepFirstSlotOp::create(kernel);
+
+      ActivationsType activations = projection.problem.activations;
+      auto [expert, row] = prologue(
+          kernel, network, kernel.getType<StripType>(1, activations.getWidth(), threads, 8));
+      if (isa<TileType>(row.getType()))
+        row = ShareActivationsOp::create(kernel, activations, row);
+      kernel.describe(network.isShared ? "shared" : "experts_matvec");
+      buildProduct(kernel, projection, layout, row, expert);
+    }
+    kernel.launch({constant(groups), tokens * choices});
   }
 
   void lowerByExpert() {
+    const Projection &routed = networks.front().gateUp;
     Value routerRows = program.floats(width);
-    Value rounded = buildRounding(gateUp, 1, [&](KernelBuilder &kernel, Value layout) {
+    Value rounded = buildRounding(routed, 1, [&](KernelBuilder &kernel, Value layout) {
       TileBuilder tiles(kernel, fusion, layout);
       Value routerRow = tiles.get(source.getRouterInput());
       StoreOp::create(kernel, routerRow, kernel.parameter(routerRows));
@@ -201,29 +264,42 @@ private:
     });
     buildScores(routerRows);
     Value lists = buildLists();
-    bool isRounded = hasFewTokens() && roundWhileGating(llm::blockElements);
-    if (!isRounded)
-      gateUp.output = program.floats(gateUp.width * choices);
-    buildMatMul(gateUp, rounded, lists, /*fromTokens=*/true);
-    auto gated = [&](KernelBuilder &kernel, Value layout) { return loadGated(kernel, layout); };
-    rounded = isRounded ? gateUp.output : buildRounding(down, choices, gated);
-    buildMatMul(down, rounded, lists, /*fromTokens=*/false);
+    for (Network &network : networks) {
+      // One network may have float weights, and the other quantized ones.
+      if (network.gateUp.problem.activations != routed.problem.activations)
+        rounded = buildRounding(network.gateUp, 1, [&](KernelBuilder &kernel, Value layout) {
+          return TileBuilder(kernel, fusion, layout).get(source.getInput());
+        });
+      buildNetwork(network, rounded, network.isShared ? Value() : lists);
+    }
   }
 
-  /// `row` gives one of the projection's inputs, of which a token has `rowsPerToken`.
-  Value buildRounding(const Projection &projection, int64_t rowsPerToken,
+  /// `lists` is null for the shared expert, whose rows are the tokens.
+  void buildNetwork(Network &network, Value rounded, Value lists) {
+    allocateGated(network, hasFewTokens() ? std::optional(llm::blockElements) : std::nullopt);
+    buildMatMul(network.gateUp, rounded, lists, /*fromTokens=*/true);
+    auto gated = [&](KernelBuilder &kernel, Value layout) {
+      return loadGated(kernel, network, layout);
+    };
+    rounded = network.isRounded() ? network.gateUp.output
+                                  : buildRounding(network.down, rowsPerToken(network), gated);
+    buildMatMul(network.down, rounded, lists, /*fromTokens=*/false);
+  }
+
+  /// `row` gives one of the projection's inputs, of which a token has `tokenRows`.
+  Value buildRounding(const Projection &projection, int64_t tokenRows,
                       function_ref<Value(KernelBuilder &, Value layout)> row) {
     ActivationsType activations = projection.problem.activations;
-    Value rounded = program.scratch(activations, activations.getRowBytes() * rowsPerToken);
+    Value rounded = program.scratch(activations, activations.getRowBytes() * tokenRows);
     StripType strip = tuning.rowStrip(1, activations.getWidth());
     KernelBuilder kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(strip));
     Value count = tokenCount(kernel);
-    count = arith::MulIOp::create(kernel, count, kernel.intConstant(rowsPerToken));
+    count = arith::MulIOp::create(kernel, count, kernel.intConstant(tokenRows));
     Value tile = row(kernel, PlaceOp::create(kernel, strip, count));
     StoreActivationsOp::create(kernel, tile, kernel.parameter(rounded));
     kernel.describe("round");
     kernel.describe(std::to_string(strip.getWidth()));
-    kernel.launch(tokens * rowsPerToken);
+    kernel.launch(tokens * tokenRows);
     return rounded;
   }
 
@@ -281,7 +357,13 @@ private:
                   bool fromTokens) {
     KernelBuilder kernel(program, fusion.getLoc(), Role::Linear,
                          type.getWaves() * tuning.waveSize());
-    kernel.describe(isa<ThinType>(type) ? "experts_thin" : "experts_matmul");
+    kernel.describe(lists ? "experts" : "shared");
+    kernel.describe(isa<ThinType>(type) ? "thin" : "matmul");
+    if (!lists) {
+      Value layout = PlaceOp::create(kernel, type, tokenCount(kernel));
+      buildProduct(kernel, projection, layout, kernel.parameter(rounded), /*expert=*/Value());
+      return kernel.launch({tokens.ceilDiv(type.getTokens()), constant(type.getGroups())});
+    }
     Value slots = kernel.parameter(lists);
     auto tile = ExpertTileOp::create(kernel, slots, tokenCount(kernel), fromTokens);
     Block *body = kernel.createBlock(&tile.getRegion(), {}, {type, kernel.getI32Type()},
@@ -291,14 +373,35 @@ private:
     kernel.launch({mostTiles(type.getTokens()), constant(type.getGroups())});
   }
 
+  /// The shared expert's one logit costs less here, where a workgroup has the row, than a launch.
+  Value addSharedExpert(KernelBuilder &kernel, TileBuilder &tiles, Value layout, Value mixed) {
+    kernel.describe("shared");
+    Value row = tiles.get(source.getRouterInput());
+    Value router = tiles.get(source.getSharedExpert().router);
+    Value terms = kernel.mapFloats({row, router}, [&](ValueRange pair) {
+      return arith::MulFOp::create(kernel, pair[0], pair[1]);
+    });
+    Value shared = LoadOp::create(kernel, kernel.floatTile(layout), layout,
+                                  kernel.parameter(networks.back().down.output));
+    Value logit = SumStripOp::create(kernel, terms.getType(), terms);
+    return kernel.mapFloats({mixed, shared, logit}, [&](ValueRange x) {
+      Value odds = math::ExpOp::create(kernel, arith::NegFOp::create(kernel, x[2]));
+      Value inverseWeight = arith::AddFOp::create(kernel, odds, kernel.floatConstant(1));
+      Value weighted = arith::DivFOp::create(kernel, x[1], inverseWeight);
+      return arith::AddFOp::create(kernel, x[0], weighted);
+    });
+  }
+
   void buildMix() {
     StripType strip = tuning.rowStrip(1, width);
     KernelBuilder kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(strip));
     kernel.describe("mix");
     Value layout = kernel.placeStrip(strip, Dimension::Tokens);
-    SmallVector<Value> operands = {layout, kernel.parameter(down.output), kernel.parameter(routes)};
+    SmallVector<Value> operands = {layout, kernel.parameter(networks.front().down.output),
+                                   kernel.parameter(routes)};
     TileBuilder tiles(kernel, fusion, layout);
-    tiles.set(source, MixOp::create(kernel, kernel.floatTile(layout), operands));
+    Value mixed = MixOp::create(kernel, kernel.floatTile(layout), operands);
+    tiles.set(source, source.hasShared() ? addSharedExpert(kernel, tiles, layout, mixed) : mixed);
     for (Value result : fusion.getBody()->back().getOperands())
       tiles.storeIfResult(result);
     kernel.launchStrips(strip, Dimension::Tokens);
@@ -316,8 +419,8 @@ private:
   AffineExpr tokens;
   Value logits;
   Value routes;
-  Projection gateUp;
-  Projection down;
+  /// The routed experts come first.
+  SmallVector<Network, 2> networks;
 };
 
 } // namespace

@@ -64,7 +64,8 @@ static bool multipliesFloats(Operation *user) {
   };
   if (auto experts = dyn_cast<llm::ExpertsOp>(user))
     return isFloat(experts.getGate()) || isFloat(experts.getUpSource()) ||
-           isFloat(experts.getDown());
+           isFloat(experts.getDown()) ||
+           (experts.hasShared() && llvm::any_of(experts.getShared().drop_front(), isFloat));
   return isa<llm::LinearOp>(user) &&
          llvm::any_of(user->getBlock()->getOps<llm::LinearOp>(),
                       [&](llm::LinearOp linear) { return isFloat(linear.getWeight()); });

@@ -17,10 +17,19 @@ Tensor stack(std::vector<Tensor> matrices) {
   return {first.type, {std::ssize(*shared), first.rows(), first.columns()}, readRow};
 }
 
-Status stackProjection(ModelDescription &model, size_t layer, std::string_view projection,
-                       int64_t count) {
+/// What comes before "layers." in the names of experts, which a multimodal folder lengthens.
+std::string prefixOfExperts(const Weights &weights) {
+  for (const std::string &name : llvm::make_first_range(weights))
+    if (StringRef(name).contains(".mlp.experts.0."))
+      return name.substr(0, name.find("layers."));
+  return "";
+}
+
+Status stackProjection(ModelDescription &model, std::string_view prefix, size_t layer,
+                       std::string_view projection, int64_t count) {
   auto nameOfExpert = [&](int64_t expert) {
-    return fmt::format("model.layers.{}.mlp.experts.{}.{}_proj.weight", layer, expert, projection);
+    return fmt::format("{}layers.{}.mlp.experts.{}.{}_proj.weight", prefix, layer, expert,
+                       projection);
   };
   if (!model.weights.contains(nameOfExpert(0)))
     return {};
@@ -28,16 +37,15 @@ Status stackProjection(ModelDescription &model, size_t layer, std::string_view p
   for (int64_t expert = 0; expert < count; ++expert) {
     auto found = model.weights.extract(nameOfExpert(expert));
     if (!found)
-      return fail("{}: the tensor '{}' is missing", model.path.string(), nameOfExpert(expert));
+      return fail("the tensor '{}' is missing", nameOfExpert(expert));
     const Tensor &matrix = matrices.emplace_back(std::move(found.mapped()));
     if (matrix.shape != matrices.front().shape || matrix.type != matrices.front().type)
-      return fail("{}: the tensor '{}' differs in shape or type from '{}'", model.path.string(),
-                  nameOfExpert(expert), nameOfExpert(0));
+      return fail("the tensor '{}' differs in shape or type from '{}'", nameOfExpert(expert),
+                  nameOfExpert(0));
   }
   std::string name = fmt::format("blk.{}.ffn_{}_exps.weight", layer, projection);
   if (!model.weights.emplace(name, stack(std::move(matrices))).second)
-    return fail("{}: the tensor '{}' is stored in a stack of experts too", model.path.string(),
-                nameOfExpert(0));
+    return fail("the tensor '{}' is stored in a stack of experts too", nameOfExpert(0));
   return {};
 }
 
@@ -64,10 +72,21 @@ ExpertSettings readFolderExperts(KeyReader &keys, std::string_view choicesKey) {
   return experts;
 }
 
+std::vector<ModuleName> qwenExpertModules() {
+  return {{"ffn_gate_inp", "mlp.gate"},
+          {"ffn_gate_up_exps.weight", "mlp.experts.gate_up_proj"},
+          {"ffn_down_exps.weight", "mlp.experts.down_proj"},
+          {"ffn_gate_inp_shexp", "mlp.shared_expert_gate"},
+          {"ffn_gate_shexp", "mlp.shared_expert.gate_proj"},
+          {"ffn_up_shexp", "mlp.shared_expert.up_proj"},
+          {"ffn_down_shexp", "mlp.shared_expert.down_proj"}};
+}
+
 Status stackFolderExperts(ModelDescription &model, int64_t count) {
+  std::string prefix = prefixOfExperts(model.weights);
   for (size_t layer = 0; layer < model.hyperparameters.layers.size(); ++layer)
     for (std::string_view projection : {"gate", "up", "down"})
-      INGOT_TRY(stackProjection(model, layer, projection, count));
+      INGOT_TRY(stackProjection(model, prefix, layer, projection, count));
   return {};
 }
 
@@ -93,9 +112,15 @@ Value mixExperts(LayerBuilder &b, Value x, Value routerInput, const ExpertSettin
   Value down = weight("ffn_down_exps.weight", {count, width, hidden});
   if (b.model.has(b.fullName("ffn_down_exps.scale")))
     scales = weight("ffn_down_exps.scale", count);
+  SmallVector<Value> shared;
+  if (int64_t length = settings.sharedLength)
+    shared = {weight("ffn_gate_inp_shexp.weight", width),
+              weight("ffn_gate_shexp.weight", {length, width}),
+              weight("ffn_up_shexp.weight", {length, width}),
+              weight("ffn_down_shexp.weight", {width, length})};
 
   auto experts = llm::ExpertsOp::create(b.builder, b.location, x, routerInput, router, gate, up,
-                                        down, scales, settings.choices, settings.normalized,
+                                        down, scales, shared, settings.choices, settings.normalized,
                                         /*first=*/nullptr);
   OpBuilder inside(b.builder.getContext());
   Type f32 = inside.getF32Type();

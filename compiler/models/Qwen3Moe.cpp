@@ -56,9 +56,7 @@ Architecture qwen3Moe() {
       .readGgufKeys = readGgufKeys,
       .folderTypes = {{"qwen3_moe", defaults}},
       .readFolderKeys = readFolderKeys,
-      .layerModules = {{"ffn_gate_inp", "mlp.gate"},
-                       {"ffn_gate_up_exps.weight", "mlp.experts.gate_up_proj"},
-                       {"ffn_down_exps.weight", "mlp.experts.down_proj"}},
+      .layerModules = qwenExpertModules(),
       .convertFolderTensors = stackExperts,
   };
   return {conventions, build};

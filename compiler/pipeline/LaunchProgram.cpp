@@ -116,9 +116,9 @@ private:
       launch->multiplies_int8 = product.getActivations().getType().getElement().isInteger();
       for (Type matrix : product.getMatrices().getTypes())
         perRow +=
+            kernel::productsPerToken(product) *
             ShapedType::getNumElements(cast<kernel::MatrixType>(matrix).getWeight().getShape());
     });
-    perRow *= kernel::productsPerToken(function);
     if (perRow != 0) {
       bool ofOutputs =
           source.getGrid().isFunctionOfSymbol(static_cast<unsigned>(Dimension::Outputs));

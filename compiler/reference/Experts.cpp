@@ -58,4 +58,12 @@ Rows mixExperts(const Rows &input, const Rows &logits, const Routing &routing, c
   return result;
 }
 
+void addSharedExpert(Rows &mixed, const Rows &shared, const Rows &logits) {
+  for (int64_t row = 0; row < mixed.count; ++row) {
+    double weight = 1 / (1 + std::exp(-double(logits[row][0])));
+    for (int64_t column = 0; column < mixed.width; ++column)
+      mixed[row][column] += weight * shared[row][column];
+  }
+}
+
 } // namespace ingot::reference

@@ -19,4 +19,7 @@ using Expert = std::function<Rows(int64_t expert, const Rows &rows)>;
 
 Rows mixExperts(const Rows &input, const Rows &logits, const Routing &routing, const Expert &run);
 
+/// Adds each row of the shared expert's result, times the sigmoid of that row's one logit.
+void addSharedExpert(Rows &mixed, const Rows &shared, const Rows &logits);
+
 } // namespace ingot::reference

@@ -205,20 +205,32 @@ private:
   }
 
   Datum evaluate(llm::ExpertsOp op) {
+    auto feedForward = [&](const Rows &rows, const Tensor &gate, const Tensor &up,
+                           const Tensor &down) {
+      Rows gated = multiply(rows, gate), ups = multiply(rows, up);
+      gated.values = evaluateRegion(*op.getBody(), {gated.values, ups.values});
+      return multiply(gated, down);
+    };
     int64_t hidden = op.getHiddenWidth(), width = llm::rowWidth(op.getType());
     int64_t rowsPerExpert = op.getGate().getType().getShape()[1];
     auto runExpert = [&](int64_t expert, const Rows &rows) {
       int64_t begin = expert * rowsPerExpert, end = begin + rowsPerExpert;
-      Rows gate = multiply(rows, sliceRows(get<Tensor>(op.getGate()), begin, hidden));
-      Rows up = multiply(rows, sliceRows(get<Tensor>(op.getUpSource()), end - hidden, hidden));
-      gate.values = evaluateRegion(*op.getBody(), {gate.values, up.values});
-      return multiply(gate, sliceRows(get<Tensor>(op.getDown()), expert * width, width));
+      return feedForward(rows, sliceRows(get<Tensor>(op.getGate()), begin, hidden),
+                         sliceRows(get<Tensor>(op.getUpSource()), end - hidden, hidden),
+                         sliceRows(get<Tensor>(op.getDown()), expert * width, width));
     };
     Routing routing = {static_cast<int64_t>(op.getChoices()), op.getNormalized()};
     if (op.getScales())
       routing.scales = getVector(op.getScales());
-    Rows logits = linear(get<Rows>(op.getRouterInput()), get<Tensor>(op.getRouter()));
-    return mixExperts(get<Rows>(op.getInput()), logits, routing, runExpert);
+    const Rows &input = get<Rows>(op.getInput()), &routed = get<Rows>(op.getRouterInput());
+    Rows mixed = mixExperts(input, linear(routed, get<Tensor>(op.getRouter())), routing, runExpert);
+    if (op.hasShared()) {
+      auto [router, gate, up, down] = op.getSharedExpert();
+      addSharedExpert(mixed,
+                      feedForward(input, get<Tensor>(gate), get<Tensor>(up), get<Tensor>(down)),
+                      linear(routed, get<Tensor>(router)));
+    }
+    return mixed;
   }
 
   Datum evaluate(llm::DeltaNetOp op) {

@@ -175,7 +175,20 @@ private:
     for (OpOperand &up : op.getUpMutable())
       wantedOf(step, up) = rows;
     wantedOf(step, op.getDownMutable()) = down;
+    if (op.hasShared())
+      planSharedExpert(op, step);
     step.reduces = true;
+  }
+
+  /// It joins the sum of the others. With fewer blocks than ranks, the last ranks get none of it.
+  void planSharedExpert(ExpertsOp op, SharedStep &step) const {
+    ExpertsOp::SharedExpert shared = op.getSharedExpert();
+    Grain grain = {std::lcm(shared.down.getType().getBlockWeights(), blockElements)};
+    Shares columns = cut(op.getContext(), shared.getHiddenWidth(), grain, ranks);
+    std::array<Wanted, ExpertsOp::SharedExpert::operands> parts = {
+        Wanted(), {columns}, {columns}, {columns, /*axis=*/1}};
+    for (auto [operand, part] : llvm::zip_equal(op.getSharedMutable(), parts))
+      wantedOf(step, operand) = part;
   }
 
   void planShare(SharedStep &step) {

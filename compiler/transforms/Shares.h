@@ -31,8 +31,8 @@ struct Grain {
 /// follows from such tensors column by column or head by head.
 llvm::DenseMap<mlir::Value, Grain> findGrains(mlir::func::FuncOp decoder);
 
-/// Cuts as evenly as the grain allows; earlier ranks get the larger shares. `width` holds at least
-/// one unit for each rank, of which the last may be short.
+/// Cuts as evenly as the grain allows; earlier ranks get the larger shares. The last unit may be
+/// short, and ranks for which no unit is left get no columns.
 Shares cut(mlir::MLIRContext *context, int64_t width, Grain grain, int64_t ranks);
 
 } // namespace ingot::llm

@@ -42,7 +42,9 @@ public:
 
   void build(const SharedStep &step) {
     SmallVector<Value> operands;
-    for (auto [operand, wanted] : llvm::zip(step.op->getOperands(), step.operands))
+    size_t leftOut = lacksSharedExpert(step) ? ExpertsOp::SharedExpert::operands : 0;
+    for (auto [operand, wanted] :
+         llvm::zip(step.op->getOperands().drop_back(leftOut), step.operands))
       operands.push_back(get(operand, wanted));
     Operation *local = buildLocal(step, operands);
     if (local->getNumResults() == 0)
@@ -56,6 +58,12 @@ public:
   }
 
 private:
+  /// Whether the op has a shared expert, its last operands, of which this rank gets no columns.
+  bool lacksSharedExpert(const SharedStep &step) const {
+    auto experts = dyn_cast<ExpertsOp>(step.op);
+    return experts && experts.hasShared() && columnsOf(step.operands.back().shares, rank).empty();
+  }
+
   /// Tensors are built by earlier steps, and weights where they are first read.
   Value get(Value value, Wanted wanted) {
     if (Value known = built.lookup({value, wanted.shares, wanted.axis}))
@@ -93,6 +101,8 @@ private:
                                operands[0]);
 
     Operation *local = builder.clone(*step.op);
+    if (lacksSharedExpert(step))
+      cast<ExpertsOp>(local).getSharedMutable().clear();
     local->setOperands(operands);
     if (step.shares)
       local->getResult(0).setType(withColumns(local->getResult(0).getType(), std::ssize(columns)));

@@ -49,8 +49,10 @@ LogicalResult PickMatrixOp::verify() {
   return success();
 }
 
-int64_t productsPerToken(FuncOp kernel) {
-  for (Type parameter : kernel.getBody()->getArgumentTypes()) {
+int64_t productsPerToken(ProductOp product) {
+  if (!product.getMatrices().front().getDefiningOp<PickMatrixOp>())
+    return 1;
+  for (Type parameter : product->getParentOfType<FuncOp>().getBody()->getArgumentTypes()) {
     if (auto routes = dyn_cast<RoutesType>(parameter))
       return routes.getChoices();
     if (auto lists = dyn_cast<SlotListsType>(parameter))

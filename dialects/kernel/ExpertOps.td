@@ -37,6 +37,10 @@ def Kernel_SlotExpertOp : Kernel_PlainCallOp<"slot_expert"> {
   let results = (outs I32:$result);
 }
 
+def Kernel_KeepFirstSlotOp : Kernel_PlainCallOp<"keep_first_slot"> {
+  let summary = "ends the workgroup unless its y is 0, for work that a single token needs once";
+}
+
 def Kernel_PlaceSlotTokenOp : Kernel_PlainCallOp<"place_slot_token"> {
   let summary = "this thread's part of the token whose slot is the workgroup's y";
   let arguments = (ins I64Attr:$choices);

@@ -37,7 +37,7 @@ TargetAttr targetOf(mlir::Operation *op);
 
 namespace ingot::kernel {
 
-/// How often a kernel's products run for each token: once, or once for each expert it chooses.
-int64_t productsPerToken(FuncOp kernel);
+/// How often a product runs for each token: once, or once for each expert that the token chooses.
+int64_t productsPerToken(ProductOp product);
 
 } // namespace ingot::kernel

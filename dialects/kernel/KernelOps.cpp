@@ -208,6 +208,7 @@ LogicalResult MapOp::verify() {
   return success();
 }
 
+LogicalResult SumStripOp::verify() { return stripOf(*this, getType()); }
 LogicalResult CenterOp::verify() { return stripOf(*this, getType()); }
 LogicalResult RmsNormOp::verify() { return stripOf(*this, getType()); }
 

@@ -147,6 +147,12 @@ def Kernel_RmsNormOp : Kernel_CallOp<"rms_norm", [AllTypesMatch<["input", "weigh
   let results = (outs Kernel_TileType:$result);
 }
 
+def Kernel_SumStripOp : Kernel_CallOp<"sum_strip", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "gives every element the sum along a strip";
+  let arguments = (ins Kernel_TileType:$input);
+  let results = (outs Kernel_TileType:$result);
+}
+
 def Kernel_CenterOp : Kernel_CallOp<"center", [AllTypesMatch<["input", "result"]>]> {
   let summary = "subtracts the mean along a strip";
   let arguments = (ins Kernel_TileType:$input);

@@ -13,6 +13,22 @@ static LogicalResult verifyShape(ExpertsOp op, StringRef name, TypedValue<Stored
   return success();
 }
 
+static LogicalResult verifyShared(ExpertsOp op) {
+  if (op.getShared().size() != ExpertsOp::SharedExpert::operands)
+    return op.emitOpError("needs a router, gate, up and down for its shared expert");
+  ExpertsOp::SharedExpert shared = op.getSharedExpert();
+  int64_t width = rowWidth(op.getType()), hidden = shared.getHiddenWidth();
+  return failure(failed(verifyShape(op, "shared router", shared.router, width)) ||
+                 failed(verifyShape(op, "shared down", shared.down, {width, hidden})) ||
+                 failed(verifyShape(op, "shared gate", shared.gate, {hidden, width})) ||
+                 failed(verifyShape(op, "shared up", shared.up, {hidden, width})));
+}
+
+ExpertsOp::SharedExpert ExpertsOp::getSharedExpert() {
+  auto part = [&](size_t index) { return cast<TypedValue<StoredType>>(getShared()[index]); };
+  return {part(0), part(1), part(2), part(3)};
+}
+
 LogicalResult ExpertsOp::verify() {
   if (hasOutputRows(getType()))
     return emitOpError("needs a row for every token, but has only output rows");
@@ -26,7 +42,8 @@ LogicalResult ExpertsOp::verify() {
           verifyShape(*this, "gate", getGate(), {count, getUp() ? hidden : 2 * hidden, width})) ||
       failed(verifyShape(*this, "up", getUp(), {count, hidden, width})) ||
       failed(verifyShape(*this, "router", getRouter(), {routed, width})) ||
-      failed(verifyShape(*this, "scales", getScales(), routed)))
+      failed(verifyShape(*this, "scales", getScales(), routed)) ||
+      (hasShared() && failed(verifyShared(*this))))
     return failure();
   if (int64_t choices = getChoicesAttr().getInt(); choices < 1 || choices > routed)
     return emitOpError() << "cannot choose " << choices << " of " << routed << " experts";

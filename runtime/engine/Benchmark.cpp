@@ -154,15 +154,18 @@ private:
 
   /// The share of its experts that a launch reads if tokens choose at random; 1 if it has none.
   double shareOfExperts(const schema::LaunchT &launch, int64_t multiplyAdds, int64_t tokens) const {
-    double stacked = 0;
+    double stacked = 0, shared = 0;
     for (const auto &argument : launch.arguments) {
       if (argument->kind != schema::ArgumentKind::Weight)
         continue;
       if (const auto &shape = engine.program().header->weights[argument->index]->shape;
           shape.size() == 3)
         stacked += static_cast<double>(shape[0]) * shape[1] * shape[2];
+      else if (shape.size() == 2)
+        shared += static_cast<double>(shape[0]) * shape[1];
     }
-    return stacked == 0 ? 1 : 1 - std::pow(1 - multiplyAdds / (stacked * tokens), tokens);
+    double chosen = static_cast<double>(multiplyAdds) / tokens - shared;
+    return stacked == 0 ? 1 : 1 - std::pow(1 - chosen / stacked, tokens);
   }
 
   /// Adds what the step that has just run could not have done without.
@@ -184,7 +187,8 @@ private:
       double share = shareOfExperts(launch, multiplyAdds, plan.shape.tokens);
       for (const auto &argument : launch.arguments)
         if (planned.kernel->role == "linear" && argument->kind == schema::ArgumentKind::Weight)
-          shares[argument->index] = share;
+          shares[argument->index] =
+              engine.program().header->weights[argument->index]->shape.size() == 3 ? share : 1;
     }
     for (auto [weight, share] : shares)
       result.bytes += static_cast<double>(engine.memory().plan.weights[weight]) * share * times;

@@ -171,8 +171,24 @@ class Mixture(Layer):
     fused: bool = False
     normalized: bool = True
     scaled: bool = False
+    # The width of a shared expert, and its type if that is not the others'.
+    shared: int = 0
+    shared_weights: str | None = None
     # Multiplies the router: 0 makes every logit a tie, and NaN stands for an overflow.
     router_gain: float = 1
+
+    def _shared_expert(self, module, random):
+        shapes = dict.fromkeys(["gate", "up"], (self.shared, self.width))
+        shapes = {"router": (self.width,)} | shapes | {"down": (self.width, self.shared)}
+        weights = [
+            module.weight(
+                f"shared.{name}",
+                random.normal(size=shape) / np.sqrt(shape[-1]),
+                "F32" if name == "router" else self.shared_weights or self.weights,
+            )
+            for name, shape in shapes.items()
+        ]
+        return "shared({} : {})".format(*map(", ".join, zip(*weights, strict=True)))
 
     def module(self):
         module, random = Module(), np.random.default_rng(0)
@@ -198,6 +214,8 @@ class Mixture(Layer):
         if self.scaled:
             scales = module.weight("scales", random.uniform(0.5, 2, self.experts))
             operands.append("scales({} : {})".format(*scales))
+        if self.shared:
+            operands.append(self._shared_expert(module, random))
         mixed = module.op(
             f"llm.experts {normed} choices({self.choices}) {'normalized' * self.normalized} "
             f"{' '.join(operands)} : {rows} {{\n^bb0(%a: f32, %b: f32):\n"
@@ -213,8 +231,13 @@ class Mixture(Layer):
         values = self.module().values
         x = values["x"][list(tokens)]
         gate, up = np.split(values["gate"], 2, 1) if self.fused else (values["gate"], values["up"])
+        normed = numpy_layers.rms(x)
+        if self.shared:
+            logits = values["seen"][list(tokens)] @ values["shared.router"]
+            hidden = np.tanh(normed @ values["shared.gate"].T) * (normed @ values["shared.up"].T)
+            x = x + numpy_layers.sigmoid(logits)[:, None] * (hidden @ values["shared.down"].T)
         return x + numpy_layers.mixture(
-            numpy_layers.rms(x),
+            normed,
             self.logits(tokens),
             gate,
             up,

@@ -24,6 +24,9 @@ SHAPES = {
     "one_expert": Mixture(1, 1),
     "codebook": Mixture(5, 2, width=256, hidden=256, weights="IQ3_XXS"),
     "ties": Mixture(40, 2, router_gain=0),
+    "shared": Mixture(weights="Q4_0", hidden=64, shared=128, shared_weights="Q8_0", fused=True),
+    "shared_ragged": Mixture(5, 3, width=50, hidden=21, shared=37),
+    "shared_floats": Mixture(weights="Q8_0", hidden=64, shared=32, shared_weights="BF16"),
     "most": Mixture(1024, 32, width=32, hidden=16),
 }
 TWO_FAMILIES = ["gfx1100", "gfx90a"]
@@ -52,7 +55,14 @@ def assert_matches(layer, artifact, activations, prefilled):
             for target in MAIN_TARGETS
             if target not in ["gfx1030", "gfx1201", "gfx942"]
         ],
-        [("fused", "gfx1201"), ("ragged", "gfx942"), ("ties", "gfx1030"), ("codebook", "gfx1201")],
+        [
+            ("fused", "gfx1201"),
+            ("ragged", "gfx942"),
+            ("ties", "gfx1030"),
+            ("codebook", "gfx1201"),
+            ("shared_ragged", "gfx942"),
+            ("shared_floats", "gfx1030"),
+        ],
     ),
 )
 def test_matches_numpy(store, shape, target):
@@ -72,6 +82,11 @@ def test_float_activations(store, activations, target):
 @pytest.mark.parametrize("target", TWO_FAMILIES)
 def test_lists_longer_than_a_tile(store, target):
     assert_matches(SMALL, SMALL.compile(store, target), "int8", prefilled=300)
+
+
+def test_a_shared_expert_in_a_long_step(store):
+    layer = SHAPES["shared"]
+    assert_matches(layer, layer.compile(store, "gfx1201"), "int8", prefilled=150)
 
 
 @pytest.mark.parametrize("target", TWO_FAMILIES)
@@ -111,6 +126,13 @@ def test_only_chosen_experts_are_loaded(store):
     visited = np.unique(choose(layer.logits(tokens[:3]), layer.choices)).size
     prefilled = weight_bytes_of_products(steps_of(stats, "prefill")[0])
     assert 1 <= prefilled / (visited * expert_bytes) < 1.02
+
+
+def test_a_shared_expert_is_loaded_once_in_the_launches_of_the_others(store):
+    layer = Mixture(16, 4, width=256, hidden=256, weights="Q4_0", shared=256, shared_weights="Q8_0")
+    [step, *_] = steps_of(layer.compile(store, "gfx1151").stats([5], 1), "decode")
+    least = 3 * 256 * 256 * (layer.choices * 18 + 34) // 32
+    assert 1 <= weight_bytes_of_products(step) / least < 1.02
 
 
 @pytest.mark.sweep

@@ -15,6 +15,12 @@ func.func @mean_of_part_of_a_row(%sums: !sums) {
   return
 }
 
+func.func @sum_of_part_of_a_row(%sums: !sums) {
+  // expected-error @+1 {{needs a whole row or head}}
+  %0 = kernel.sum_strip %sums : (!sums) -> !sums
+  return
+}
+
 func.func @outputs_are_not_repeated(%sums: !sums, %buffer: !floats) {
   // expected-error @+1 {{needs a whole row or head}}
   kernel.store_once %sums, %buffer : (!sums, !floats) -> ()
