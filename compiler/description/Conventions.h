@@ -2,17 +2,18 @@
 #pragma once
 
 #include "compiler/description/Hyperparameters.h"
+#include "compiler/description/JoinedTensors.h"
 #include "compiler/description/KeyReader.h"
 
 namespace ingot {
 
 struct FolderSettings;
-struct ModelDescription;
 
 /// One `model_type` of config.json.
 struct FolderType {
   std::string_view modelType;
-  /// What transformers assumes for keys that config.json omits.
+  /// What transformers assumes for keys that config.json omits. The keys for windows, the scores'
+  /// scale and the logits' cap count only in a type that has a default for them.
   Metadata::Entries defaults;
   /// Where a multimodal config.json keeps the text model's keys, such as "text_config.".
   std::string_view keyPrefix;
@@ -65,6 +66,8 @@ struct Conventions {
   /// Does whatever else llama.cpp's converter does, to tensors that have GGUF's names already.
   Status (*convertFolderTensors)(ModelDescription &model) = nullptr;
 
+  /// The projections of a layer that either format may hold as one. They are split first.
+  Joinings joinings = usualJoinings;
   /// Puts the tensors of either format into the form that the builder takes.
   Status (*prepareTensors)(ModelDescription &model) = nullptr;
 };

@@ -4,7 +4,6 @@
 #include "compiler/description/FolderTensors.h"
 #include "compiler/description/GgufHyperparameters.h"
 #include "compiler/safetensors/Safetensors.h"
-#include "support/Extension.h"
 
 #include <fmt/format.h>
 
@@ -21,10 +20,19 @@ fs::file_status statusOf(const fs::path &path) {
   return fs::status(path, error);
 }
 
-Status applyHook(Status (*hook)(ModelDescription &), ModelDescription &model) {
-  if (Status status = hook ? hook(model) : Status(); !status)
+Status withPath(const ModelDescription &model, const Status &status) {
+  if (!status)
     return fail("{}: {}", model.path.string(), status.error().message);
   return {};
+}
+
+Status applyHook(Status (*hook)(ModelDescription &), ModelDescription &model) {
+  return hook ? withPath(model, hook(model)) : Status();
+}
+
+Status prepareTensors(ModelDescription &model, const Conventions &conventions) {
+  INGOT_TRY(withPath(model, splitJoinedTensors(model, conventions.joinings)));
+  return applyHook(conventions.prepareTensors, model);
 }
 
 Result<ModelDescription> describeGguf(const fs::path &path, std::span<const Conventions> known) {
@@ -50,7 +58,7 @@ Result<ModelDescription> describeGguf(const fs::path &path, std::span<const Conv
   INGOT_ASSIGN(model.name,
                metadata.get<std::string>("general.name", model.inputs.front().stem().string()));
   INGOT_ASSIGN(model.hyperparameters, readGgufHyperparameters(metadata, *conventions));
-  INGOT_TRY(applyHook(conventions->prepareTensors, model));
+  INGOT_TRY(prepareTensors(model, *conventions));
   return model;
 }
 
@@ -118,7 +126,7 @@ Result<ModelDescription> describeFolder(const fs::path &folder,
     if (!model.weights.contains(tensor))
       return fail("{}: the tensor '{}' is missing, though '{}' in config.json calls for it",
                   folder.string(), model.nameInFile(tensor), key);
-  INGOT_TRY(applyHook(conventions.prepareTensors, model));
+  INGOT_TRY(prepareTensors(model, conventions));
   return model;
 }
 
@@ -146,7 +154,6 @@ Status ModelDescription::checkShape(const std::string &tensor,
 Result<ModelDescription> describeModel(const fs::path &path, std::span<const Conventions> known) {
   if (fs::is_directory(statusOf(path)))
     return describeFolder(path, known);
-  bool belongsToFolder = hasExtension(path, ".safetensors") || hasExtension(path, ".json");
   if (belongsToFolder && fs::exists(statusOf(path)))
     return fail("{} is only a part of a model; name the folder that holds config.json and the "
                 ".safetensors files",
@@ -160,17 +167,20 @@ Result<WeightFiles> openWeights(const fs::path &path, std::span<const Convention
     INGOT_ASSIGN(ModelDescription model, describeFolder(path, known));
     return WeightFiles{std::move(model.weights), std::move(model.inputs)};
   }
-  if (fs::is_directory(statusOf(path)) || hasExtension(path, ".safetensors"))
     return readSafetensors(path);
   INGOT_ASSIGN(GgufFile file, GgufFile::open(path));
   auto architecture = file.metadata().get<std::string>("general.architecture").value_or("");
   auto conventions = std::ranges::find(known, architecture, &Conventions::architecture);
-  if (conventions != known.end() && conventions->prepareTensors) {
-    INGOT_ASSIGN(ModelDescription model, describeGguf(path, known));
-    return WeightFiles{std::move(model.weights), std::move(model.inputs)};
-  }
   INGOT_ASSIGN(Weights weights, file.weights());
-  return WeightFiles{std::move(weights), file.paths()};
+  if (conventions == known.end())
+    return WeightFiles{std::move(weights), file.paths()};
+  // A module may be written for a model whose keys an import refuses, so they are read only if the
+  // tensors depend on them.
+  auto isJoined = [](const auto &entry) { return entry.first.ends_with(".attn_qkv.weight"); };
+  if (!conventions->prepareTensors && std::ranges::none_of(weights, isJoined))
+    return WeightFiles{std::move(weights), file.paths()};
+  INGOT_ASSIGN(ModelDescription model, describeGguf(path, known));
+  return WeightFiles{std::move(model.weights), std::move(model.inputs)};
 }
 
 } // namespace ingot

@@ -21,6 +21,7 @@ Architecture llama();
 Architecture qwen2();
 Architecture qwen3();
 Architecture qwen35();
+Architecture qwen35Moe();
 Architecture qwen3Moe();
 
 /// What later generations of Qwen take from earlier ones.

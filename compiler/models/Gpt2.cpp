@@ -1,7 +1,6 @@
 // GPT-2, with its learned positions and a bias on everything.
 #include "compiler/description/TensorViews.h"
 #include "compiler/models/Architecture.h"
-#include "compiler/weights/InputOrder.h"
 
 using mlir::Value;
 
@@ -27,6 +26,9 @@ static void readFolderKeys(KeyReader &keys, FolderSettings &settings) {
     settings.hyperparameters.scoreScale = 1;
   keys.requireNeutral("scale_attn_by_inverse_layer_idx", false);
   keys.requireNeutral("add_cross_attention", false);
+  for (size_t layer = 0; layer < settings.hyperparameters.layers.size(); ++layer)
+    for (const char *suffix : {"weight", "bias"})
+      settings.promisedTensors[fmt::format("blk.{}.attn_qkv.{}", layer, suffix)] = "n_layer";
 }
 
 /// A folder stores a layer's matrices as inputs x outputs. Quantized ones are read the usual way
@@ -36,34 +38,6 @@ static Status transposeMatrices(ModelDescription &model) {
   for (auto &[name, tensor] : model.weights)
     if (name.starts_with("blk.") && tensor.shape.size() == 2 && !isQuantized(tensor.type))
       tensor = transpose(std::move(tensor));
-  return {};
-}
-
-/// Both formats hold Q, K and V as one projection.
-static Status splitProjections(ModelDescription &model) {
-  for (auto [index, layer] : llvm::enumerate(model.hyperparameters.layers)) {
-    std::string prefix = fmt::format("blk.{}.attn_", index);
-    int64_t queries = layer.heads * layer.headSize, keys = layer.kvHeads * layer.headSize;
-    int64_t outputs = queries + 2 * keys;
-    auto order = model.weights.extract(inputOrderName(prefix + "qkv.weight"));
-    int64_t columns = order ? order.mapped().columns() : model.hyperparameters.embeddingLength;
-    INGOT_TRY(model.checkShape(prefix + "qkv.weight", {outputs, columns}));
-    INGOT_TRY(model.checkShape(prefix + "qkv.bias", {outputs}));
-    for (const char *suffix : {".weight", ".bias"}) {
-      Tensor fused = model.weights.extract(prefix + "qkv" + suffix).mapped();
-      int64_t first = 0;
-      for (auto [part, count] : {std::pair("q", queries), {"k", keys}, {"v", keys}}) {
-        Tensor rows = selectOutputs(fused, count, [first](int64_t row) { return first + row; });
-        if (!model.weights.emplace(prefix + part + suffix, rows).second)
-          return fail("the tensor '{}{}{}' repeats a part of '{}qkv{}'", prefix, part, suffix,
-                      prefix, suffix);
-        first += count;
-      }
-    }
-    if (order)
-      for (const char *part : {"q", "k", "v"})
-        model.weights[inputOrderName(prefix + part + ".weight")] = order.mapped();
-  }
   return {};
 }
 
@@ -101,7 +75,6 @@ Architecture gpt2() {
       // The causal mask, which old versions of transformers saved.
       .ignoredFolderTensors = {".attn.bias", ".attn.masked_bias"},
       .convertFolderTensors = transposeMatrices,
-      .prepareTensors = splitProjections,
   };
   return {conventions, build};
 }

@@ -5,8 +5,8 @@
 namespace ingot {
 
 static std::vector<Architecture> registry() {
-  return {llama(), gemma2(),   gemma3(), gemma4(),   qwen2(),
-          qwen3(), commandR(), gpt2(),   qwen3Moe(), qwen35()};
+  return {llama(),    gemma2(), gemma3(),   gemma4(), qwen2(),    qwen3(),
+          commandR(), gpt2(),   qwen3Moe(), qwen35(), qwen35Moe()};
 }
 
 static std::vector<Conventions> knownConventions() {

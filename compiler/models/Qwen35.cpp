@@ -1,4 +1,4 @@
-// The dense text models of Qwen3.5, in which most layers have a gated delta net for attention.
+// The text models of Qwen3.5 and later, in which most layers have a gated delta net for attention.
 #include "compiler/models/Qwen35.h"
 
 #include "compiler/models/Architecture.h"
@@ -54,14 +54,24 @@ static Value buildAttention(LayerBuilder &b, Value h) {
   return b.projectOutput(b.map(gating, context, half(size)), "attn_output");
 }
 
+static Value buildFeedForward(LayerBuilder &b, Value x) {
+  const auto &experts = b.hyperparameters().own<Qwen35Settings>().experts;
+  if (experts)
+    checkpointBeforeRouter(b, x);
+  Value h = b.rmsNorm(x, "post_attention_norm");
+  return experts ? mixExperts(b, h, h, *experts, Activation::SiLU)
+                 : b.gatedFeedForward(h, "ffn", Activation::SiLU);
+}
+
 static Value buildLayer(LayerBuilder &b, Value x) {
   Value h = b.rmsNorm(x, "attn_norm");
   x = b.add(x, b.settings.isRecurrent ? buildDeltaNet(b, h) : buildAttention(b, h));
-  return b.add(x, b.gatedFeedForward(b.rmsNorm(x, "post_attention_norm"), "ffn", Activation::SiLU));
+  return b.add(x, buildFeedForward(b, x));
 }
 
 static Value build(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), buildLayer)); }
 
 Architecture qwen35() { return {qwen35Conventions(), build}; }
+Architecture qwen35Moe() { return {qwen35MoeConventions(), build}; }
 
 } // namespace ingot

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "compiler/description/Conventions.h"
+#include "compiler/models/Experts.h"
 
 namespace ingot {
 
-/// Those of the gated delta nets.
 struct Qwen35Settings {
+  /// The sizes of the gated delta nets.
   int64_t keyHeads;
   int64_t valueHeads;
   int64_t headSize;
@@ -15,10 +16,13 @@ struct Qwen35Settings {
   bool grouped;
   /// Layers after the model's own, which only propose tokens for speculation.
   int64_t draftLayers;
+  /// Empty in the dense models.
+  std::optional<ExpertSettings> experts;
 
   int64_t inputHeads() const { return 2 * keyHeads + valueHeads; }
 };
 
 Conventions qwen35Conventions();
+Conventions qwen35MoeConventions();
 
 } // namespace ingot

@@ -56,8 +56,11 @@ void readGgufKeys(KeyReader &keys, Hyperparameters &model) {
   own.draftLayers = keys.countOrZero("nextn_predict_layers", std::ssize(model.layers) - 1);
   if (own.draftLayers < std::ssize(model.layers))
     model.layers.resize(model.layers.size() - own.draftLayers);
-  // Text has the same position on every axis of the rope.
-  keys.ignore("rope.dimension_sections");
+  // Text has the same position on three axes of the rope, and none on llama.cpp's fourth.
+  constexpr std::string_view sectionsKey = "rope.dimension_sections";
+  if (auto pairs = keys.get<std::vector<int64_t>>(sectionsKey, std::vector<int64_t>());
+      pairs.size() > 3 && pairs[3] != 0)
+    keys.refuse(sectionsKey, "gives pairs to a fourth axis, which is not supported");
   model.ownSettings = own;
 }
 
@@ -104,10 +107,53 @@ Status dropDraftLayers(ModelDescription &model) {
   return {};
 }
 
-} // namespace
+std::vector<Joining> joinings(const Hyperparameters &model, const LayerSettings &layer) {
+  // Each query has a gate of its own size.
+  if (!layer.isRecurrent)
+    return {joinedAttention(layer, 2 * layer.heads * layer.headSize)};
+  const auto &own = model.own<Qwen35Settings>();
+  return {{"attn_qkv_gate",
+           {{"attn_qkv", own.inputHeads() * own.headSize},
+            {"attn_gate", own.valueHeads * own.headSize}}},
+          {"ssm_beta_alpha", {{"ssm_beta", own.valueHeads}, {"ssm_alpha", own.valueHeads}}}};
+}
 
-Conventions qwen35Conventions() {
-  Metadata::Entries defaults = {
+void readMoeGgufKeys(KeyReader &keys, Hyperparameters &model) {
+  readGgufKeys(keys, model);
+  int64_t usualLength = model.layers.front().feedForwardLength;
+  int64_t sharedLength = keys.count("expert_shared_feed_forward_length", usualLength);
+  keys.countOrZero("expert_shared_count", 1);
+  ExpertSettings experts =
+      readGgufExperts(keys, std::max<int64_t>(usualLength / keys.count("expert_used_count"), 1));
+  experts.sharedLength = sharedLength;
+  std::any_cast<Qwen35Settings &>(model.ownSettings).experts = experts;
+}
+
+void readMoeFolderKeys(KeyReader &keys, FolderSettings &settings) {
+  readFolderKeys(keys, settings);
+  ExpertSettings experts = readFolderExperts(keys, "num_experts_per_tok");
+  experts.sharedLength = keys.count("shared_expert_intermediate_size");
+  std::any_cast<Qwen35Settings &>(settings.hyperparameters.ownSettings).experts = experts;
+}
+
+Status convertMoeFolderTensors(ModelDescription &model) {
+  if (const auto &experts = model.hyperparameters.own<Qwen35Settings>().experts)
+    INGOT_TRY(stackFolderExperts(model, experts->count));
+  return convertFolderTensors(model);
+}
+
+Status prepareMoeTensors(ModelDescription &model) {
+  // A folder has the shared expert's router as a matrix of one row, and so do some GGUFs.
+  for (auto &[name, tensor] : model.weights)
+    if (name.ends_with(".ffn_gate_inp_shexp.weight") && tensor.rows() == 1)
+      tensor.shape = {tensor.columns()};
+  return dropDraftLayers(model);
+}
+
+/// `defaults` adds to those that the dense models and the mixtures share.
+std::vector<FolderType> folderTypes(std::string_view text, std::string_view multimodal,
+                                    Metadata::Entries defaults) {
+  defaults.insert({
       {"head_dim", 256},
       {"linear_conv_kernel_dim", 4},
       {"linear_key_head_dim", 128},
@@ -115,15 +161,20 @@ Conventions qwen35Conventions() {
       {"linear_num_value_heads", 32},
       {"linear_value_head_dim", 128},
       {"max_position_embeddings", 32768},
-      {"num_key_value_heads", 4},
       {"partial_rotary_factor", 0.25},
       {"rms_norm_eps", 1e-6},
       {"rope_theta", 1e4},
-  };
+  });
+  return {{text, defaults}, {multimodal, defaults, "text_config."}};
+}
+
+} // namespace
+
+Conventions qwen35Conventions() {
   return {
       .architecture = "qwen35",
       .readGgufKeys = readGgufKeys,
-      .folderTypes = {{"qwen3_5_text", defaults}, {"qwen3_5", defaults, "text_config."}},
+      .folderTypes = folderTypes("qwen3_5_text", "qwen3_5", {{"num_key_value_heads", 4}}),
       .hasPartialRope = true,
       .hasRecurrentLayers = true,
       .readFolderKeys = readFolderKeys,
@@ -140,8 +191,29 @@ Conventions qwen35Conventions() {
       .ignoredFolderTensors = {"visual.", "mtp."},
       .ggufAddsOneToNorms = true,
       .convertFolderTensors = convertFolderTensors,
+      .joinings = joinings,
       .prepareTensors = dropDraftLayers,
   };
+}
+
+Conventions qwen35MoeConventions() {
+  Conventions conventions = qwen35Conventions();
+  conventions.architecture = "qwen35moe";
+  // No layer is dense, so the published files of both formats give no length for one.
+  conventions.ggufDefaults = {{"feed_forward_length", 512}};
+  conventions.readGgufKeys = readMoeGgufKeys;
+  conventions.folderTypes = folderTypes("qwen3_5_moe_text", "qwen3_5_moe",
+                                        {{"intermediate_size", 512},
+                                         {"moe_intermediate_size", 512},
+                                         {"num_experts", 256},
+                                         {"num_experts_per_tok", 8},
+                                         {"num_key_value_heads", 2},
+                                         {"shared_expert_intermediate_size", 512}});
+  conventions.readFolderKeys = readMoeFolderKeys;
+  llvm::append_range(conventions.layerModules, qwenExpertModules());
+  conventions.convertFolderTensors = convertMoeFolderTensors;
+  conventions.prepareTensors = prepareMoeTensors;
+  return conventions;
 }
 
 } // namespace ingot

@@ -1,5 +1,6 @@
 """Blueprints of the architectures that have experts or a delta net, at any size."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,15 +33,18 @@ def _expert_keys(experts):
     }
 
 
-def qwen3moe(sizes, experts):
-    layer = families.attention_tensors(sizes) | families.head_norms(sizes)
-    layer |= {
-        "ffn_norm": norm(sizes.width),
+def _qwen_expert_tensors(sizes, experts):
+    return {
         "ffn_gate_inp": normal(experts.count, sizes.width, deviation=1.5 * sizes.width**-0.5),
         "ffn_gate_exps": matrix(experts.count, experts.hidden, sizes.width),
         "ffn_up_exps": matrix(experts.count, experts.hidden, sizes.width),
         "ffn_down_exps": matrix(experts.count, sizes.width, experts.hidden, gain=2),
     }
+
+
+def qwen3moe(sizes, experts):
+    layer = families.attention_tensors(sizes) | families.head_norms(sizes)
+    layer |= {"ffn_norm": norm(sizes.width)} | _qwen_expert_tensors(sizes, experts)
     return families.uniform_model("qwen3moe", sizes, layer).changed(_expert_keys(experts))
 
 
@@ -99,6 +103,20 @@ def qwen35(sizes, net):
     return Blueprint("qwen35", keys, tensors)
 
 
+def qwen35moe(sizes, net, experts):
+    """`sizes.hidden` is the width of the shared expert."""
+    dense = qwen35(sizes, net)
+    tensors = {
+        re.sub(r"(ffn_\w+)", r"\1_shexp", name): weight for name, weight in dense.tensors.items()
+    }
+    layer = _qwen_expert_tensors(sizes, experts)
+    layer["ffn_gate_inp_shexp"] = normal(sizes.width, deviation=1.5 * sizes.width**-0.5)
+    keys = {"feed_forward_length": None, "expert_shared_feed_forward_length": sizes.hidden}
+    return Blueprint("qwen35moe", dense.keys, tensors).changed(
+        keys | _expert_keys(experts), in_layers([layer] * sizes.layers)
+    )
+
+
 def with_steady_routes(blueprint, channels=32):
     """Routers read only the first channels of the residual stream, and no layer writes to those.
 
@@ -115,6 +133,6 @@ def with_steady_routes(blueprint, channels=32):
     for name, weight in blueprint.tensors.items():
         if name.endswith("ffn_gate_inp.weight"):
             changes[name] = masked(weight, is_read * np.sqrt(width / channels))
-        elif name.endswith(("attn_output.weight", "ffn_down.weight", "ffn_down_exps.weight")):
+        elif re.search(r"(attn_output|ssm_out|ffn_down\w*)\.weight", name):
             changes[name] = masked(weight, ~is_read[:, None])
     return blueprint.changed(tensors=changes)

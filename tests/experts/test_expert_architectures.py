@@ -1,5 +1,6 @@
-"""Tiny random GGUFs of qwen3moe, qwen35 and Gemma 4 with experts give llama.cpp's logits."""
+"""Tiny random GGUFs with experts or a delta net give llama.cpp's logits."""
 
+import json
 from dataclasses import replace
 
 import blueprints
@@ -23,6 +24,7 @@ MODELS = {
     "qwen3moe": blueprints.qwen3moe(Sizes(), Experts()),
     "gemma4": blueprints.gemma4(Gemma4Sizes(global_kv_heads=1), Experts()),
     "qwen35": blueprints.qwen35(Sizes(layers=3), DeltaNet()),
+    "qwen35moe": blueprints.qwen35moe(Sizes(), DeltaNet(interval=2), Experts()),
 }
 
 
@@ -65,6 +67,9 @@ WIDE = {
     "qwen3moe": blueprints.qwen3moe(Sizes(width=256), Experts(hidden=256)),
     "gemma4": blueprints.gemma4(Gemma4Sizes(width=256, global_kv_heads=1), Experts(hidden=96)),
     "qwen35": blueprints.qwen35(Sizes(layers=3, width=256, hidden=256), DeltaNet(size=64)),
+    "qwen35moe": blueprints.qwen35moe(
+        Sizes(width=256, hidden=256), DeltaNet(size=64, interval=2), Experts(hidden=256)
+    ),
 }
 
 
@@ -91,13 +96,14 @@ def split_gate_and_up(blueprint):
 
 
 def with_draft_layer(blueprint):
+    layers = blueprint.keys["block_count"]
     draft = {
-        name.replace("blk.2.", "blk.3."): weight
+        name.replace(f"blk.{layers - 1}.", f"blk.{layers}."): weight
         for name, weight in blueprint.tensors.items()
-        if name.startswith("blk.2.")
+        if name.startswith(f"blk.{layers - 1}.")
     }
-    draft["blk.3.nextn.eh_proj.weight"] = matrix(Sizes.width, 2 * Sizes.width)
-    return blueprint.changed({"block_count": 4, "nextn_predict_layers": 1}, draft)
+    draft[f"blk.{layers}.nextn.eh_proj.weight"] = matrix(Sizes.width, 2 * Sizes.width)
+    return blueprint.changed({"block_count": layers + 1, "nextn_predict_layers": 1}, draft)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -115,6 +121,17 @@ OTHER_FORMS = {
         ),
     ),
     "a draft layer": ("qwen35", with_draft_layer(MODELS["qwen35"])),
+    "a draft layer with experts": ("qwen35moe", with_draft_layer(MODELS["qwen35moe"])),
+    "gate and up joined": (
+        "qwen35moe",
+        MODELS["qwen35moe"].joined("ffn_gate_up_exps", "ffn_gate_exps", "ffn_up_exps", axis=1),
+    ),
+    "the shared expert with the layer's length": (
+        "qwen35moe",
+        MODELS["qwen35moe"].changed(
+            {"expert_shared_feed_forward_length": None, "feed_forward_length": Sizes.hidden}
+        ),
+    ),
     "a flag for each layer": (
         "qwen35",
         MODELS["qwen35"].changed(
@@ -151,6 +168,12 @@ FAULTS = {
     "a router too sharp": ("qwen3moe", {}, each_layer("qwen3moe", "inp.weight", lambda x: 2 * x)),
     "experts unscaled": ("gemma4", {}, each_layer("gemma4", "exps.scale", np.ones_like)),
     "the router unscaled": ("gemma4", {}, each_layer("gemma4", "inp.scale", np.ones_like)),
+    "no shared expert": (
+        "qwen35moe",
+        {},
+        each_layer("qwen35moe", "down_shexp.weight", np.zeros_like),
+    ),
+    "no gate on it": ("qwen35moe", {}, each_layer("qwen35moe", "inp_shexp.weight", np.zeros_like)),
     "taps reversed": ("qwen35", {}, each_layer("qwen35", "conv1d.weight", np.fliplr)),
     "no decay": ("qwen35", {}, each_layer("qwen35", "ssm_a", np.zeros_like)),
     "no bias on the step": ("qwen35", {}, each_layer("qwen35", "ssm_dt.bias", np.zeros_like)),
@@ -182,11 +205,18 @@ def test_a_wrong_detail_would_exceed_the_loosest_bound(store, tmp_path, fault):
         ("qwen3moe", {}, {"blk.1.ffn_up_exps.weight": None}, "'blk.1.ffn_up_exps.weight' is miss"),
         ("gemma4", {"expert_count": 0, "expert_used_count": 0}, {}, "expert_feed_forward_length"),
         ("gemma4", {}, {"blk.1.ffn_gate_inp.weight": None}, "'blk.1.ffn_down_exps.scale' has no"),
+        ("qwen35moe", {"expert_shared_count": 2}, {}, "expert_shared_count' is 2"),
+        ("qwen35moe", {"expert_gating_func": 2}, {}, "expert_gating_func"),
+        ("qwen35moe", {"expert_shared_feed_forward_length": 64}, {}, "call for [64, 96]"),
+        ("qwen35moe", {}, {"blk.1.ffn_gate_inp_shexp.weight": None}, "inp_shexp.weight' is miss"),
+        ("qwen35moe", {}, {"blk.1.ffn_up_shexp.scale": fixed([2])}, "up_shexp.scale' has no place"),
+        ("qwen35", {"rope.dimension_sections": [1, 1, 1, 1]}, {}, "sections' gives pairs to a"),
+        ("qwen35", {"rope.section_order": "zyxt"}, {}, "section_order' is not supported"),
         ("qwen35", {"ssm.inner_size": 64}, {}, "inner_size' is 64, expected 4 value heads of 32"),
         ("qwen35", {"ssm.group_count": 3}, {}, "is 3, which does not divide the 4 value heads"),
         ("qwen35", {"nextn_predict_layers": 3}, {}, "nextn_predict_layers' is 3, expected"),
         ("qwen35", {"attention.recurrent_layers": [True]}, {}, "has 1 values for 3 layers"),
-        ("qwen35", {"full_attention_interval": 2}, {}, "'blk.1.attn_q.weight' is missing"),
+        ("qwen35", {"full_attention_interval": 2}, {}, "'blk.1.attn_qkv.weight' has the shape"),
     ],
 )
 def test_a_file_that_disagrees_is_refused_by_name(tmp_path, name, keys, tensors, message):
@@ -209,10 +239,16 @@ def test_quantizing_leaves_the_router_alone(store):
     assert '"blk.0.ffn_up_exps.weight" : !llm.weight<q4_0,' in text
 
 
-# Attention takes 4 launches, or 5 with a gate, and a delta net 3. Experts take 4, and an MLP 2.
+# Attention takes 4 launches, or 5 with a gate, and a delta net 3. An MLP takes 2, and experts 4,
+# with a shared one or without.
 @pytest.mark.parametrize(
     ("name", "in_layers"),
-    [("qwen3moe", 2 * (4 + 4)), ("gemma4", 2 * (4 + 2 + 4)), ("qwen35", 2 * (3 + 2) + 5 + 2)],
+    [
+        ("qwen3moe", 2 * (4 + 4)),
+        ("gemma4", 2 * (4 + 2 + 4)),
+        ("qwen35", 2 * (3 + 2) + 5 + 2),
+        ("qwen35moe", 3 + 4 + 5 + 4),
+    ],
 )
 def test_launches_in_decode(store, name, in_layers):
     artifact = store.compile(stored(store, name), target=",".join(TARGETS))
@@ -227,3 +263,18 @@ def test_bench_runs_without_real_routes_or_state(store, name):
     artifact = store.compile(stored(store, name), target=",".join(TARGETS))
     report = ingot("bench", artifact.path, "--device", "sim:gfx942", "-p", 70, "-n", 2, "-d", 40)
     assert ("experts_matmul" if name == "qwen3moe" else "delta_scan") in report.stdout
+
+
+def test_bench_counts_a_shared_expert_once_for_each_token(store):
+    def decode_step(shared_width):
+        model = blueprints.qwen35moe(Sizes(hidden=shared_width), DeltaNet(interval=2), Experts())
+        path = store.root / f"shared-{shared_width}.gguf"
+        artifact = store.compile(make_once(path, lambda new: write_random(new, model)))
+        report = ingot("bench", artifact.path, "--device", "sim", "-p", 0, "-n", 1, "--json")
+        [test] = json.loads(report.stdout)["tests"]
+        return np.array([test["multiply_adds"], test["least_bytes"]])
+
+    multiply_adds, least_bytes = decode_step(128) - decode_step(64)
+    assert multiply_adds == Sizes.layers * 3 * 64 * Sizes.width
+    # Tiles pad the rows of gate and up from 96 weights to 128.
+    assert least_bytes == pytest.approx(Sizes.layers * 64 * (2 * 128 + Sizes.width) * 2, rel=0.01)

@@ -1,4 +1,4 @@
-"""Folders of qwen3moe, qwen35 and Gemma 4 with experts give the logits of transformers."""
+"""Folders with experts or a delta net give the logits of transformers."""
 
 import pytest
 
@@ -22,6 +22,14 @@ TINY = {
 }
 EXPERTS = TINY | {"num_experts": 8, "moe_intermediate_size": 64}
 QWEN3_MOE = EXPERTS | {"num_experts_per_tok": 3}
+DELTA_NET = {
+    "num_hidden_layers": 4,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 32,
+    "linear_value_head_dim": 32,
+}
+QWEN35_MOE = {key: QWEN3_MOE[key] for key in QWEN3_MOE if key != "intermediate_size"} | DELTA_NET
 FOLDERS = {
     "qwen3moe": ("qwen3_moe", QWEN3_MOE | {"norm_topk_prob": True}),
     "gemma4": (
@@ -36,20 +44,12 @@ FOLDERS = {
             "hidden_size_per_layer_input": 0,
         },
     ),
-    "qwen35": (
-        "qwen3_5_text",
-        TINY
-        | {
-            "num_hidden_layers": 4,
-            "linear_num_key_heads": 2,
-            "linear_num_value_heads": 4,
-            "linear_key_head_dim": 32,
-            "linear_value_head_dim": 32,
-        },
-    ),
+    "qwen35": ("qwen3_5_text", TINY | DELTA_NET),
+    "qwen35moe": ("qwen3_5_moe_text", QWEN35_MOE | {"shared_expert_intermediate_size": 96}),
 }
 VARIANTS = {
     "weights over all experts": ("qwen3_moe", QWEN3_MOE | {"norm_topk_prob": False}),
+    "biases after a delta net": ("qwen3_5_text", TINY | DELTA_NET | {"attention_bias": True}),
     "a window": ("qwen3_moe", QWEN3_MOE | {"use_sliding_window": True, "sliding_window": 8}),
 }
 STEADY_CHANNELS = 32
@@ -67,7 +67,9 @@ def write(folder, model_type, settings, steady=False):
             values *= settings["hidden_size"] ** 0.5
         if steady and name.endswith(("router.proj.weight", "mlp.gate.weight")):
             values[:, STEADY_CHANNELS:] = 0
-        if steady and name.endswith(("o_proj.weight", "down_proj.weight", "down_proj")):
+        if steady and name.endswith(
+            ("o_proj.weight", "out_proj.weight", "down_proj.weight", "down_proj")
+        ):
             values[..., :STEADY_CHANNELS, :] = 0
         return values
 
@@ -91,18 +93,21 @@ def test_kernels_match_transformers_on_rdna_and_cdna(store, tmp_path, name):
         assert_accurate(logits, expected, BOUNDS["f16"])
 
 
-def test_qwen35_with_an_image_encoder(tmp_path):
+@pytest.mark.parametrize(("name", "family"), [("qwen35", "Qwen3_5"), ("qwen35moe", "Qwen3_5Moe")])
+def test_qwen35_with_an_image_encoder(tmp_path, name, family):
     """The published folders have this form."""
     import transformers
 
     text = transformers.AutoModelForCausalLM.from_pretrained(
-        write(tmp_path / "text", *FOLDERS["qwen35"])
+        write(tmp_path / "text", *FOLDERS[name])
     )
     vision = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2}
     rope = {"mrope_section": [2, 1, 1], "mrope_interleaved": True}
     text.config.rope_parameters |= rope
-    config = transformers.Qwen3_5Config(text_config=text.config.to_dict(), vision_config=vision)
-    whole = transformers.Qwen3_5ForConditionalGeneration(config)
+    config = getattr(transformers, f"{family}Config")(
+        text_config=text.config.to_dict(), vision_config=vision
+    )
+    whole = getattr(transformers, f"{family}ForConditionalGeneration")(config)
     whole.model.language_model, whole.lm_head = text.model, text.lm_head
     whole.save_pretrained(tmp_path / "whole")
     expected = transformers_logits(tmp_path / "text", TOKENS)

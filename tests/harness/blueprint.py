@@ -64,6 +64,17 @@ class Blueprint:
 
         return Blueprint(self.architecture, merged(self.keys, keys), merged(self.tensors, tensors))
 
+    def joined(self, whole, *parts, axis=0):
+        """With the modules `parts` as one tensor, in each layer that has them all."""
+        changes = {}
+        for name in [name for name in self.tensors if f".{parts[0]}." in name]:
+            names = [name.replace(parts[0], part) for part in parts]
+            if all(part in self.tensors for part in names):
+                values = fixed(np.concatenate([self.values(part) for part in names], axis))
+                weight = replace(values, is_matrix=self.tensors[name].is_matrix)
+                changes |= dict.fromkeys(names) | {name.replace(parts[0], whole): weight}
+        return self.changed(tensors=changes)
+
     def values(self, name):
         """A tensor's values depend on its name alone, so they survive changes to the others."""
         random = np.random.default_rng(zlib.crc32(name.encode()))

@@ -6,7 +6,7 @@ import gguf
 import pytest
 
 from architectures.tiny_models import MODELS, TOKENS, exact_llama_cpp_logits, for_llama_cpp
-from experts.blueprints import DeltaNet, Experts, qwen3moe, qwen35, with_steady_routes
+from experts.blueprints import DeltaNet, Experts, qwen3moe, qwen35, qwen35moe, with_steady_routes
 from experts.blueprints import gemma4 as gemma4_with_experts
 from harness import families, need_peer, run
 from harness.accuracy import BOUNDS, assert_accurate
@@ -41,6 +41,11 @@ def with_a_block_each(name, gpus):
         return with_steady_routes(qwen3moe(sizes, Experts(hidden=K_BLOCK)))
     if name == "qwen35":
         return qwen35(replace(sizes, layers=3), DeltaNet(value_heads=inner // 128, size=128))
+    if name == "qwen35moe":
+        # The shared expert has a block for only half of the GPUs.
+        net = DeltaNet(value_heads=inner // 128, size=128, interval=2)
+        model = qwen35moe(replace(sizes, hidden=inner // 2), net, Experts(hidden=K_BLOCK))
+        return with_steady_routes(model)
     return families.llama(sizes)
 
 
@@ -73,10 +78,16 @@ def k_quants(folder, blueprint, mix="Q4_K_M"):
     cases(
         [
             (name, gpus)
-            for name in ["llama", "command-r-plus", "qwen3moe", "qwen35"]
+            for name in ["llama", "command-r-plus", "qwen3moe", "qwen35", "qwen35moe"]
             for gpus in GPUS
         ],
-        quick=[("llama", 8), ("command-r-plus", 2), ("qwen3moe", 4), ("qwen35", 2)],
+        quick=[
+            ("llama", 8),
+            ("command-r-plus", 2),
+            ("qwen3moe", 4),
+            ("qwen35", 2),
+            ("qwen35moe", 2),
+        ],
     ),
 )
 def test_k_quants(store, tmp_path, name, gpus):
@@ -132,6 +143,7 @@ FLOAT_MODELS = MODELS | {
     "nine heads": families.llama(Sizes(heads=9, kv_heads=3)),
     "gemma4 experts": gemma4_with_experts(Gemma4Sizes(global_kv_heads=1), Experts()),
     "qwen35": qwen35(Sizes(layers=3), DeltaNet()),
+    "qwen35moe": qwen35moe(Sizes(), DeltaNet(interval=2), Experts()),
 }
 
 
@@ -160,6 +172,7 @@ def test_every_architecture_in_f16(store, tmp_path, name, gpus):
     cases(
         [
             ("qwen35", "2,1"),
+            ("qwen35moe", "1,1"),
             ("gemma4-small", "1,2"),
             ("gemma4 experts", "1,1"),
             ("gemma2", "1,1"),
