@@ -1,4 +1,4 @@
 ingot_library(ingot_description
-  FolderHyperparameters.cpp FolderRope.cpp FolderTensors.cpp GgufHyperparameters.cpp
+  Extensions.cpp FolderHyperparameters.cpp FolderRope.cpp FolderTensors.cpp GgufHyperparameters.cpp
   JoinedTensors.cpp KeyReader.cpp ModelDescription.cpp Quantize.cpp Rope.cpp TensorViews.cpp
   LINK ingot_gguf ingot_safetensors)

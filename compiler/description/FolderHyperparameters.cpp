@@ -45,7 +45,7 @@ std::vector<std::string> readLayerTypes(KeyReader &keys, const Conventions &conv
 }
 
 std::vector<LayerSettings> readLayers(KeyReader &keys, const Conventions &conventions,
-                                      int64_t width) {
+                                      const FolderType &folderType, int64_t width) {
   LayerSettings common{};
   common.heads = keys.count("num_attention_heads");
   common.kvHeads = keys.count("num_key_value_heads", common.heads);
@@ -60,7 +60,8 @@ std::vector<LayerSettings> readLayers(KeyReader &keys, const Conventions &conven
   common.feedForwardLength = keys.count("intermediate_size", usualLength);
 
   std::vector<LayerSettings> layers;
-  bool usesWindows = keys.get<bool>("use_sliding_window", true);
+  bool usesWindows =
+      keys.get<bool>("use_sliding_window", folderType.defaults.contains("sliding_window"));
   for (const std::string &type : readLayerTypes(keys, conventions)) {
     LayerSettings &layer = layers.emplace_back(common);
     layer.isRecurrent = type == recurrentType;
@@ -87,8 +88,37 @@ void refuseOtherLoaders(KeyReader &topLevel) {
   if (!topLevel.keysFrom("quantization.").empty())
     topLevel.refuse("quantization", "says that the weights are quantized for MLX, which is not "
                                     "supported; use a GGUF, GPTQ, AWQ or unquantized model");
-  if (topLevel.has("auto_map.automodelforcausallm"))
+  if (topLevel.has("auto_map.automodelforcausallm") ||
+      topLevel.has("auto_map.automodelforimagetexttotext"))
     topLevel.refuse("auto_map", "says that the model is defined by Python code of its own");
+  // With these, transformers reads other files in place of config.json and of the usual weights.
+  topLevel.refuseUnread("configuration_files");
+  topLevel.requireNeutral("transformers_weights", std::string("model.safetensors"));
+  // A multimodal model hands this down to its text model.
+  topLevel.requireNeutral("is_causal", true);
+}
+
+/// transformers lets the usual name of a key override the architecture's own.
+void refuseRivalNames(KeyReader &topLevel, const Conventions &conventions, const FolderType &type) {
+  for (auto [usual, own] : conventions.folderKeyAliases) {
+    auto assumed = type.defaults.find(own);
+    if (assumed == type.defaults.end() || !topLevel.holds<int64_t>(usual) ||
+        !std::holds_alternative<int64_t>(assumed->second))
+      continue;
+    if (topLevel.get<int64_t>(usual) !=
+        topLevel.get<int64_t>(own, std::get<int64_t>(assumed->second)))
+      topLevel.refuse(usual, fmt::format("disagrees with '{}'; keep only the latter", own));
+  }
+}
+
+/// A config.json that was copied from another model may keep keys that only that one reads.
+Metadata::Entries withoutStrayKeys(Metadata::Entries entries, const FolderType &type) {
+  for (std::string_view key :
+       {"final_logit_softcapping", "max_window_layers", "query_pre_attn_scalar",
+        "rope_local_base_freq", "sliding_window", "sliding_window_pattern", "use_sliding_window"})
+    if (!type.defaults.contains(key))
+      entries.erase(fmt::format("{}{}", type.keyPrefix, key));
+  return entries;
 }
 
 Metadata::Entries defaultsNotSetToNull(const Config &config, const FolderType &type) {
@@ -103,9 +133,10 @@ Metadata::Entries defaultsNotSetToNull(const Config &config, const FolderType &t
 
 Result<FolderSettings> readFolderSettings(const Config &config, const std::string &file,
                                           const Conventions &conventions, const FolderType &type) {
-  Metadata metadata(file, config.entries);
+  Metadata metadata(file, withoutStrayKeys(config.entries, type));
   KeyReader topLevel(metadata, "", {});
   refuseOtherLoaders(topLevel);
+  refuseRivalNames(topLevel, conventions, type);
   KeyReader keys(metadata, std::string(type.keyPrefix), defaultsNotSetToNull(config, type),
                  conventions.folderKeyAliases);
 
@@ -122,7 +153,7 @@ Result<FolderSettings> readFolderSettings(const Config &config, const std::strin
   if (keys.has("query_pre_attn_scalar"))
     model.scoreScale = 1 / std::sqrt(keys.positive("query_pre_attn_scalar"));
   model.logitSoftCap = keys.positiveIfSet("final_logit_softcapping");
-  model.layers = readLayers(keys, conventions, model.embeddingLength);
+  model.layers = readLayers(keys, conventions, type, model.embeddingLength);
   if (conventions.readFolderKeys)
     conventions.readFolderKeys(keys, settings);
   if (conventions.hasRope)
@@ -131,8 +162,10 @@ Result<FolderSettings> readFolderSettings(const Config &config, const std::strin
 
   if (!topLevel.get<bool>("tie_word_embeddings", keys.get<bool>("tie_word_embeddings", false)))
     settings.promisedTensors["output.weight"] = "tie_word_embeddings";
-  if (keys.get<bool>("attention_bias", false))
-    settings.promisedTensors["blk.0.attn_q.bias"] = "attention_bias";
+  auto attending = std::ranges::find(model.layers, false, &LayerSettings::isRecurrent);
+  if (keys.get<bool>("attention_bias", false) && attending != model.layers.end())
+    settings.promisedTensors[fmt::format("blk.{}.attn_q.bias", attending - model.layers.begin())] =
+        "attention_bias";
   if (keys.get<bool>("mlp_bias", false))
     settings.promisedTensors["blk.0.ffn_up.bias"] = "mlp_bias";
 

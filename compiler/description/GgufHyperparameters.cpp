@@ -17,7 +17,7 @@ YarnScaling readYarn(KeyReader &keys, double factor, int64_t context) {
   if (blend.manyTurns < blend.fewTurns)
     keys.refuse("rope.scaling.yarn_beta_fast", "is less than 'yarn_beta_slow'");
   keys.requireNeutral("rope.scaling.yarn_ext_factor", 1.0);
-  return {blend};
+  return {blend, keys.get<bool>("rope.scaling.yarn_truncate", true)};
 }
 
 RopeSettings readGlobalRope(KeyReader &keys, int64_t context) {

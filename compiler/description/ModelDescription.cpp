@@ -1,9 +1,11 @@
 #include "compiler/description/ModelDescription.h"
 
+#include "compiler/description/Extensions.h"
 #include "compiler/description/FolderHyperparameters.h"
 #include "compiler/description/FolderTensors.h"
 #include "compiler/description/GgufHyperparameters.h"
 #include "compiler/safetensors/Safetensors.h"
+#include "support/Extension.h"
 
 #include <fmt/format.h>
 
@@ -51,6 +53,7 @@ Result<ModelDescription> describeGguf(const fs::path &path, std::span<const Conv
     return fail("{}: the architecture '{}' is not supported; these are: {}", path.string(),
                 model.architecture, fmt::join(names, ", "));
   }
+  INGOT_TRY(refuseExtensionKeys(metadata));
   INGOT_ASSIGN(model.weights, model.gguf->weights());
   if (model.weights.empty())
     return fail("{} has no tensors; it may hold only a vocabulary", path.string());
@@ -103,6 +106,7 @@ Result<ModelDescription> describeFolder(const fs::path &folder,
   INGOT_ASSIGN(Config config, readConfig(configPath));
   INGOT_ASSIGN(FolderKind kind, findFolderKind(config, configPath, known));
   const Conventions &conventions = *kind.conventions;
+  INGOT_TRY(refuseExtensionFiles(folder));
   INGOT_ASSIGN(FolderSettings settings,
                readFolderSettings(config, configPath.string(), conventions, *kind.type));
   INGOT_ASSIGN(WeightFiles stored, readSafetensors(folder));
@@ -154,6 +158,7 @@ Status ModelDescription::checkShape(const std::string &tensor,
 Result<ModelDescription> describeModel(const fs::path &path, std::span<const Conventions> known) {
   if (fs::is_directory(statusOf(path)))
     return describeFolder(path, known);
+  bool belongsToFolder = hasExtension(path, ".safetensors") || hasExtension(path, ".json");
   if (belongsToFolder && fs::exists(statusOf(path)))
     return fail("{} is only a part of a model; name the folder that holds config.json and the "
                 ".safetensors files",
@@ -167,6 +172,7 @@ Result<WeightFiles> openWeights(const fs::path &path, std::span<const Convention
     INGOT_ASSIGN(ModelDescription model, describeFolder(path, known));
     return WeightFiles{std::move(model.weights), std::move(model.inputs)};
   }
+  if (fs::is_directory(statusOf(path)) || hasExtension(path, ".safetensors"))
     return readSafetensors(path);
   INGOT_ASSIGN(GgufFile file, GgufFile::open(path));
   auto architecture = file.metadata().get<std::string>("general.architecture").value_or("");
@@ -174,6 +180,7 @@ Result<WeightFiles> openWeights(const fs::path &path, std::span<const Convention
   INGOT_ASSIGN(Weights weights, file.weights());
   if (conventions == known.end())
     return WeightFiles{std::move(weights), file.paths()};
+  INGOT_TRY(refuseExtensionKeys(file.metadata()));
   // A module may be written for a model whose keys an import refuses, so they are read only if the
   // tensors depend on them.
   auto isJoined = [](const auto &entry) { return entry.first.ends_with(".attn_qkv.weight"); };

@@ -23,7 +23,8 @@ std::optional<double> gemmaScoreScale(const Hyperparameters &model, size_t layer
 void addGemmaFolderTypes(Conventions &conventions, std::string_view text,
                          std::string_view multimodal, Metadata::Entries defaults) {
   // The published multimodal folders list only what differs from the defaults.
-  defaults.insert({{"head_dim", 256},
+  defaults.insert({{"final_logit_softcapping", 0.0},
+                   {"head_dim", 256},
                    {"hidden_size", 2304},
                    {"intermediate_size", 9216},
                    {"num_attention_heads", 8},

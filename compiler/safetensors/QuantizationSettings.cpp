@@ -84,7 +84,8 @@ private:
       for (const auto &[key, value] : metadata.entries()) {
         bool isOverride = key.starts_with(prefix + "dynamic.");
         bool isHarmless = std::ranges::count(harmlessOverrides, key.substr(key.rfind('.') + 1)) > 0;
-        if (isOverride ? !isHarmless : key.starts_with(prefix + "adapter."))
+        bool changesLayers = key.starts_with(prefix + "adapter.") || key == prefix + "rotation";
+        if (isOverride ? !isHarmless : changesLayers)
           return fail("{}: the key '{}' is not supported, and ignoring it could change the output",
                       metadata.file(), key);
         found |= isOverride;

@@ -1,4 +1,5 @@
 // Reads the image encoder that llama.cpp keeps in an mmproj file.
+#include "compiler/description/Extensions.h"
 #include "compiler/description/KeyReader.h"
 #include "compiler/gguf/GgufFile.h"
 #include "compiler/vision/VisionTower.h"
@@ -53,6 +54,7 @@ Result<VisionTower> readMmproj(const std::filesystem::path &path) {
     return fail("--mmproj: {} is a {} model, not an image encoder; those are usually called "
                 "mmproj-*.gguf",
                 path.string(), architecture);
+  INGOT_TRY(refuseExtensionKeys(file.metadata()));
   VisionTower tower;
   tower.path = path;
   tower.inputs = file.paths();

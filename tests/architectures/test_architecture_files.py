@@ -7,11 +7,11 @@ import gguf
 import numpy as np
 import pytest
 import safetensors.numpy
-from tiny_models import MODELS, interpreted_logits, refusal_of
+from tiny_models import MODELS, YARN, exact_llama_cpp_logits, interpreted_logits, refusal_of
 
-from harness import ingot
-from harness.accuracy import Error, assert_accurate
-from harness.blueprint import matrix, norm, write_random
+from harness import families, ingot
+from harness.accuracy import Error, assert_accurate, measure
+from harness.blueprint import fixed, matrix, norm, write_random
 
 SAME = Error(2e-5, 1e-9)
 
@@ -141,6 +141,31 @@ def test_a_folder_and_a_gguf_give_the_same_logits(tmp_path, name):
     assert_accurate(interpreted_logits(write_as_folder(tmp_path / "m", name)), expected, SAME)
 
 
+def test_yarn_that_is_not_truncated(tmp_path):
+    """llama.cpp does not read the key, so it gets the frequencies of the YaRN paper as a tensor."""
+    base, size, factor, original = 1000, 32, 4, 64
+    turns = np.array([32, 1])
+    first, last = (size * np.log(original / (turns * 2 * np.pi)) / (2 * np.log(base))).clip(0)
+    slowed = ((np.arange(size // 2) - first) / (last - first)).clip(0, 1)
+    plain = families.llama(families.Sizes())
+    spelled_out = plain.changed(
+        {"rope.scaling.attn_factor": 1 + 0.1 * float(np.log(factor))},
+        {"rope_freqs.weight": fixed(1 / (1 - slowed + slowed / factor))},
+    )
+    expected = exact_llama_cpp_logits(write_random(tmp_path / "paper.gguf", spelled_out, "F32"))
+
+    def logits(model, truncate):
+        keys = YARN | {"rope.scaling.yarn_truncate": truncate}
+        return interpreted_logits(write_random(tmp_path / "m.gguf", model.changed(keys), "F32"))
+
+    assert_accurate(logits(plain, False), expected, Error(0.003, 1e-6))
+    assert measure(logits(plain, True), expected).worst_row > 0.1
+
+    scaling = CONFIGS["qwen2-yarn"]["rope_scaling"] | {"truncate": False}
+    folder = write_as_folder(tmp_path / "m", "qwen2-yarn", {"rope_scaling": scaling})
+    assert_accurate(interpreted_logits(folder), logits(MODELS["qwen2-yarn"], False), SAME)
+
+
 @pytest.mark.parametrize("name", ["gpt2", "gemma4-small"])
 def test_a_printed_module_finds_the_tensors_that_the_import_derived(tmp_path, name):
     path = write_random(tmp_path / "m.gguf", MODELS[name])
@@ -212,6 +237,8 @@ def test_a_gguf_tensor_is_refused_by_name(tmp_path, name, tensor, weight, compla
         ("gemma4-small", "layer_types", ["full_attention", "sliding_attention"] * 3, "must end"),
         ("gemma4-small", "per_layer_config", {"1": {"sliding_window": 4}}, "not supported"),
         ("gpt2", "n_head", "4", "is a string"),
+        ("gpt2", "num_attention_heads", 8, "disagrees with 'n_head'"),
+        ("gemma4", "is_causal", False, "not supported"),
         ("gpt2", "activation_function", "relu", "'relu'"),
         ("gpt2", "scale_attn_by_inverse_layer_idx", True, "not supported"),
     ],

@@ -121,6 +121,51 @@ def test_a_renamed_part_is_explained(parts, path):
     assert "-00001-of-00003.gguf" in refusal(parts[0].rename(path))
 
 
+def move_tensor(path, index, shift):
+    """Returns the names of the file's tensors."""
+    tensors = gguf.GGUFReader(path, "r+").tensors
+    offset = tensors[index].field.parts[-1]
+    offset[0] = int(offset[0]) + shift
+    return [tensor.name for tensor in tensors]
+
+
+@pytest.mark.parametrize(("shift", "earlier"), [(-32, 2), (32, 3)])
+def test_overlapping_tensors_are_named(whole, path, parts, shift, earlier):
+    for damaged, opened in [(copy_gguf(whole, path), path), (parts[1], parts[0])]:
+        first, second, *_ = move_tensor(damaged, 3, shift)[earlier:]
+        expected = f"{damaged.name} is damaged: its tensors overlap; '{first}' and '{second}'"
+        assert expected in refusal(opened)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("prism.hadamard.version", 1),
+        ("prism.later.scheme", "other"),
+        ("adapter.type", "lora"),
+        ("xielu.beta", 0.5),
+        ("diffusion.shift_logits", True),
+        ("lilicorr.num_heads", 2),
+    ],
+)
+def test_a_key_outside_the_architecture_is_refused_by_name(whole, path, key, value):
+    copy_gguf(whole, path, {key: value})
+    assert f"the key '{key}' describes" in refusal(path)
+    # A module's own text does not make such weights usable either.
+    interpret(whole, "--save-module", path.with_suffix(".mlir"))
+    assert f"'{key}'" in refusal(path.with_suffix(".mlir"), "--weights", path)
+
+
+def test_the_notes_of_quantizers_change_nothing(whole, path):
+    notes = {
+        "quantize.imatrix.chunks_count": 76,
+        "prismatic.version": "2",
+        "general.tensor_extra.name": ["output.weight"],
+        "general.tensor_extra.prec_a4": [False],
+    }
+    np.testing.assert_array_equal(interpret(copy_gguf(whole, path, notes)), interpret(whole))
+
+
 def test_the_alignment_is_honoured(whole, path):
     copy_gguf(whole, path, {"general.alignment": 4096})
     np.testing.assert_array_equal(interpret(path), interpret(whole))

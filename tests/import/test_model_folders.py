@@ -104,6 +104,44 @@ def test_a_bad_safetensors_file_is_named_with_the_cause(tmp_path, cause):
     assert "m.safetensors" in message
 
 
+@pytest.mark.parametrize("shift", [-4, 4])
+def test_overlapping_tensors_are_named(llama, shift):
+    """The sizes still add up to the file's."""
+    path = shard(llama) / "model-00002-of-00002.safetensors"
+    contents = path.read_bytes()
+    end = 8 + struct.unpack_from("<Q", contents)[0]
+    header = json.loads(contents[8:end])
+    names = sorted(header, key=lambda name: header[name]["data_offsets"])
+    header[names[3]]["data_offsets"] = [x + shift for x in header[names[3]]["data_offsets"]]
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + contents[end:])
+    first, second = names[2:4] if shift < 0 else names[3:5]
+    message = refusal(llama)
+    assert f"{path.name} is damaged: its tensors overlap; '{first}' and '{second}'" in message
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "hadamard_packing.json",
+        "adapter_config.json",
+        "hf_quant_config.json",
+        "decision_config.json",
+    ],
+)
+def test_a_file_that_changes_the_model_is_refused_by_name(llama, name):
+    (llama / name).write_text("{}")
+    assert f"{name} describes" in refusal(llama)
+
+
+def test_keys_that_only_other_models_read_change_nothing(llama):
+    edit_config(llama, sliding_window=4, query_pre_attn_scalar=4, final_logit_softcapping=1.0)
+    assert_close(interpret(llama), reference_logits(LLAMA, TOKENS))
+    edit_config(llama, model_type="mistral", use_sliding_window=False, max_window_layers=1)
+    windowed = dataclasses.replace(LLAMA, config=Config(window=4))
+    assert_close(interpret(llama), reference_logits(windowed, TOKENS))
+
+
 @pytest.mark.parametrize(
     ("file", "cause"), [("config.json", "no config.json"), ("model.safetensors", "no .safetensors")]
 )
@@ -159,6 +197,9 @@ def test_a_config_edited_on_windows_is_read(llama):
         ("layer_types", ["full_attention"], "1 values for 2 layers"),
         ("quantization", {"bits": 4}, "quantized"),
         ("auto_map", {"AutoModelForCausalLM": "own.Model"}, "Python"),
+        ("auto_map", {"AutoModelForImageTextToText": "own.Model"}, "Python"),
+        ("transformers_weights", "other.safetensors", "not supported"),
+        ("configuration_files", ["config.5.0.0.json"], "not supported"),
         ("attention_bias", True, "model.layers.0.self_attn.q_proj.bias"),
     ],
 )

@@ -148,6 +148,7 @@ def test_a_layer_may_span_shards(tmp_path):
         ({"bits": 8}, "'w.qzeros' has the shape [3, 1]"),
         ({"group_size": 0}, "group_size' is '0'"),
         ({"adapter": {"name": "lora"}}, "quantization_config.adapter.name"),
+        ({"rotation": "hadamard"}, "quantization_config.rotation"),
         ({"dynamic": {"w": {"pack_dtype": "int16"}}}, "dynamic.w.pack_dtype"),
         ({"quant_method": "awq", "checkpoint_format": None, "version": "gemv"}, "is 'gemv'"),
         ({"quant_method": "awq", "checkpoint_format": None, "bits": 8}, "AWQ files of 4 bits"),
