@@ -69,14 +69,25 @@ void completeEndsOfGeneration(schema::VocabularyT &vocabulary) {
   static constexpr auto endsOfTurn = std::to_array<std::string_view>(
       {"<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>",
        "<end_of_turn>", "<|END_OF_TURN_TOKEN|>", "<|EOT|>", "<｜end▁of▁sentence｜>", "<turn|>",
-       "<|tool_response>", "<|eot|>", "<end_of_utterance>"});
+       "<|tool_response>", "<|eot|>", "<end_of_utterance>", "<|return|>", "<|call|>", "<|calls|>",
+       "<|flush|>"});
   // Ordinary text in some vocabularies, such as Gemma's HTML tag `</s>`.
-  static constexpr auto endsIfControl = std::to_array<std::string_view>(
-      {"</s>", "<eos>", "<EOT>", "[EOT]", "[EOS]", "<|fim_pad|>", "<|repo_name|>", "<|file_sep|>"});
+  static constexpr auto endsIfControl =
+      std::to_array<std::string_view>({"</s>", "<eos>", "<EOT>", "[EOT]", "[EOS]", "[e~[",
+                                       "<|fim_pad|>", "<|repo_name|>", "<|file_sep|>"});
+
+  // In the Harmony format and in Solar's, <|end|> closes one of the several messages of a reply.
+  auto has = [&](std::string_view token) {
+    return std::ranges::count(vocabulary.tokens, token) > 0;
+  };
+  bool goesOnAfterEnd =
+      (has("<|call|>") && has("<|return|>")) || (has("<|calls|>") && has("<|flush|>"));
 
   std::vector<uint32_t> &ends = vocabulary.end_of_generation;
   for (uint32_t id = 0; id < std::min(vocabulary.tokens.size(), vocabulary.types.size()); ++id) {
     std::string_view spelling = vocabulary.tokens[id];
+    if (goesOnAfterEnd && spelling == "<|end|>")
+      continue;
     bool isControl = vocabulary.types[id] == schema::TokenType::Control;
     if (std::ranges::count(endsOfTurn, spelling) > 0 ||
         (isControl && std::ranges::count(endsIfControl, spelling) > 0))

@@ -218,6 +218,16 @@ def test_a_list_of_end_tokens_ends_generation(tmp_path):
     assert ask(model, [{"ends": token} for token in range(5)]) == [1, 0, 1, 0, 1]
 
 
+@pytest.mark.parametrize(
+    ("tokens", "ends"),
+    [(["<|call|>", "<|return|>"], 0), (["<|calls|>", "<|flush|>"], 0), (["</s>", "<eos>"], 1)],
+)
+def test_a_reply_of_several_messages_goes_on_after_the_first(tokens, ends, tmp_path):
+    keys = {"model": "llama", "tokens": [*"abc", "<|end|>", *tokens]}
+    model = write_vocabulary_gguf(tmp_path / "model.gguf", keys | {"token_type": [1] * 3 + [3] * 3})
+    assert ask(model, [{"ends": token} for token in (3, 4, 5)]) == [ends, 1, 1]
+
+
 def byte_tokens(data):
     """llama-spm has a token for each byte, from id 3 on."""
     return [byte + 3 for byte in data]
