@@ -49,7 +49,9 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS ingot-compiler)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_COMPILER_DESCRIPTION "Compiles models for a GPU, and simulates AMD GPUs.")
+# libllvm is named because dpkg-shlibdeps may credit libLLVM to llvm-dev, which has a link to it.
+set(llvm ${LLVM_VERSION_MAJOR})
 set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS
-    "ingot-runtime (= ${PROJECT_VERSION}), clang-${LLVM_VERSION_MAJOR}, lld-${LLVM_VERSION_MAJOR}")
+    "ingot-runtime (= ${PROJECT_VERSION}), clang-${llvm}, lld-${llvm}, libllvm${llvm}")
 set(CPACK_DEBIAN_COMPILER_PACKAGE_RECOMMENDS ca-certificates)
 include(CPack)
