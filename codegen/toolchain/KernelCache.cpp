@@ -18,26 +18,29 @@ namespace {
 constexpr uint64_t maxCacheBytes = uint64_t{1} << 30;
 constexpr size_t digestLength = size_t{2} * LLVM_BLAKE3_OUT_LEN;
 
-std::string digest(llvm::StringRef first, llvm::StringRef second = {}) {
+std::string digest(llvm::StringRef first, llvm::StringRef second) {
   llvm::BLAKE3 hash;
   hash.update(first);
   hash.update(second);
   return llvm::toHex(hash.final(), /*LowerCase=*/true);
 }
 
-/// An entry is the digest of its code, and then the code.
+/// An entry is a digest of its name and its code, and then the code.
 std::optional<std::string> readEntry(const fs::path &path) {
   Result<MappedFile> file = MappedFile::open(path);
   llvm::StringRef entry = file ? file->text() : "";
-  if (entry.take_front(digestLength) != digest(entry.substr(digestLength)))
+  // The copy is what is checked, since the file may change meanwhile.
+  std::string code = entry.substr(digestLength).str();
+  if (entry.take_front(digestLength) != digest(path.filename().native(), code))
     return std::nullopt;
-  return entry.substr(digestLength).str();
+  return code;
 }
 
 void writeEntry(const fs::path &path, const std::string &code) {
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
-  if (!createFolder(path.parent_path()) || !writeFile(path, digest(code) + code))
+  if (!createFolder(path.parent_path()) ||
+      !writeFile(path, digest(path.filename().native(), code) + code))
     return;
   llvm::CachePruningPolicy policy;
   policy.Expiration = std::chrono::seconds(0);
