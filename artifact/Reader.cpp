@@ -3,6 +3,7 @@
 #include "artifact/Format.h"
 #include "artifact/HeaderBounds.h"
 #include "artifact/Validation.h"
+#include "support/MappingGuard.h"
 #include "support/Progress.h"
 
 #include <xxhash.h>
@@ -86,9 +87,12 @@ Result<Reader> Reader::open(const std::filesystem::path &path) {
   reader.filePath = path;
   INGOT_ASSIGN(reader.file, MappedFile::open(path));
   Result<Preamble> preamble = readPreamble(reader.file);
-  if (!preamble)
+  if (!preamble) {
+    INGOT_TRY(checkMapping(reader.file.bytes()));
     return fail("{} {}", path.string(), preamble.error().message);
+  }
   auto header = readHeader(reader.file, *preamble);
+  INGOT_TRY(checkMapping(reader.file.bytes()));
   if (!header)
     return fail("{} is damaged: {}", path.string(), header.error().message);
   reader.unpacked = std::move(*header);
@@ -114,9 +118,11 @@ Result<std::span<const std::byte>> Reader::read(const schema::Blob &blob) {
   if (!index)
     return fail("{} has no blob at offset {}", filePath.string(), blob.offset());
   auto bytes = file.bytes().subspan(blob.offset(), blob.size());
-  if (!checked[*index] && checksum(bytes) != blob.checksum())
+  if (!checked[*index] && checksum(bytes) != blob.checksum()) {
+    INGOT_TRY(checkMapping(file.bytes()));
     return fail("{} is damaged: {} does not match its checksum", filePath.string(),
                 describeBlob(header(), blob));
+  }
   checked[*index] = true;
   return bytes;
 }
@@ -137,7 +143,9 @@ Status Reader::checkData() {
     end = blob.offset() + blob.size();
     progress.advance(blob.size());
   }
-  return checkGapBefore(dataEnd);
+  INGOT_TRY(checkGapBefore(dataEnd));
+  // A blob may have been lost between its checksum and its use.
+  return checkMapping(file.bytes());
 }
 
 uint64_t Reader::weightBytes() const {

@@ -2,6 +2,8 @@
 
 #include "artifact/Format.h"
 #include "artifact/Validation.h"
+#include "support/FileUses.h"
+#include "support/MappingGuard.h"
 
 #include <xxhash.h>
 
@@ -38,6 +40,8 @@ Status Writer::append(std::span<const std::byte> piece) {
 }
 
 Result<schema::Blob> Writer::endBlob() {
+  // The rest of a large model is not worth packing.
+  INGOT_TRY(checkNoBytesLost());
   blobs.emplace_back(blobOffset, file.size() - blobOffset, XXH3_64bits_digest(hash.get()));
   INGOT_TRY(startBlob());
   return blobs.back();
@@ -64,6 +68,7 @@ Status Writer::finish(schema::HeaderT &header) {
   INGOT_TRY(file.write(std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()))));
   INGOT_TRY(file.overwrite(0, std::as_bytes(std::span(&preamble, 1))));
   INGOT_TRY(file.sync());
+  INGOT_TRY(checkInputsUnchanged());
   return file.commit();
 }
 

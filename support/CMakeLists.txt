@@ -1,2 +1,4 @@
-ingot_library(ingot_support Bytes.cpp MappedFile.cpp Npy.cpp OutputFile.cpp Places.cpp Progress.cpp
-              LINK fmt::fmt tl::expected ${CMAKE_DL_LIBS})
+ingot_library(ingot_support
+  Bytes.cpp FileState.cpp FileUses.cpp MappedFile.cpp MappingGuard.cpp Npy.cpp OutputFile.cpp
+  Places.cpp Progress.cpp
+  LINK fmt::fmt tl::expected PkgConfig::xxhash ${CMAKE_DL_LIBS})

@@ -1,5 +1,8 @@
 #include "support/MappedFile.h"
 
+#include "support/FileUses.h"
+#include "support/MappingGuard.h"
+
 #include <cerrno>
 #include <cstring>
 #include <fcntl.h>
@@ -21,16 +24,23 @@ Result<MappedFile> MappedFile::open(const std::filesystem::path &path) {
   if (descriptor < 0)
     return fail("cannot open {}: {}", path.string(), std::strerror(errno));
   MappedFile file;
-  file.size = lseek(descriptor, 0, SEEK_END);
+  FileState state = stateOf(descriptor).value_or(FileState());
+  file.size = state.size;
   void *address =
       file.size == 0 ? nullptr : mmap(nullptr, file.size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   int cause = errno;
   close(descriptor);
   if (address == MAP_FAILED)
     return fail("cannot map {}: {}", path.string(), std::strerror(cause));
-  if (address)
-    file.data = {static_cast<const std::byte *>(address),
-                 [address, size = file.size](const std::byte *) { munmap(address, size); }};
+  noteMapped(path, state);
+  if (!address)
+    return file;
+  std::span bytes(static_cast<const std::byte *>(address), file.size);
+  guardMapping(bytes, path, state);
+  file.data = {bytes.data(), [address, bytes](const std::byte *) {
+                 releaseMapping(bytes);
+                 munmap(address, bytes.size());
+               }};
   return file;
 }
 

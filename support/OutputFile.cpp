@@ -1,5 +1,7 @@
 #include "support/OutputFile.h"
 
+#include "support/FileUses.h"
+
 #include <cerrno>
 #include <cstring>
 #include <fcntl.h>
@@ -10,6 +12,7 @@ namespace fs = std::filesystem;
 namespace ingot {
 
 void OutputFile::Discard::operator()(std::FILE *file) const {
+  forgetOutput(file);
   if (file != stdout)
     std::fclose(file);
   if (!temporary.empty())
@@ -25,6 +28,7 @@ fs::path OutputFile::temporaryName() const {
 }
 
 Result<OutputFile> OutputFile::create(const fs::path &path) {
+  INGOT_TRY(checkOutput(path));
   OutputFile file;
   file.path = path;
   std::error_code ignored;
@@ -47,6 +51,7 @@ Result<OutputFile> OutputFile::create(const fs::path &path) {
   }
   if (!file.stream)
     return file.failWithErrno();
+  noteOutput(file.stream.get(), path);
   return file;
 }
 

@@ -45,11 +45,4 @@ Status createFolder(const fs::path &folder) {
   return {};
 }
 
-std::string stampOf(const fs::path &file) {
-  std::error_code absent;
-  return fmt::format("{} {} {}\n", fs::canonical(file, absent).string(),
-                     fs::file_size(file, absent),
-                     fs::last_write_time(file, absent).time_since_epoch().count());
-}
-
 } // namespace ingot

@@ -22,7 +22,4 @@ Result<std::filesystem::path> cacheFolder();
 /// Makes the folder and those above it, where they are missing.
 Status createFolder(const std::filesystem::path &folder);
 
-/// Text that changes when the file does: its real path, its size and its time.
-std::string stampOf(const std::filesystem::path &file);
-
 } // namespace ingot

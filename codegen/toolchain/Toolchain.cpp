@@ -1,6 +1,7 @@
 #include "codegen/toolchain/Toolchain.h"
 
 #include "codegen/toolchain/Filter.h"
+#include "support/FileState.h"
 #include "support/Places.h"
 
 #include <fmt/format.h>

@@ -1,6 +1,5 @@
 #include "compiler/pipeline/Compile.h"
 
-#include "artifact/Reader.h"
 #include "compiler/pipeline/DecoderDescription.h"
 #include "compiler/pipeline/Depfile.h"
 #include "compiler/pipeline/Diagnostics.h"
@@ -11,6 +10,7 @@
 #include "compiler/pipeline/SplitDecoder.h"
 #include "compiler/pipeline/WriteArtifact.h"
 #include "compiler/transforms/Passes.h"
+#include "support/FileUses.h"
 #include "support/OutputFile.h"
 
 #include <mlir/Transforms/Passes.h>
@@ -123,23 +123,39 @@ Result<Builds> build(ImportedModel &model, CompileOptions &options) {
   return builds;
 }
 
+/// An input that changed is the likely cause of any other error, and spoils any other result.
+template <class T>
+Result<T> unlessInputsChanged(Result<T> result) {
+  INGOT_TRY(checkInputsUnchanged());
+  return result;
+}
+
 Status writeOutput(ImportedModel &model, CompileOptions options) {
-  if (options.stage == Stage::Llm)
-    return writeFile(options.output, printModule(*model.module));
-  INGOT_ASSIGN(Builds builds, build(model, options));
-  if (options.stage == Stage::Artifact)
-    return writeArtifact(model, builds, options);
-  INGOT_ASSIGN(std::string text, printStage(builds.model.front(), options.stage));
-  return writeFile(options.output, text);
+  Result<std::string> text;
+  if (options.stage == Stage::Llm) {
+    text = printModule(*model.module);
+  } else {
+    INGOT_ASSIGN(Builds builds, unlessInputsChanged(build(model, options)));
+    // The writer checks the inputs last of all.
+    if (options.stage == Stage::Artifact) {
+      Status written = writeArtifact(model, builds, options);
+      return written ? written : unlessInputsChanged(written);
+    }
+    text = printStage(builds.model.front(), options.stage);
+  }
+  INGOT_TRY(unlessInputsChanged(text));
+  return writeFile(options.output, *text);
 }
 
 Result<ImportedModel> prepare(MLIRContext &context, const CompileOptions &options) {
+  InputRecording recording;
   context.printOpOnDiagnostic(false);
   INGOT_ASSIGN(ImportedModel model, importModel(context, options));
   if (isPlainGraph(*model.module))
     INGOT_TRY(preparePlainGraph(model, options));
   else if (!options.pooling.empty())
     return fail("--pooling is for encoders, and {} is a decoder", options.model.string());
+  llvm::for_each(model.inputs, noteInput);
   return model;
 }
 
@@ -147,12 +163,7 @@ Result<ImportedModel> prepare(MLIRContext &context, const CompileOptions &option
 
 Status compile(const CompileOptions &options) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
-  INGOT_ASSIGN(ImportedModel model, prepare(context, options));
-  std::error_code absent;
-  for (const fs::path &input : model.inputs)
-    for (const fs::path &output : {options.output, options.depfile})
-      if (fs::equivalent(input, output, absent))
-        return fail("{} is an input, and would be overwritten", output.string());
+  INGOT_ASSIGN(ImportedModel model, unlessInputsChanged(prepare(context, options)));
 
   // The rule is written first and named last, so that neither file changes unless both can.
   std::optional<OutputFile> depfile;
@@ -161,19 +172,20 @@ Status compile(const CompileOptions &options) {
     INGOT_ASSIGN(depfile, OutputFile::create(options.depfile));
     INGOT_TRY(depfile->write(rule));
   }
+  INGOT_TRY(checkOutput(options.output));
   INGOT_TRY(writeOutput(model, options));
   return depfile ? depfile->commit() : Status();
 }
 
 Result<fs::path> compileIntoCache(CompileOptions options, std::string_view request) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
-  INGOT_ASSIGN(ImportedModel model, prepare(context, options));
-  INGOT_ASSIGN(options.output, cachedArtifactPath(model.inputs, request));
-  if (artifact::Reader::open(options.output))
+  INGOT_ASSIGN(ImportedModel model, unlessInputsChanged(prepare(context, options)));
+  INGOT_ASSIGN(options.output, cachedArtifactPath(notedInputs(), request));
+  if (isIntact(options.output))
     return options.output;
   fmt::print(stderr, "compiling {} into {}\n", options.model.string(), options.output.string());
   INGOT_TRY(writeOutput(model, options));
-  removeOlderArtifacts(options.output);
+  admitArtifact(options.output);
   return options.output;
 }
 

@@ -1,5 +1,8 @@
 #include "compiler/pipeline/ModelCache.h"
 
+#include "artifact/Reader.h"
+#include "support/FileState.h"
+#include "support/OutputFile.h"
 #include "support/Places.h"
 
 #include <xxhash.h>
@@ -23,11 +26,20 @@ Result<fs::path> cachedArtifactPath(std::span<const fs::path> inputs, std::strin
   return folder / (digest(state) + ".ingot");
 }
 
-void removeOlderArtifacts(const fs::path &current) {
+static fs::path stampFileOf(const fs::path &artifact) { return artifact.parent_path() += ".stamp"; }
+
+bool isIntact(const fs::path &artifact) {
+  Result<MappedFile> stamp = MappedFile::open(stampFileOf(artifact));
+  return stamp && stamp->text() == stampOf(artifact) && artifact::Reader::open(artifact);
+}
+
+void admitArtifact(const fs::path &artifact) {
   std::error_code ignored;
-  for (const fs::path &path : fs::directory_iterator(current.parent_path(), ignored))
-    if (path != current && path.extension() == current.extension())
+  for (const fs::path &path : fs::directory_iterator(artifact.parent_path(), ignored))
+    if (path != artifact && path.extension() == artifact.extension())
       fs::remove(path, ignored);
+  // Without its stamp, the artifact is only compiled again.
+  std::ignore = writeFile(stampFileOf(artifact), stampOf(artifact));
 }
 
 } // namespace ingot

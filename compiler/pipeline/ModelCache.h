@@ -1,4 +1,4 @@
-// Finds the place in the user's cache for a model's artifact.
+// Keeps the artifacts of models in the user's cache.
 #pragma once
 
 #include "support/Result.h"
@@ -13,7 +13,11 @@ namespace ingot {
 Result<std::filesystem::path> cachedArtifactPath(std::span<const std::filesystem::path> inputs,
                                                  std::string_view request);
 
-/// Removes the artifacts that this one has replaced.
-void removeOlderArtifacts(const std::filesystem::path &current);
+/// Whether the artifact is as it was when it was admitted. Its weights are not read for that, since
+/// loading will read them again.
+bool isIntact(const std::filesystem::path &artifact);
+
+/// Notes the state of an artifact that was just written, and removes those that it replaces.
+void admitArtifact(const std::filesystem::path &artifact);
 
 } // namespace ingot

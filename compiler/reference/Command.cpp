@@ -2,6 +2,7 @@
 
 #include "compiler/pipeline/Import.h"
 #include "compiler/reference/Interpreter.h"
+#include "support/FileUses.h"
 #include "support/Npy.h"
 #include "support/Places.h"
 
@@ -28,22 +29,28 @@ Result<CompileOptions> importOptions(const Command &command) {
   return options;
 }
 
-Status write(const std::filesystem::path &path, const Rows &rows) {
-  return writeNpy(path, rows.count, rows.width, rows.values);
+Status addRows(std::vector<OutputFile> &files, const std::filesystem::path &path,
+               const Rows &rows) {
+  INGOT_ASSIGN(files.emplace_back(), OutputFile::create(path));
+  INGOT_TRY(files.back().write(npyHeader(rows.count, rows.width)));
+  return files.back().write(std::as_bytes(std::span(rows.values)));
 }
 
-Status saveModule(const std::filesystem::path &path, ModuleOp module) {
+Status addModule(std::vector<OutputFile> &files, const std::filesystem::path &path,
+                 ModuleOp module) {
   std::string text;
   llvm::raw_string_ostream(text) << module << "\n";
-  return writeFile(path, text);
+  INGOT_ASSIGN(files.emplace_back(), OutputFile::create(path));
+  return files.back().write(text);
 }
 
-Status writeCheckpoints(const std::filesystem::path &folder, const Response &response) {
+Status addCheckpoints(std::vector<OutputFile> &files, const std::filesystem::path &folder,
+                      const Response &response) {
   INGOT_TRY(createFolder(folder));
   for (const Checkpoint &checkpoint : response.checkpoints) {
     if (checkpoint.name.find('/') != std::string::npos)
       return fail("the checkpoint '{}' cannot name a file", checkpoint.name);
-    INGOT_TRY(write(folder / (checkpoint.name + ".npy"), checkpoint.value));
+    INGOT_TRY(addRows(files, folder / (checkpoint.name + ".npy"), checkpoint.value));
   }
   return {};
 }
@@ -54,13 +61,20 @@ Status runCommand(const Command &command) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
   INGOT_ASSIGN(CompileOptions options, importOptions(command));
+  InputRecording recording;
   INGOT_ASSIGN(ImportedModel model, importModel(context, options));
   INGOT_ASSIGN(Response response, interpret(*model.module, model.weights, command.request));
+  INGOT_TRY(checkInputsUnchanged());
+  // No file is replaced until all are written.
+  std::vector<OutputFile> files;
   if (!command.savedModule.empty())
-    INGOT_TRY(saveModule(command.savedModule, *model.module));
+    INGOT_TRY(addModule(files, command.savedModule, *model.module));
   if (!command.checkpointFolder.empty())
-    INGOT_TRY(writeCheckpoints(command.checkpointFolder, response));
-  return write(command.logits, response.logits);
+    INGOT_TRY(addCheckpoints(files, command.checkpointFolder, response));
+  INGOT_TRY(addRows(files, command.logits, response.logits));
+  for (OutputFile &file : files)
+    INGOT_TRY(file.commit());
+  return {};
 }
 
 } // namespace ingot::reference

@@ -3,6 +3,7 @@
 #include "codegen/toolchain/Filter.h"
 #include "compiler/hub/Download.h"
 #include "compiler/pipeline/Compile.h"
+#include "support/FileUses.h"
 #include "support/Places.h"
 
 #include <CLI/CLI.hpp>
@@ -167,6 +168,7 @@ Status chooseTargets(const Names &names, CompileOptions &options) {
 std::string describeRequest(const CompileOptions &options, Names arguments) {
   std::erase(arguments, options.model.string());
   std::erase(arguments, "--");
+  std::erase(arguments, "--list-inputs");
   std::error_code ignored;
   arguments.push_back(options.model.native().starts_with("hf:")
                           ? options.model
@@ -210,6 +212,8 @@ int main(int argc, char **argv) try {
       app.add_flag("--into-cache")
           ->description("Keep the artifact in the user's cache, and print its path")
           ->excludes("--output", "--emit", "--depfile");
+  // For `ingot run`, whose outputs must spare them. They follow the path, each after a zero byte.
+  CLI::Option *listInputs = app.add_flag("--list-inputs")->needs(intoCache)->group("");
   try {
     app.parse(argumentsOf(argc, argv));
   } catch (const CLI::Success &help) {
@@ -231,6 +235,9 @@ int main(int argc, char **argv) try {
     return report("--emit writes one target's code; name one with --target", usageStatus);
 
   Status status = run(options, intoCache->count() > 0, argumentsOf(argc, argv));
+  if (status && *listInputs)
+    for (const std::filesystem::path &input : notedInputs())
+      fmt::print("{}{}", '\0', input.string());
   return status ? 0 : report(status.error().message, failureStatus);
 } catch (const std::exception &error) {
   std::fprintf(stderr, "ingot: error: %s\n", error.what());

@@ -1,14 +1,17 @@
 #include "runtime/cli/Compiler.h"
 
 #include "artifact/Format.h"
+#include "artifact/Reader.h"
 #include "runtime/server/Descriptor.h"
 #include "support/Extension.h"
+#include "support/FileUses.h"
 #include "support/Places.h"
 
 #include <cstring>
 #include <fcntl.h>
 #include <fstream>
 #include <spawn.h>
+#include <sstream>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,9 +55,8 @@ Result<std::string> runCompiler(std::vector<std::string> words) {
   waitpid(child, &status, 0);
   if (WIFSIGNALED(status))
     return fail("the compiler was ended by signal {}", WTERMSIG(status));
-  if (status != 0 || !output.ends_with('\n'))
+  if (status != 0)
     return fail("the model was not compiled");
-  output.pop_back();
   return output;
 }
 
@@ -102,8 +104,27 @@ Result<std::string> compileIntoCache(const ModelOptions &options) {
   std::vector<std::string> words = options.compileFlags;
   if (!options.pooling.empty())
     words.push_back("--pooling=" + options.pooling);
-  words.insert(words.end(), {"--target", targets, "--into-cache", "--", options.artifact});
-  return runCompiler(std::move(words));
+  words.insert(words.end(),
+               {"--target", targets, "--into-cache", "--list-inputs", "--", options.artifact});
+  INGOT_ASSIGN(std::string output, runCompiler(std::move(words)));
+  std::istringstream fields(output);
+  std::string artifact;
+  if (!std::getline(fields, artifact, '\0') || !artifact.ends_with('\n'))
+    return fail("the model was not compiled");
+  artifact.pop_back();
+  for (std::string input; std::getline(fields, input, '\0');)
+    noteInput(input);
+  return artifact;
+}
+
+Error discardIfDamaged(const std::string &cached, Error error) {
+  // No other error is worth reading all of it again.
+  if (error.message.find(cached + " is damaged") == std::string::npos)
+    return error;
+  Result<artifact::Reader> reader = artifact::Reader::open(cached);
+  if (std::error_code ignored; !(reader && reader->checkData()) && fs::remove(cached, ignored))
+    error.message += "; it was removed from the cache, so the next start compiles it again";
+  return error;
 }
 
 } // namespace ingot::cli

@@ -15,7 +15,10 @@ bool namesModel(const std::string &name);
 std::string nameOfModel(const std::string &name);
 
 /// Compiles the model that `options.artifact` names for `options.device`, unless the cache has it,
-/// and returns the artifact's path.
+/// and returns the artifact's path. The model's files count as inputs of this command.
 Result<std::string> compileIntoCache(const ModelOptions &options);
+/// For the error of a command on such an artifact. The compiler sees any write to one, but only
+/// loading finds what a failing disk did.
+Error discardIfDamaged(const std::string &cached, Error error);
 
 } // namespace ingot::cli

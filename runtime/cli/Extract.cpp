@@ -1,5 +1,6 @@
 #include "runtime/cli/Extract.h"
 
+#include "support/FileUses.h"
 #include "support/OutputFile.h"
 #include "support/Places.h"
 
@@ -13,10 +14,7 @@ static Status checkFileName(const std::string &name) {
 }
 
 Status extract(artifact::Reader &artifact, const std::filesystem::path &root) {
-  auto write = [&](const std::filesystem::path &path, const schema::Blob &blob) -> Status {
-    INGOT_ASSIGN(auto bytes, artifact.read(blob));
-    return writeFile(path, {reinterpret_cast<const char *>(bytes.data()), bytes.size()});
-  };
+  std::vector<std::pair<std::filesystem::path, const schema::Blob *>> files;
   for (const auto &target : artifact.header().targets) {
     INGOT_TRY(checkFileName(target->name));
     std::filesystem::path folder = root / target->name;
@@ -24,10 +22,18 @@ Status extract(artifact::Reader &artifact, const std::filesystem::path &root) {
     const char *extension = target->name.starts_with("sm_") ? ".ptx" : ".hsaco";
     for (const auto &module : target->modules) {
       INGOT_TRY(checkFileName(module->name));
-      INGOT_TRY(write(folder / (module->name + extension), *module->code));
+      files.emplace_back(folder / (module->name + extension), module->code.get());
       if (module->source)
-        INGOT_TRY(write(folder / (module->name + ".hip"), *module->source));
+        files.emplace_back(folder / (module->name + ".hip"), module->source.get());
     }
+  }
+  for (const auto &[path, blob] : files)
+    INGOT_TRY(checkOutput(path));
+  for (const auto &[path, blob] : files) {
+    INGOT_ASSIGN(auto bytes, artifact.read(*blob));
+    std::string contents(reinterpret_cast<const char *>(bytes.data()), bytes.size());
+    INGOT_TRY(checkInputsUnchanged());
+    INGOT_TRY(writeFile(path, contents));
   }
   return {};
 }

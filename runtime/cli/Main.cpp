@@ -3,6 +3,7 @@
 #include "runtime/cli/Compiler.h"
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Launch.h"
+#include "support/FileUses.h"
 
 #include <csignal>
 
@@ -12,20 +13,31 @@ namespace {
 constexpr int failureStatus = 1;
 constexpr int usageStatus = 2;
 
+/// For a command that takes a model in place of an artifact.
+Status withArtifact(ModelOptions &options, const std::function<Status()> &command) {
+  bool isCached = namesModel(options.artifact);
+  INGOT_TRY(compileIfModel(options));
+  Status status = command();
+  if (!status && isCached)
+    status.error() = discardIfDamaged(options.artifact, status.error());
+  return status;
+}
+
 Status execute(CommandLine &line) {
+  InputRecording recording;
   auto start = [](auto command, auto &options) {
     return launch(options, [&] { return command(options); });
   };
   if (line.command == "run") {
-    INGOT_TRY(compileIfModel(line.run));
-    return line.graphFiles.outputFolder ? runGraph(line.run, line.graphFiles)
-                                        : start(run, line.run);
+    return withArtifact(line.run, [&] {
+      return line.graphFiles.outputFolder ? runGraph(line.run, line.graphFiles)
+                                          : start(run, line.run);
+    });
   }
   if (line.command == "serve") {
     if (!line.serve.alias && namesModel(line.serve.artifact))
       line.serve.alias = nameOfModel(line.serve.artifact);
-    INGOT_TRY(compileIfModel(line.serve));
-    return start(serve, line.serve);
+    return withArtifact(line.serve, [&] { return start(serve, line.serve); });
   }
   if (line.command == "bench")
     return start(bench, line.bench);

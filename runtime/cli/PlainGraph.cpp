@@ -12,8 +12,8 @@ namespace ingot::cli {
 namespace {
 
 /// A name may hold '=' too, so the longest one of the graph that fits is taken.
-Status readInput(const schema::EntryPointT &entry, const std::string &argument, HostTensors &inputs,
-                 std::vector<fs::path> &read) {
+Status readInput(const schema::EntryPointT &entry, const std::string &argument,
+                 HostTensors &inputs) {
   const schema::BufferT *input = nullptr;
   for (const auto &candidate : entry.inputs)
     if (argument.starts_with(candidate->name + "=") &&
@@ -26,8 +26,7 @@ Status readInput(const schema::EntryPointT &entry, const std::string &argument, 
   }
   if (inputs.contains(input->name))
     return fail("--input names '{}' twice", input->name);
-  read.emplace_back(argument.substr(input->name.size() + 1));
-  Result<HostTensor> tensor = readNpyTensor(read.back(), input->type);
+  Result<HostTensor> tensor = readNpyTensor(argument.substr(input->name.size() + 1), input->type);
   if (!tensor)
     return fail("the input '{}': {}", input->name, tensor.error().message);
   inputs[input->name] = std::move(*tensor);
@@ -69,33 +68,6 @@ Result<std::string> describeLaunches(const GraphRunner &runner, driver::Device &
   return toText({{"device", device.info().label()}, {"steps", Json::array({step})}}) + "\n";
 }
 
-/// No file is replaced until all are written, and none that the run has read.
-class Results {
-public:
-  explicit Results(std::vector<fs::path> read) : taken(std::move(read)) {}
-
-  Result<OutputFile *> add(const fs::path &path) {
-    std::error_code ignored;
-    for (const fs::path &other : taken)
-      if (fs::weakly_canonical(fs::absolute(other), ignored) ==
-          fs::weakly_canonical(fs::absolute(path), ignored))
-        return fail("cannot write {}: the run uses that file for something else", path.string());
-    taken.push_back(path);
-    INGOT_ASSIGN(files.emplace_back(), OutputFile::create(path));
-    return &files.back();
-  }
-
-  Status commit() {
-    for (OutputFile &file : files)
-      INGOT_TRY(file.commit());
-    return {};
-  }
-
-private:
-  std::vector<fs::path> taken;
-  std::vector<OutputFile> files;
-};
-
 } // namespace
 
 Status runGraph(const RunOptions &options, const GraphFiles &files) {
@@ -106,9 +78,8 @@ Status runGraph(const RunOptions &options, const GraphFiles &files) {
                 "--output-dir are for a plain graph",
                 options.artifact);
   HostTensors inputs;
-  std::vector<fs::path> read = {options.artifact};
   for (const std::string &argument : files.inputs)
-    INGOT_TRY(readInput(*entry, argument, inputs, read));
+    INGOT_TRY(readInput(*entry, argument, inputs));
   INGOT_TRY(bindDimensions(*entry, inputs));
 
   INGOT_ASSIGN(Placement placement, chooseDevices(artifact, options));
@@ -120,17 +91,20 @@ Status runGraph(const RunOptions &options, const GraphFiles &files) {
 
   fs::path folder = *files.outputFolder;
   INGOT_TRY(createFolder(folder));
-  Results results(std::move(read));
+  // No file is replaced until all are written.
+  std::vector<OutputFile> results;
   for (const auto &[name, tensor] : outputs) {
-    INGOT_ASSIGN(OutputFile * file, results.add(folder / fileNameOf(name)));
-    INGOT_TRY(writeNpyTensor(*file, tensor));
+    INGOT_ASSIGN(results.emplace_back(), OutputFile::create(folder / fileNameOf(name)));
+    INGOT_TRY(writeNpyTensor(results.back(), tensor));
   }
   if (options.statsFile) {
     INGOT_ASSIGN(std::string text, describeLaunches(runner, placement.device()));
-    INGOT_ASSIGN(OutputFile * file, results.add(*options.statsFile));
-    INGOT_TRY(file->write(text));
+    INGOT_ASSIGN(results.emplace_back(), OutputFile::create(*options.statsFile));
+    INGOT_TRY(results.back().write(text));
   }
-  return results.commit();
+  for (OutputFile &file : results)
+    INGOT_TRY(file.commit());
+  return {};
 }
 
 } // namespace ingot::cli

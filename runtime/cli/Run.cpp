@@ -7,7 +7,9 @@
 #include "runtime/image/LoadImage.h"
 #include "runtime/text/ChatTemplate.h"
 #include "runtime/text/StreamDecoder.h"
+#include "support/FileUses.h"
 #include "support/MappedFile.h"
+#include "support/MappingGuard.h"
 #include "support/Npy.h"
 
 namespace ingot::cli {
@@ -67,6 +69,7 @@ Result<std::vector<Image>> loadImages(const artifact::Reader &artifact, const Ru
           options.artifact);
     INGOT_ASSIGN(MappedFile file, MappedFile::open(path));
     Result<Image> image = loadImage(file.text(), *encoder);
+    INGOT_TRY(checkMapping(file.bytes()));
     if (!image)
       return fail("{}: {}", path, image.error().message);
     images.push_back(std::move(*image));
@@ -253,34 +256,14 @@ Status runPrompt(artifact::Reader &artifact, const RunOptions &options,
   return logits ? logits->commit() : Status();
 }
 
-/// No output may replace an input or the other output.
-Status checkOutputPaths(const RunOptions &options) {
-  std::vector<std::filesystem::path> taken;
-  auto resolve = [](const std::string &path) {
-    std::error_code ignored;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
-  };
-  taken.push_back(resolve(options.artifact));
-  if (options.promptFile && options.promptFile != "-")
-    taken.push_back(resolve(*options.promptFile));
-  std::ranges::transform(options.imageFiles, std::back_inserter(taken), resolve);
-  for (const auto &output : {options.logitsFile, options.statsFile}) {
-    if (!output || output == "/dev/null")
-      continue;
-    if (std::ranges::count(taken, resolve(*output)) > 0)
-      return fail("cannot write {}: the run uses that file for something else", *output);
-    taken.push_back(resolve(*output));
-  }
-  return {};
-}
-
 } // namespace
 
 Status run(const RunOptions &options) {
   INGOT_ASSIGN(auto artifact, openDecoder(options.artifact, SyntheticWeights::Refuse));
-  INGOT_TRY(checkOutputPaths(options));
   INGOT_ASSIGN(std::vector<Image> images, loadImages(artifact, options));
   bool hasPrompt = options.prompt || options.promptFile || options.tokens;
+  if (!hasPrompt || options.promptFile)
+    noteInput(options.promptFile.value_or("-") == "-" ? "/dev/stdin" : *options.promptFile);
   return hasPrompt ? runPrompt(artifact, options, images) : runChat(artifact, options, images);
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/cli/Commands.h"
 #include "runtime/cli/Console.h"
 #include "runtime/text/Tokenizer.h"
+#include "support/FileUses.h"
 
 #include <fmt/format.h>
 
@@ -31,7 +32,9 @@ static Result<Tokenizer> loadTokenizer(const std::string &path) {
 }
 
 Status tokenize(const TokenizeOptions &options) {
-  INGOT_ASSIGN(Tokenizer tokenizer, loadTokenizer(options.model));
+  Result<Tokenizer> loaded = loadTokenizer(options.model);
+  INGOT_TRY(checkInputsUnchanged());
+  INGOT_ASSIGN(Tokenizer tokenizer, std::move(loaded));
   INGOT_ASSIGN(std::string text,
                options.text ? *options.text : readText(options.textFile.value_or("-")));
   if (!options.text && text.find("\r\n") != std::string::npos)

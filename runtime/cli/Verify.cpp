@@ -67,6 +67,8 @@ static Status check(artifact::Reader &artifact, const Placement &placement,
                Engine::load(artifact, placement, selfTestCapacity(artifact.header())));
   PageOrder order = options.pageOrder.value_or(PageOrder::Shuffled);
   INGOT_ASSIGN(SelfTestResult result, runSelfTest(artifact, engine, order, !options.noGraph));
+  // The reference's values were read from the file all along.
+  INGOT_TRY(artifact.checkData());
   INGOT_TRY(print(describeResult(result, options.noGraph, engine.sawStaleReplay())));
 
   for (const Comparison &comparison : result.comparisons)

@@ -2,6 +2,7 @@
 
 #include "compiler/weights/NarrowFloats.h"
 #include "runtime/graph/GraphInputs.h"
+#include "support/MappingGuard.h"
 #include "support/Npy.h"
 
 #include <fmt/format.h>
@@ -117,6 +118,7 @@ Result<HostTensor> parse(std::string_view file, ElementType wanted) {
 Result<HostTensor> readNpyTensor(const std::filesystem::path &path, ElementType wanted) {
   INGOT_ASSIGN(MappedFile file, MappedFile::open(path));
   Result<HostTensor> tensor = parse(file.text(), wanted);
+  INGOT_TRY(checkMapping(file.bytes()));
   if (!tensor)
     return fail("cannot read {}: {}", path.string(), tensor.error().message);
   return tensor;
