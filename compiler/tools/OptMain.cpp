@@ -2,11 +2,89 @@
 #include "codegen/dense/LowerGraph.h"
 #include "codegen/emit/Passes.h"
 #include "codegen/lowering/Passes.h"
+#include "compiler/pipeline/TextLimits.h"
 #include "compiler/raise/Passes.h"
 #include "compiler/transforms/Passes.h"
+#include "support/FileUses.h"
+#include "support/MappedFile.h"
+#include "support/OutputFile.h"
 
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/InitLLVM.h>
+#include <llvm/Support/MemoryBuffer.h>
 #include <mlir/Tools/mlir-opt/MlirOptMain.h>
 #include <mlir/Transforms/Passes.h>
+
+using namespace ingot;
+using llvm::StringRef;
+
+namespace {
+
+using Text = std::unique_ptr<llvm::MemoryBuffer>;
+
+/// Each part that --split-input-file makes is parsed from its own start.
+Status checkParts(const std::string &name, StringRef text, StringRef marker) {
+  INGOT_TRY(checkTextLimits(name, text, AffineMaps::Allow));
+  if (marker.empty())
+    return {};
+  size_t count = 0;
+  for (StringRef part : llvm::split(text, marker))
+    INGOT_TRY(
+        checkTextLimits(fmt::format("part {} of {}", ++count, name), part, AffineMaps::Allow));
+  return {};
+}
+
+Result<Text> readModule(const std::string &path, StringRef marker) {
+  std::string name = path == "-" ? "<stdin>" : path;
+  auto checkedCopy = [&](StringRef text) -> Result<Text> {
+    text.consume_front("\xef\xbb\xbf");
+    INGOT_TRY(checkParts(name, text, marker));
+    return llvm::MemoryBuffer::getMemBufferCopy(text, name);
+  };
+  noteInput(path == "-" ? "/dev/stdin" : path);
+  if (std::error_code ignored; path != "-" && std::filesystem::is_regular_file(path, ignored)) {
+    INGOT_ASSIGN(MappedFile file, MappedFile::open(path));
+    Result<Text> text = checkedCopy(file.text());
+    INGOT_TRY(checkInputsUnchanged());
+    return text;
+  }
+  llvm::ErrorOr<Text> streamed = llvm::MemoryBuffer::getFileOrSTDIN(path);
+  if (!streamed)
+    return fail("cannot open {}: {}", name, streamed.getError().message());
+  return checkedCopy((*streamed)->getBuffer());
+}
+
+/// MLIR writes these by itself.
+Status checkDebugOutputs(const mlir::MlirOptMainConfig &config) {
+  auto *onCrash = static_cast<llvm::cl::opt<std::string> *>(
+      llvm::cl::getRegisteredOptions().lookup("mlir-pass-pipeline-crash-reproducer"));
+  for (const std::string &file :
+       {config.getReproducerFilename().str(), config.getRemarksOutputFile(),
+        config.getDebugConfig().getLogActionsTo().str(), onCrash ? onCrash->getValue() : ""})
+    if (!file.empty() && file != "-")
+      INGOT_TRY(checkOutput(file));
+  return {};
+}
+
+/// Returns whether the passes succeeded. MLIR's own driver would parse text of any depth, and
+/// would empty the output before it has a result.
+Result<bool> run(const std::string &input, const std::string &output,
+                 mlir::DialectRegistry &registry, const mlir::MlirOptMainConfig &config) {
+  INGOT_ASSIGN(Text text, readModule(input, config.inputSplitMarker()));
+  INGOT_ASSIGN(OutputFile file, OutputFile::create(output));
+  INGOT_TRY(checkDebugOutputs(config));
+  std::string result;
+  llvm::raw_string_ostream stream(result);
+  bool succeeded = mlir::MlirOptMain(stream, std::move(text), registry, config).succeeded();
+  // Stdout also gets the parts of a split file that came before a failure.
+  if (succeeded || output == "-") {
+    INGOT_TRY(file.write(result));
+    INGOT_TRY(file.commit());
+  }
+  return succeeded;
+}
+
+} // namespace
 
 int main(int argc, char **argv) {
   mlir::registerCanonicalizerPass();
@@ -21,5 +99,14 @@ int main(int argc, char **argv) {
   registry.insert<ingot::llm::LlmDialect, ingot::kernel::KernelDialect, mlir::arith::ArithDialect,
                   mlir::func::FuncDialect, mlir::math::MathDialect>();
   registry.insert<ingot::graph::GraphDialect>();
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "ingot's passes\n", registry));
+  auto [input, output] = mlir::registerAndParseCLIOptions(argc, argv, "ingot's passes\n", registry);
+  auto config = mlir::MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, input, output, registry));
+
+  llvm::InitLLVM stackTraces(argc, argv);
+  Result<bool> succeeded = run(input, output, registry, config);
+  if (!succeeded)
+    fmt::print(stderr, "ingot-opt: error: {}\n", succeeded.error().message);
+  return succeeded.value_or(false) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
