@@ -34,6 +34,8 @@ struct Target {
   double int8Teraops;
   /// Whether its device header has an fp8 matrix product.
   bool multipliesFp8 = false;
+  /// Whether its fp8 is E4M3 FNUZ, which has another range than the OCP's.
+  bool fp8IsFnuz = false;
 };
 
 /// Ignores letter case, and feature suffixes such as ":xnack-".

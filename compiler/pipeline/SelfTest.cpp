@@ -21,6 +21,14 @@ constexpr int64_t comparedLogitRows = 32;
 /// A longer mask term is left unexercised: the reference interpreter would take too long.
 constexpr int64_t longestExercisedTerm = 4096;
 
+/// What rounding costs depends on the model: a layer that makes outliers loses several percent to
+/// int8. So a tolerance is this multiple of the most that the interpreter loses when it imitates
+/// the kernels.
+constexpr float margin = 2.5F;
+constexpr uint32_t imitations = 4;
+/// For what it does not imitate, such as the order of sums and the GPU's exponential.
+constexpr float leastTolerance = 0.01F;
+
 struct Masks {
   /// The largest n of a term that the context can reach.
   int64_t longestTerm = 0;
@@ -69,40 +77,65 @@ schema::SelfTestT planProbe(const Masks &masks, const schema::DecoderT &decoder)
   return test;
 }
 
-double worstRowError(const reference::Rows &actual, const reference::Rows &expected) {
-  double worst = 0;
-  for (int64_t row = 0; row < expected.count; ++row)
-    worst = std::max(worst, relativeError(actual[row], expected[row]));
-  return worst;
+/// The squared cosine of the angle between two errors.
+double alignment(std::span<const float> first, std::span<const float> second,
+                 std::span<const float> exact) {
+  double product = 0, firstSquares = 0, secondSquares = 0;
+  for (size_t index = 0; index < exact.size(); ++index) {
+    double one = first[index] - exact[index], other = second[index] - exact[index];
+    product += one * other;
+    firstSquares += one * one;
+    secondSquares += other * other;
+  }
+  return product == 0 ? 0 : product * product / (firstSquares * secondSquares);
 }
 
-/// What rounding costs depends on the model: a layer that makes outliers loses several percent to
-/// int8. So the tolerance is a multiple of what the interpreter itself loses when it rounds as the
-/// kernels do, above a floor for the roundings that it leaves out.
-///
-/// A layer's last kernel may already have rounded the next layer's input when the self-test
-/// replaces the checkpoint between them. So the interpreter loses its error over two layers too.
-Result<float> toleranceFor(std::string_view name, const reference::Rows &exact,
-                           const reference::Rows &fromEven, const reference::Rows &fromOdd,
-                           float floor) {
-  constexpr double margin = 2.5;
-  double error = std::max(worstRowError(fromEven, exact), worstRowError(fromOdd, exact));
-  if (!std::isfinite(error))
-    return fail("--self-test: the reference's {} is not finite", name);
-  return std::max<float>(floor, margin * error);
+/// An error that is spread over many directions has much the same size each time. One that lies in
+/// a single direction, as where one neuron makes a huge activation, may by chance be small in every
+/// imitation. So the margin doubles for a row in which two imitations err along one line.
+Status widen(float &tolerance, std::string_view name, const reference::Rows &first,
+             const reference::Rows &second, const reference::Rows &exact) {
+  for (int64_t row = 0; row < exact.count; ++row) {
+    double error =
+        std::max(relativeError(first[row], exact[row]), relativeError(second[row], exact[row]));
+    if (!std::isfinite(error))
+      return fail("--self-test: the reference's {} is not finite", name);
+    double allowed = margin * (1 + alignment(first[row], second[row], exact[row])) * error;
+    tolerance = std::max({tolerance, leastTolerance, static_cast<float>(allowed)});
+  }
+  return {};
 }
 
-/// In a coarse cache, one element that rounds the other way shows in a row that sees few keys.
-float toleranceFloor(ModuleOp module) {
-  float floor = 0.01f;
-  module.walk([&](llm::CacheOp cache) {
-    for (llm::CacheFormat format : {cache.getType().getK(), cache.getType().getV()})
-      if (format != llm::CacheFormat::F16)
-        floor = std::max(floor, format == llm::CacheFormat::BF16 || format == llm::CacheFormat::Q8_0
-                                    ? 0.025f
-                                    : 0.08f);
-  });
-  return floor;
+/// `request` is the one that gave `exact`.
+Status setTolerances(schema::SelfTestT &test, ModuleOp module, const Weights &weights,
+                     reference::Request request, const reference::Response &exact,
+                     const CompileOptions &options) {
+  auto activations = llvm::StringSwitch<reference::ActivationRounding>(options.activations)
+                         .Case("int8", reference::ActivationRounding::Int8)
+                         .Case("bf16", reference::ActivationRounding::BF16)
+                         .Default(reference::ActivationRounding::F16);
+  // One reference serves all targets, whichever kind of fp8 they have.
+  bool hasFnuz = llvm::any_of(options.targets, [](auto *target) { return target->fp8IsFnuz; });
+  auto imitate = [&](uint32_t sample) {
+    request.imitation = reference::Imitation{.exact = &exact,
+                                             .activations = activations,
+                                             .byteScores = options.byteScores,
+                                             .sample = sample,
+                                             .margin = margin};
+    request.fp8Flavour =
+        hasFnuz && sample % 2 == 1 ? reference::Fp8Flavour::Fnuz : reference::Fp8Flavour::Ocp;
+    return reference::interpret(module, weights, request);
+  };
+  INGOT_ASSIGN(reference::Response previous, imitate(0));
+  for (uint32_t sample = 1; sample < imitations; ++sample) {
+    INGOT_ASSIGN(reference::Response next, imitate(sample));
+    for (auto [stored, first, second, expected] : llvm::zip_equal(
+             test.checkpoints, previous.checkpoints, next.checkpoints, exact.checkpoints))
+      INGOT_TRY(widen(stored->tolerance, expected.name, first.value, second.value, expected.value));
+    INGOT_TRY(widen(test.tolerance, "logits", previous.logits, next.logits, exact.logits));
+    previous = std::move(next);
+  }
+  return {};
 }
 
 } // namespace
@@ -123,32 +156,18 @@ Result<schema::SelfTestT> writeSelfTest(ModuleOp module, const schema::DecoderT 
     request.spans.push_back({span.begin(), span.end()});
   INGOT_ASSIGN(reference::Response exact, reference::interpret(module, weights, request));
 
-  request.activations = llvm::StringSwitch<reference::ActivationRounding>(options.activations)
-                            .Case("int8", reference::ActivationRounding::Int8)
-                            .Case("bf16", reference::ActivationRounding::BF16)
-                            .Default(reference::ActivationRounding::F16);
-  request.continueFrom = exact.checkpoints;
-  INGOT_ASSIGN(reference::Response fromEven, reference::interpret(module, weights, request));
-  request.continuedParity = 1;
-  INGOT_ASSIGN(reference::Response fromOdd, reference::interpret(module, weights, request));
-
-  float floor = toleranceFloor(module);
   auto store = [&](const reference::Rows &rows) {
     return writer.addBlob(std::as_bytes(std::span(rows.values))).map([](const schema::Blob &blob) {
       return std::make_unique<schema::Blob>(blob);
     });
   };
-  for (auto [checkpoint, even, odd] :
-       llvm::zip_equal(exact.checkpoints, fromEven.checkpoints, fromOdd.checkpoints)) {
+  for (const reference::Checkpoint &checkpoint : exact.checkpoints) {
     auto &stored = test.checkpoints.emplace_back(std::make_unique<schema::ReferenceValuesT>());
     stored->name = checkpoint.name;
     INGOT_ASSIGN(stored->values, store(checkpoint.value));
-    INGOT_ASSIGN(stored->tolerance,
-                 toleranceFor(checkpoint.name, checkpoint.value, even.value, odd.value, floor));
   }
   INGOT_ASSIGN(test.logits, store(exact.logits));
-  INGOT_ASSIGN(test.tolerance,
-               toleranceFor("logits", exact.logits, fromEven.logits, fromOdd.logits, floor));
+  INGOT_TRY(setTolerances(test, module, weights, request, exact, options));
   return test;
 }
 

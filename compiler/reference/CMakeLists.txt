@@ -1,5 +1,6 @@
 # The arithmetic is apart from the MLIR code so that it is fully optimized.
-ingot_library(ingot_reference_math Attention.cpp CacheRounding.cpp DeltaNet.cpp Experts.cpp RowMath.cpp
+ingot_library(ingot_reference_math
+  Attention.cpp CacheRounding.cpp DeltaNet.cpp Experts.cpp KernelNoise.cpp RowMath.cpp
   LINK ingot_weights ingot_llvm)
 target_compile_options(ingot_reference_math PRIVATE -ffp-contract=off)
 

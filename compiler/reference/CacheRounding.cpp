@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 
 namespace ingot::reference {
 namespace {
@@ -44,11 +46,12 @@ void roundToF16(std::span<float> values) {
 }
 
 void roundToF16Precision(std::span<float> values) {
-  constexpr int precision = 11;
+  // An f32 has this many bits more. Ties go to even.
+  constexpr int dropped = 13;
   for (float &value : values) {
-    int exponent = 0;
-    float fraction = std::frexp(value, &exponent);
-    value = std::ldexp(std::nearbyint(std::ldexp(fraction, precision)), exponent - precision);
+    auto bits = std::bit_cast<uint32_t>(value);
+    bits += (1U << (dropped - 1)) - 1 + ((bits >> dropped) & 1);
+    value = std::isnan(value) ? value : std::bit_cast<float>(bits >> dropped << dropped);
   }
 }
 
@@ -57,9 +60,11 @@ void roundToBF16(std::span<float> values) {
     value = fromBF16(toBF16(value));
 }
 
+float largestFp8(Fp8Flavour flavour) { return flavour == Fp8Flavour::Ocp ? 448 : 240; }
+
 void roundToFp8(std::span<float> values, Fp8Flavour flavour) {
   constexpr int fractionBits = 3;
-  float largest = flavour == Fp8Flavour::Ocp ? 448 : 240;
+  float largest = largestFp8(flavour);
   int lowestExponent = flavour == Fp8Flavour::Ocp ? -6 : -7;
   for (float &value : values) {
     if (std::isnan(value))

@@ -12,6 +12,7 @@ void roundToBF16(std::span<float> values);
 
 /// The kind of E4M3 that a GPU has: OCP reaches 448, and FNUZ 240 with finer steps near zero.
 enum class Fp8Flavour { Ocp, Fnuz };
+float largestFp8(Fp8Flavour flavour);
 /// Saturates.
 void roundToFp8(std::span<float> values, Fp8Flavour flavour);
 

@@ -4,6 +4,7 @@
 #include "compiler/reference/DeltaNet.h"
 #include "compiler/reference/Elementwise.h"
 #include "compiler/reference/Experts.h"
+#include "compiler/reference/KernelNoise.h"
 #include "compiler/reference/RowMath.h"
 #include "support/Progress.h"
 
@@ -84,10 +85,20 @@ void roundTo(llm::CacheFormat format, Fp8Flavour flavour, std::span<float> value
   }
 }
 
+/// Whether all that `reader` does is to prepare the input of linear layers. In a small step, the
+/// kernel that computes a value also rounds it for them, before a checkpoint can replace it.
+bool isRoundedEarly(Operation *reader) {
+  if (isa<llm::LinearOp>(reader))
+    return true;
+  return isa<llm::RmsNormOp, llm::HadamardOp, llm::OutputRowsOp, llm::ReshapeOp>(reader) &&
+         llvm::all_of(reader->getUsers(), isRoundedEarly);
+}
+
 class Interpreter {
 public:
   Interpreter(const Weights &weights, const Request &request, uint64_t opCount)
-      : weights(weights), request(request), progress("computing the reference", opCount) {}
+      : weights(weights), request(request), imitation(request.imitation),
+        noise(imitation ? imitation->sample : 0), progress("computing the reference", opCount) {}
 
   Result<Response> run(func::FuncOp decoder) {
     define(decoder.getArgument(0), {});
@@ -99,11 +110,20 @@ public:
 private:
   Status runBlock(Block &block) {
     for (Operation &op : block.without_terminator()) {
+      swapForEarlyReader(op);
       INGOT_TRY(runOp(&op));
+      swapForEarlyReader(op);
       release(op.getOperands());
       progress.advance();
     }
     return {};
+  }
+
+  /// Puts a value as it was before its checkpoint in the place of what replaced it, or back.
+  void swapForEarlyReader(Operation &op) {
+    auto input = op.getNumOperands() > 0 ? live.find(op.getOperand(0)) : live.end();
+    if (input != live.end() && input->second.replaced && isRoundedEarly(&op))
+      std::swap(input->second.datum, *input->second.replaced);
   }
 
   Status runOp(Operation *op) {
@@ -127,8 +147,11 @@ private:
         .Case([&](llm::CheckpointOp op) {
           size_t index = response.checkpoints.size();
           response.checkpoints.push_back({op.getName().str(), get<Rows>(op.getInput())});
-          if (index < request.continueFrom.size() && index % 2 == request.continuedParity)
-            live[op.getInput()].datum = request.continueFrom[index].value;
+          if (LiveValue &value = live[op.getInput()]; imitation) {
+            Datum own = std::exchange(value.datum, imitation->exact->checkpoints[index].value);
+            if (!value.replaced)
+              value.replaced = std::move(own);
+          }
           return Status();
         })
         .Case([&](llm::FusionOp op) { return runFusion(op); })
@@ -190,14 +213,17 @@ private:
     return result;
   }
 
-  Rows multiply(Rows input, const Tensor &matrix) const {
-    if (request.activations == ActivationRounding::Int8 && isQuantized(matrix.type))
-      roundToQ8(input.values);
-    else if (request.activations == ActivationRounding::BF16)
-      roundToBF16(input.values);
-    else if (request.activations != ActivationRounding::None)
-      roundToF16Precision(input.values);
-    return linear(input, matrix);
+  Rows multiply(Rows input, const Tensor &matrix) {
+    if (!imitation)
+      return linear(input, matrix);
+    if (imitation->activations == ActivationRounding::Int8 && isQuantized(matrix.type)) {
+      noise.round(input.values, roundToQ8);
+      return linear(input, matrix);
+    }
+    auto narrow =
+        imitation->activations == ActivationRounding::BF16 ? roundToBF16 : roundToF16Precision;
+    noise.round(input.values, narrow);
+    return linear(input, matrix, narrow);
   }
 
   Datum evaluate(llm::LinearOp op) {
@@ -223,7 +249,12 @@ private:
     if (op.getScales())
       routing.scales = getVector(op.getScales());
     const Rows &input = get<Rows>(op.getInput()), &routed = get<Rows>(op.getRouterInput());
-    Rows mixed = mixExperts(input, linear(routed, get<Tensor>(op.getRouter())), routing, runExpert);
+    Rows logits = linear(routed, get<Tensor>(op.getRouter()));
+    if (imitation)
+      swapNearTies(logits, imitation->exact->routerLogits[response.routerLogits.size()],
+                   routing.choices);
+    response.routerLogits.push_back(logits);
+    Rows mixed = mixExperts(input, logits, routing, runExpert);
     if (op.hasShared()) {
       auto [router, gate, up, down] = op.getSharedExpert();
       addSharedExpert(mixed,
@@ -295,10 +326,39 @@ private:
   Datum evaluate(llm::AppendOp op) {
     Cache cache = {get<Rows>(op.getKeys()), get<Rows>(op.getValues())};
     if (request.roundCache) {
-      roundTo(op.getType().getK(), request.fp8Flavour, cache.keys.values);
-      roundTo(op.getType().getV(), request.fp8Flavour, cache.values.values);
+      roundCache(op.getType().getK(), cache.keys);
+      roundCache(op.getType().getV(), cache.values);
     }
     return cache;
+  }
+
+  void roundCache(llm::CacheFormat format, Rows &rows) {
+    Rounding rounding = std::bind_front(roundTo, format, request.fp8Flavour);
+    if (!imitation)
+      return rounding(rows.values);
+    // Several times what the linear layers' errors amount to in a step of a 5-bit format. Finer
+    // formats change levels so often that every sample shows it.
+    float reach = imitation->activations == ActivationRounding::F16 ? 1.0F / 128 : 1.0F / 32;
+    // The margin makes a whole step of this.
+    noise.roundCache(rows.values, rounding, reach, 1 / imitation->margin);
+  }
+
+  static Rounding operandRounding(llm::CacheFormat format) {
+    return format == llm::CacheFormat::BF16 ? roundToBF16 : roundToF16Precision;
+  }
+
+  Rounding queryRounding(llm::CacheType cache) const {
+    if (!imitation->byteScores)
+      return operandRounding(cache.getK());
+    return [this, cache](std::span<float> queries) {
+      if (cache.getK() == llm::CacheFormat::FP8)
+        return roundHeads(queries, cache.getDim(), largestFp8(request.fp8Flavour),
+                          std::bind_front(roundTo, cache.getK(), request.fp8Flavour));
+      roundHeads(queries, cache.getDim(), INT8_MAX, [](std::span<float> head) {
+        for (float &value : head)
+          value = std::nearbyint(value);
+      });
+    };
   }
 
   /// With nothing cached before the step, both kinds of query positions are the rows' indices.
@@ -324,7 +384,15 @@ private:
           llm::hiddenBias(cast<FloatType>(bias.getType().getElementType())).convertToDouble();
     }
     const Cache &cache = get<Cache>(op.getCache());
-    return attend(attention, get<Rows>(op.getQueries()), cache.keys, cache.values);
+    Rows queries = get<Rows>(op.getQueries());
+    auto formats = cast<llm::CacheType>(op.getCache().getType());
+    if (imitation)
+      noise.round(queries.values, queryRounding(formats));
+    Rows result = attend(attention, queries, cache.keys, cache.values);
+    // This stands for the rounding of the probabilities.
+    if (imitation)
+      noise.round(result.values, operandRounding(formats.getV()));
+    return result;
   }
 
   template <class T>
@@ -348,10 +416,14 @@ private:
   struct LiveValue {
     Datum datum;
     unsigned usesLeft = 0;
+    /// What this run computed, if a checkpoint has replaced it.
+    std::optional<Datum> replaced;
   };
 
   const Weights &weights;
   const Request &request;
+  const std::optional<Imitation> &imitation;
+  KernelNoise noise;
   Progress progress;
   DenseMap<Value, LiveValue> live;
   Response response;

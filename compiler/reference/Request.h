@@ -4,6 +4,7 @@
 #include "compiler/reference/CacheRounding.h"
 #include "compiler/reference/Rows.h"
 
+#include <optional>
 #include <string>
 
 namespace ingot::reference {
@@ -19,7 +20,30 @@ struct Checkpoint {
   Rows value;
 };
 
-enum class ActivationRounding { None, Int8, F16, BF16 };
+struct Response {
+  /// Of every position from `firstOutput` on.
+  Rows logits;
+  /// In the order of the `llm.checkpoint` ops.
+  std::vector<Checkpoint> checkpoints;
+  /// In the order of the `llm.experts` ops.
+  std::vector<Rows> routerLogits;
+};
+
+enum class ActivationRounding { Int8, F16, BF16 };
+
+/// Makes a run err as right kernels do under `ingot verify`.
+struct Imitation {
+  /// A run of the same request without this. Its checkpoints replace this run's once those are
+  /// recorded.
+  const Response *exact;
+  /// Float weights take F16 for Int8.
+  ActivationRounding activations;
+  bool byteScores;
+  /// Each number gives other errors.
+  uint32_t sample;
+  /// The caller multiplies the errors that result by this.
+  float margin;
+};
 
 /// One whole sequence, read in one step.
 struct Request {
@@ -28,21 +52,9 @@ struct Request {
   /// Rounds keys and values to each cache's formats. Otherwise they stay f32.
   bool roundCache = false;
   Fp8Flavour fp8Flavour = Fp8Flavour::Ocp;
-  /// Rounds the inputs of linear layers. Float weights take F16 for Int8.
-  ActivationRounding activations = ActivationRounding::None;
   /// The first position whose logits are wanted.
   int64_t firstOutput = 0;
-  /// Another run's checkpoints. Every other one, from `continuedParity` on, replaces this run's
-  /// once that is recorded, so that an error carries over into one more layer at most.
-  std::span<const Checkpoint> continueFrom;
-  size_t continuedParity = 0;
-};
-
-struct Response {
-  /// Of every position from `firstOutput` on.
-  Rows logits;
-  /// In the order of the `llm.checkpoint` ops.
-  std::vector<Checkpoint> checkpoints;
+  std::optional<Imitation> imitation;
 };
 
 } // namespace ingot::reference

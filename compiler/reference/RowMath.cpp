@@ -30,7 +30,7 @@ Rows embed(const Tensor &table, std::span<const int32_t> tokens) {
   return result;
 }
 
-Rows linear(const Rows &input, const Tensor &matrix) {
+Rows linear(const Rows &input, const Tensor &matrix, void (*roundWeights)(std::span<float>)) {
   // A thread takes a run of outputs, so that threads seldom write to one cache line.
   constexpr int64_t runLength = 64;
   Rows result(input.count, matrix.rows());
@@ -38,6 +38,8 @@ Rows linear(const Rows &input, const Tensor &matrix) {
     int64_t end = std::min((run + 1) * runLength, result.width);
     for (int64_t output = run * runLength; output < end; ++output) {
       std::vector<float> weights = matrix.decodeRow(output);
+      if (roundWeights)
+        roundWeights(weights);
       for (int64_t row = 0; row < input.count; ++row)
         result[row][output] = dot(weights, input[row]);
     }

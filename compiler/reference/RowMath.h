@@ -9,7 +9,9 @@ namespace ingot::reference {
 float dot(std::span<const float> left, std::span<const float> right);
 
 Rows embed(const Tensor &table, std::span<const int32_t> tokens);
-Rows linear(const Rows &input, const Tensor &matrix);
+/// `roundWeights`, if given, rounds each row of the matrix.
+Rows linear(const Rows &input, const Tensor &matrix,
+            void (*roundWeights)(std::span<float>) = nullptr);
 
 struct Norm {
   /// Each run of this many elements is normalized by itself.
