@@ -1,5 +1,7 @@
 #include "runtime/engine/DeviceMemory.h"
 
+#include "runtime/engine/HostMemory.h"
+
 #include <algorithm>
 
 namespace ingot {
@@ -77,8 +79,10 @@ tl::unexpected<Error> refuse(const driver::DeviceInfo &device, const MemoryPlan 
 Result<DeviceMemory> DeviceMemory::allocate(driver::Device &device, const DecoderProgram &program,
                                             const Capacity &capacity) {
   INGOT_ASSIGN(uint64_t freeBytes, device.freeMemoryBytes());
-  // Pools that may shrink leave room for the driver's rounding and for graphs.
-  uint64_t budget = freeBytes - std::min(freeBytes / 16, uint64_t{512} << 20);
+  const driver::DeviceInfo &info = device.info();
+  bool borrows = info.integrated && !isCarveOut(info.memoryBytes);
+  INGOT_ASSIGN(uint64_t budget, planBudget(program, capacity, info, freeBytes,
+                                           borrows ? availableHostBytes() : std::nullopt));
   INGOT_ASSIGN(MemoryPlan plan, planMemoryWithin(program, capacity, budget));
   if (plan.totalBytes() > freeBytes)
     return refuse(device.info(), plan, capacity, freeBytes, "");

@@ -144,29 +144,66 @@ Result<MemoryPlan> planMemory(const DecoderProgram &program, const Capacity &cap
   return plan;
 }
 
+int64_t snapshotsBeside(const schema::DecoderT &decoder, const Capacity &capacity,
+                        const std::vector<int64_t> &poolPages) {
+  if (poolPages == capacity.poolPages || decoder.state_bytes == 0)
+    return capacity.snapshots;
+  // The sizes are the whole model's, so that every GPU of a split has at least the count that goes
+  // with the pages common to all.
+  uint64_t poolBytes = 0;
+  for (size_t group = 0; group < poolPages.size(); ++group)
+    poolBytes += poolPages[group] * decoder.cache_groups[group]->page_bytes;
+  // One where a prompt ends, and one where it parts from another.
+  constexpr int64_t least = 2;
+  return std::min(capacity.snapshots,
+                  std::max<int64_t>(poolBytes / 4 / decoder.state_bytes, least));
+}
+
+/// Every pool is cut to the same number of tokens, which leaves a small windowed pool whole.
+static Result<MemoryPlan> planForTokens(const DecoderProgram &program, const Capacity &capacity,
+                                        int64_t tokens) {
+  Capacity smaller = capacity;
+  for (size_t group = 0; group < capacity.leastPoolPages.size(); ++group) {
+    int64_t pages = tokens / program.decoder->cache_groups[group]->page_tokens;
+    pages = std::max(pages, capacity.leastPoolPages[group]);
+    smaller.poolPages[group] = std::min(pages, capacity.poolPages[group]);
+  }
+  smaller.snapshots = snapshotsBeside(*program.decoder, capacity, smaller.poolPages);
+  return planMemory(program, smaller);
+}
+
 Result<MemoryPlan> planMemoryWithin(const DecoderProgram &program, const Capacity &capacity,
                                     uint64_t budgetBytes) {
   INGOT_ASSIGN(MemoryPlan plan, planMemory(program, capacity));
   if (plan.totalBytes() <= budgetBytes || capacity.leastPoolPages.empty())
     return plan;
 
-  // Every pool is cut to the same number of tokens, which leaves a small windowed pool whole.
-  auto planForTokens = [&](int64_t tokens) {
-    Capacity smaller = capacity;
-    for (size_t group = 0; group < smaller.poolPages.size(); ++group) {
-      int64_t pages = tokens / program.decoder->cache_groups[group]->page_tokens;
-      pages = std::max(pages, capacity.leastPoolPages[group]);
-      smaller.poolPages[group] = std::min(pages, capacity.poolPages[group]);
-    }
-    return planMemory(program, smaller);
-  };
   int64_t tokens = 0;
   for (int64_t stride = int64_t{1} << 40; stride > 0; stride /= 2) {
-    INGOT_ASSIGN(plan, planForTokens(tokens + stride));
+    INGOT_ASSIGN(plan, planForTokens(program, capacity, tokens + stride));
     if (plan.totalBytes() <= budgetBytes)
       tokens += stride;
   }
-  return planForTokens(tokens);
+  return planForTokens(program, capacity, tokens);
+}
+
+Result<uint64_t> planBudget(const DecoderProgram &program, const Capacity &capacity,
+                            const driver::DeviceInfo &device, uint64_t freeBytes,
+                            std::optional<uint64_t> hostBytes) {
+  INGOT_ASSIGN(MemoryPlan least, planForTokens(program, capacity, 0));
+  auto halfOfSpare = [&](uint64_t bytes) {
+    return (bytes - std::min(bytes, least.totalBytes())) / 2;
+  };
+  // For its rounding, and for graphs.
+  uint64_t forDriver = std::min(freeBytes / 16, uint64_t{512} << 20);
+  // An integrated GPU's free memory is already without the desktop's share. A model that barely
+  // fits its card goes halves with the desktop, or its cache would be too small to be of use.
+  uint64_t forDesktop =
+      device.integrated
+          ? 0
+          : std::min({device.memoryBytes / 8, uint64_t{4} << 30, halfOfSpare(freeBytes)});
+  uint64_t budget = freeBytes - std::max(forDriver, forDesktop);
+  return hostBytes ? std::min(budget, least.totalBytes() + halfOfSpare(*hostBytes)) : budget;
 }
 
 } // namespace ingot

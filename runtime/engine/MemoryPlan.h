@@ -1,6 +1,7 @@
 // Works out how much device memory a decoder needs, before any is allocated.
 #pragma once
 
+#include "runtime/driver/DeviceInfo.h"
 #include "runtime/engine/DecoderProgram.h"
 #include "support/Bytes.h"
 
@@ -20,6 +21,10 @@ struct Capacity {
   /// Copies of a recurrent state that the prefix cache may keep.
   int64_t snapshots = 0;
 };
+
+/// How many of the capacity's snapshots there are beside pools of this size. They shrink too.
+int64_t snapshotsBeside(const schema::DecoderT &decoder, const Capacity &capacity,
+                        const std::vector<int64_t> &poolPages);
 
 /// The size in bytes of each allocation.
 struct MemoryPlan {
@@ -56,5 +61,11 @@ Result<MemoryPlan> planMemory(const DecoderProgram &program, const Capacity &cap
 /// The plan with the largest pools that fit in `budgetBytes`, or else with the least pools.
 Result<MemoryPlan> planMemoryWithin(const DecoderProgram &program, const Capacity &capacity,
                                     uint64_t budgetBytes);
+
+/// How much of a device's free memory a plan whose pools may shrink should take. `hostBytes` is the
+/// host's available memory, if the device borrows it.
+Result<uint64_t> planBudget(const DecoderProgram &program, const Capacity &capacity,
+                            const driver::DeviceInfo &device, uint64_t freeBytes,
+                            std::optional<uint64_t> hostBytes);
 
 } // namespace ingot

@@ -16,6 +16,18 @@ struct PoolMetrics {
   int64_t pagesCached = 0;
 };
 
+/// What was allocated on one GPU.
+struct MemoryTaken {
+  int device = 0;
+  uint64_t deviceBytes = 0;
+  /// With all that an image encoder takes.
+  uint64_t weightBytes = 0;
+  uint64_t poolBytes = 0;
+  /// The recurrent states and their snapshots.
+  uint64_t stateBytes = 0;
+  uint64_t workingBytes = 0;
+};
+
 struct Metrics {
   int64_t runningRequests = 0;
   /// With those that were preempted.

@@ -71,6 +71,21 @@ public:
 
   int64_t longestSequence() const override { return limits.longestSequence; }
 
+  std::vector<MemoryTaken> memoryTaken() const override {
+    std::vector<MemoryTaken> taken;
+    for (const auto &rank : engine.ranks()) {
+      const MemoryPlan &plan = rank->memory().plan;
+      uint64_t imageBytes = taken.empty() ? ImageRows::memoryBytes(rank->program()).value_or(0) : 0;
+      taken.push_back({.device = rank->device().info().index,
+                       .deviceBytes = rank->device().info().memoryBytes,
+                       .weightBytes = plan.weightBytes() + imageBytes,
+                       .poolBytes = plan.cacheBytes() - plan.states,
+                       .stateBytes = plan.states,
+                       .workingBytes = plan.workingBytes()});
+    }
+    return taken;
+  }
+
 private:
   std::optional<Refusal> refuse(int64_t count) const {
     if (deviceFault)

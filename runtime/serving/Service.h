@@ -52,6 +52,8 @@ public:
   virtual Metrics metrics() const = 0;
   /// The most tokens of a prompt and its reply: the context, or what the pool holds if less.
   virtual int64_t longestSequence() const = 0;
+  /// For each GPU of this process.
+  virtual std::vector<MemoryTaken> memoryTaken() const = 0;
 };
 
 } // namespace ingot::serving

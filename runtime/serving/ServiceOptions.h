@@ -14,7 +14,8 @@ struct ServiceOptions {
   int64_t stepTokens = 512;
   /// The longest run of tokens that a mask may forbid to cut, if that is more than `stepTokens`.
   int64_t uncutTokens = 2048;
-  /// The tokens that each pool holds (--kv-tokens). By default, what fits in free memory.
+  /// The tokens that each pool holds (--kv-tokens). By default, a context for each sequence and
+  /// some for the prefix cache, or less if memory is short.
   std::optional<int64_t> poolTokens;
   /// The most requests that may be unfinished beyond `sequences`.
   int64_t queueLimit = 1024;

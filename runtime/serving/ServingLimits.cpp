@@ -26,10 +26,16 @@ void sizePools(ServingLimits &limits, const ServiceOptions &options) {
   const schema::DecoderT &decoder = *limits.decoder;
   std::vector<int64_t> decoding = pagesNeeded(decoder, decoder.context_length, 1);
   std::vector<int64_t> reading = pagesNeeded(decoder, decoder.context_length, limits.chunkTokens);
+  // A whole context for every slot, and a quarter as many again for the prefix cache.
+  int64_t contexts = options.sequences + (options.sequences + 3) / 4;
   for (size_t index = 0; index < decoder.cache_groups.size(); ++index) {
     const schema::CacheGroupT &group = *decoder.cache_groups[index];
-    int64_t tokens = std::min(options.poolTokens.value_or(mostPoolTokens), int64_t{1} << 60);
-    int64_t pages = batch::pagesPerSequence(tokens, group.page_tokens);
+    auto pagesFor = [&](int64_t tokens) {
+      return batch::pagesPerSequence(tokens, group.page_tokens);
+    };
+    int64_t pages = options.poolTokens ? pagesFor(std::min(*options.poolTokens, int64_t{1} << 60))
+                                       : std::min(contexts * pagesFor(decoder.context_length),
+                                                  pagesFor(mostPoolTokens));
     // Every slot's window, as much again for the prefix cache, and one prompt's chunk.
     if (group.keep_last)
       pages = std::min(pages, 2 * options.sequences * decoding[index] + reading[index]);
@@ -93,6 +99,7 @@ Result<ServingLimits> ServingLimits::plan(const DecoderProgram &program,
 
 void ServingLimits::setPools(std::span<const int64_t> poolPages) {
   scheduler.poolPages.assign(poolPages.begin(), poolPages.end());
+  scheduler.snapshots = snapshotsBeside(*decoder, capacity, scheduler.poolPages);
   longestSequence = decoder->context_length;
   std::vector<int64_t> needed = pagesNeeded(*decoder, longestSequence, chunkTokens);
   for (size_t group = 0; group < needed.size(); ++group)

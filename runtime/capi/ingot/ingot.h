@@ -69,7 +69,7 @@ typedef struct ingot_load_options {
   int64_t sequences;
   /// The most prompt tokens in a step (-ub).
   int64_t step_tokens;
-  /// The size of the KV cache (--kv-tokens). 0 takes the device's free memory.
+  /// The size of the KV cache (--kv-tokens). 0 sizes it from `sequences` and the context.
   int64_t kv_tokens;
   /// The most requests that may wait beyond `sequences`.
   int64_t queue_limit;
