@@ -1,27 +1,9 @@
 #include "runtime/image/ImagePrompt.h"
 
+#include "runtime/scheduler/ContentKey.h"
 #include "runtime/text/TextSteps.h"
 
-#include <xxhash.h>
-
-#include <random>
-
 namespace ingot {
-
-/// The prefix cache trusts this hash. Its secret keeps one client from crafting an image that
-/// collides with another's.
-static std::array<uint64_t, 2> contentKeyOf(const Image &image) {
-  static const auto secret = [] {
-    std::array<uint32_t, 48> words;
-    static_assert(sizeof(words) >= XXH3_SECRET_SIZE_MIN);
-    std::random_device random;
-    std::ranges::generate(words, std::ref(random));
-    return words;
-  }();
-  XXH128_hash_t hash = XXH3_128bits_withSecret(image.pixels.data(), image.pixels.size(),
-                                               secret.data(), sizeof(secret));
-  return {hash.low64, hash.high64};
-}
 
 size_t countMarkers(std::string_view text, const schema::ImageEncoderT &encoder) {
   size_t count = 0;
@@ -72,7 +54,7 @@ Result<std::vector<Span>> bindImages(std::span<uint32_t> tokens, std::span<const
                 spans.size(), images.size(), encoder.placeholder, encoder.tokens);
   for (size_t index = 0; index < spans.size(); ++index) {
     spans[index].image = &images[index];
-    spans[index].contentKey = contentKeyOf(images[index]);
+    spans[index].contentKey = contentKeyOf(std::as_bytes(std::span(images[index].pixels)));
   }
   return spans;
 }

@@ -5,6 +5,12 @@
 
 namespace ingot {
 
+template <size_t Count>
+static void appendWords(PrefixKey &key, const std::array<uint64_t, Count> &facts) {
+  auto words = std::bit_cast<std::array<uint32_t, 2 * Count>>(facts);
+  key.insert(key.end(), words.begin(), words.end());
+}
+
 PrefixSharing::PrefixSharing(const schema::DecoderT &decoder, KvCache &cache, int64_t slots,
                              int64_t snapshots, bool promptsOnly)
     : decoder(decoder), cache(cache), prefixes(cache, snapshots),
@@ -21,21 +27,24 @@ PrefixKey PrefixSharing::keyOf(const Sequence &sequence, int64_t index, int64_t 
 
   // The count keeps tokens from being taken for the words of a span.
   PrefixKey key = {static_cast<uint32_t>(covered - begin)};
+  // Every later node descends from this one, so each scope has a tree of its own.
+  if (index == 0)
+    appendWords(key, *sequence.cacheScope);
   key.insert(key.end(), sequence.tokens.begin() + begin, sequence.tokens.begin() + covered);
   std::span<const Span> spans = sequence.planner.spans();
   for (auto span = std::ranges::lower_bound(spans, begin, {}, &Span::begin);
        span != spans.end() && span->begin < covered; ++span) {
     // An image counts by its content. Its address may later be another's.
-    auto facts = std::to_array<uint64_t>({static_cast<uint64_t>(span->begin),
-                                          static_cast<uint64_t>(span->end), span->contentKey[0],
-                                          span->contentKey[1]});
-    auto words = std::bit_cast<std::array<uint32_t, sizeof(facts) / sizeof(uint32_t)>>(facts);
-    key.insert(key.end(), words.begin(), words.end());
+    appendWords(key,
+                std::array{static_cast<uint64_t>(span->begin), static_cast<uint64_t>(span->end)});
+    appendWords(key, span->contentKey);
   }
   return key;
 }
 
 int64_t PrefixSharing::sharedLimit(const Sequence &sequence, int64_t length) const {
+  if (!sequence.cacheScope)
+    return 0;
   return (promptsOnly ? std::min(length, sequence.planner.promptTokens()) : length) / pageTokens;
 }
 
@@ -101,7 +110,7 @@ void PrefixSharing::attach(Sequence &sequence, const PrefixHit &hit) {
   PrefixCache::hold(sequence.lastNode);
   cache.share(*sequence.slot, hit.tokens,
               [&](int32_t group, int64_t index) { return hit.nodes[index]->pages[group]; });
-  if (decoder.state_bytes == 0)
+  if (decoder.state_bytes == 0 || !sequence.cacheScope)
     return;
   planSnapshots(sequence, hit);
   if (sequence.lastNode)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/kv_cache/PrefixCache.h"
+#include "runtime/scheduler/ContentKey.h"
 #include "runtime/scheduler/StepPlanner.h"
 
 namespace ingot {
@@ -13,6 +14,8 @@ struct Sequence {
   StepPlanner planner;
   /// The first position whose logits are still wanted. Those of every later one are, too.
   int64_t firstWanted = 0;
+  /// It shares pages and snapshots only with sequences of the same scope; without one, with none.
+  std::optional<ContentKey> cacheScope = ContentKey();
 
   // The scheduler sets the rest.
   /// The tokens that the prefix cache supplied when the sequence first ran.

@@ -52,6 +52,7 @@ Job::Job(Request given, StepPlanner checked, const ServingLimits &limits)
       maxTokens(
           std::min(request.maxTokens.value_or(INT64_MAX), limits.longestSequence - length())) {
   firstWanted = request.scoresPrompt ? 0 : length() - 1;
+  cacheScope = request.cacheScope;
 }
 
 const Sampler *Job::samplerForDevice() const {

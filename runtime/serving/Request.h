@@ -3,6 +3,7 @@
 
 #include "runtime/image/Image.h"
 #include "runtime/sampling/SamplingOptions.h"
+#include "runtime/scheduler/ContentKey.h"
 #include "runtime/scheduler/Span.h"
 
 #include <functional>
@@ -79,6 +80,9 @@ struct Request {
   /// Reports the prompt's tokens too, before the reply's. Such a prompt takes no cached prefix.
   bool scoresPrompt = false;
   bool wantsLogits = false;
+  /// Only requests of one scope share cached prefixes. With none, a request takes nothing from the
+  /// cache and leaves nothing in it.
+  std::optional<ContentKey> cacheScope = ContentKey();
 
   /// Returns whether to go on; false ends the request at this token, as a stop string does.
   std::function<bool(const TokenEvent &)> onToken;
