@@ -55,6 +55,7 @@ public:
 
   /// States past the limit are not stored, and `finish` fails.
   bool isTooLarge() const;
+  size_t memoryBytes() const { return nodes.capacity() * sizeof(Node); }
   State start() const { return first; }
   const Node &operator[](State state) const { return nodes[state]; }
 

@@ -22,6 +22,12 @@ Matcher::Matcher(std::shared_ptr<const Grammar> grammar) : grammar(std::move(gra
 
 bool Matcher::isExhausted() const { return work > maxWork || frames.size() > maxFrames; }
 
+size_t Matcher::memoryBytes() const {
+  // With its node in the map.
+  constexpr size_t frameBytes = 80;
+  return rememberedBytes + frames.size() * frameBytes;
+}
+
 void Matcher::restart(const Position &position) {
   positions.clear();
   positionIds.clear();

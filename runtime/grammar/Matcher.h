@@ -24,6 +24,8 @@ public:
   bool isComplete() const { return positions[current].isComplete; }
   /// Whether the work between two advances has passed its limit. Nothing is allowed from then on.
   bool isExhausted() const;
+  /// About the memory of what it remembers.
+  size_t memoryBytes() const;
 
 private:
   /// A repeat that is under way.

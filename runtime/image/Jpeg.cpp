@@ -6,6 +6,7 @@
 #include <csetjmp>
 #include <cstdio>
 #include <jpeglib.h>
+#include <span>
 // It needs jpeglib.h before it.
 #include <jerror.h>
 
@@ -44,18 +45,35 @@ public:
   JpegReader &operator=(const JpegReader &) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&jpeg); }
 
-  Result<StoredRaster> read() {
+  Result<RasterSize> measure() {
     bool hasHeader = survives(&JpegReader::readHeader);
     // This comes first, since libjpeg's own limit is an error too.
     INGOT_TRY(checkSize(jpeg.image_width, jpeg.image_height));
-    if (hasHeader && survives(&JpegReader::readPixels))
+    if (!hasHeader)
+      return damaged();
+    RasterSize size{jpeg.image_width, jpeg.image_height};
+    size.rasterBytes = size.width * size.height * Raster::channels;
+    // With several scans, libjpeg keeps every coefficient until the last.
+    if (jpeg_has_multiple_scans(&jpeg))
+      for (const jpeg_component_info &part : std::span(jpeg.comp_info, jpeg.num_components))
+        size.decoderBytes += sizeof(JBLOCK) * part.width_in_blocks * part.height_in_blocks;
+    return size;
+  }
+
+  Result<StoredRaster> read() {
+    INGOT_TRY(measure());
+    if (survives(&JpegReader::readPixels))
       return std::move(raster);
     if (jpeg.input_scan_number > maxScans)
       return fail("the JPEG file has more scans than the limit of {}", maxScans);
-    return fail("the JPEG file is damaged, or of a rare kind: {}", complaint.data());
+    return damaged();
   }
 
 private:
+  tl::unexpected<Error> damaged() const {
+    return fail("the JPEG file is damaged, or of a rare kind: {}", complaint.data());
+  }
+
   bool survives(void (JpegReader::*step)()) {
     if (setjmp(escape))
       return false;
@@ -136,6 +154,8 @@ private:
 };
 
 } // namespace
+
+Result<RasterSize> measureJpeg(std::string_view file) { return JpegReader(file).measure(); }
 
 Result<StoredRaster> decodeJpeg(std::string_view file) { return JpegReader(file).read(); }
 

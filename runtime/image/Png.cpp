@@ -18,13 +18,18 @@ public:
   PngReader &operator=(const PngReader &) = delete;
   ~PngReader() { png_destroy_read_struct(&png, &info, nullptr); }
 
-  /// The pixels have four bytes each, alpha last.
-  Result<StoredRaster> read() {
+  Result<RasterSize> measure() {
     if (!info)
       return fail("there is no memory to decode a PNG file");
     if (!survives(&PngReader::readHeader))
       return damaged();
     INGOT_TRY(checkSize(raster.width, raster.height));
+    return RasterSize{raster.width, raster.height, raster.width * raster.height * rgbaBytes};
+  }
+
+  /// The pixels have four bytes each, alpha last.
+  Result<StoredRaster> read() {
+    INGOT_TRY(measure());
     if (!survives(&PngReader::readPixels))
       return damaged();
     return std::move(raster);
@@ -110,6 +115,8 @@ void layOnWhite(Raster &raster) {
 }
 
 } // namespace
+
+Result<RasterSize> measurePng(std::string_view file) { return PngReader(file).measure(); }
 
 Result<StoredRaster> decodePng(std::string_view file) {
   INGOT_ASSIGN(StoredRaster raster, PngReader(file).read());

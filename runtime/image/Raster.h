@@ -35,6 +35,18 @@ inline Status checkSize(int64_t width, int64_t height) {
               height, maxPixels, maxSide);
 }
 
+/// What a file's header says.
+struct RasterSize {
+  int64_t width = 0;
+  int64_t height = 0;
+  /// The memory of the decoded raster, and what else the decoder takes meanwhile.
+  int64_t rasterBytes = 0;
+  int64_t decoderBytes = 0;
+};
+
+Result<RasterSize> measurePng(std::string_view file);
+Result<RasterSize> measureJpeg(std::string_view file);
+
 /// Both check the size before they allocate for it.
 Result<StoredRaster> decodePng(std::string_view file);
 Result<StoredRaster> decodeJpeg(std::string_view file);
