@@ -2,7 +2,9 @@
 
 #include "artifact/Pooling.h"
 #include "runtime/cli/Flags.h"
+#include "runtime/server/Authority.h"
 
+#include <cstdlib>
 #include <set>
 #include <sstream>
 
@@ -148,6 +150,54 @@ CLI::App *addRun(CLI::App &app, RunOptions &options) {
   return &command;
 }
 
+/// An empty key, as from a shell variable that is not set, must not open the server to all.
+Status addKey(server::AccessOptions &access, const std::string &key) {
+  if (key.empty() || !std::ranges::all_of(key, [](char byte) { return byte > ' ' && byte <= '~'; }))
+    return fail("a key is visible ASCII characters, at least one");
+  access.keys.push_back(key);
+  return {};
+}
+
+/// Adds an option that may repeat, and whose value is a list with commas.
+void addNames(CLI::App &command, const std::string &flag, const std::string &help,
+              std::vector<std::string> &names, bool (*isValid)(const std::string &),
+              const char *expected) {
+  command.add_option(flag)->description(help)->type_name("A,B")->take_all()->each(
+      [&names, isValid, expected](const std::string &text) {
+        for (std::string name : CLI::detail::split(text, ',')) {
+          CLI::detail::trim(name);
+          if (name != "*" && !isValid(name))
+            throw CLI::ValidationError(fmt::format("'{}' is neither * nor {}", name, expected));
+          names.push_back(std::move(name));
+        }
+      });
+}
+
+void addAccessOptions(CLI::App &command, server::AccessOptions &access) {
+  command.add_option("--api-key")
+      ->description("A key that clients must send; repeatable (default: $INGOT_API_KEY)")
+      ->type_name("KEY")
+      ->take_all()
+      ->each([&access](const std::string &key) {
+        if (Status status = addKey(access, key); !status)
+          throw CLI::ValidationError(status.error().message);
+      });
+  addNames(
+      command, "--cors-origins", "Other sites whose pages may use the server", access.origins,
+      [](const std::string &name) {
+        return name == "null" || server::Origin::parse(name).has_value();
+      },
+      "an origin such as https://example.com");
+  addNames(
+      command, "--allow-host", "Other names by which clients may call a server that has no key",
+      access.hosts,
+      [](const std::string &name) { return server::Authority::parse(name).has_value(); },
+      "a host's name such as example.com");
+  command.add_flag(
+      "--share-prefixes", access.sharesPrefixes,
+      "Share cached prefixes among all clients, who can then confirm each other's prompts");
+}
+
 CLI::App *addServe(CLI::App &app, ServeOptions &options) {
   CLI::App &command = *app.add_subcommand("serve", "Serve OpenAI's API");
   addModelOptions(command, options);
@@ -155,14 +205,7 @@ CLI::App *addServe(CLI::App &app, ServeOptions &options) {
             [&options](const std::string &text) { options.host = text; });
   addNumber<uint16_t>(command, "--port", options.port, 0, UINT16_MAX,
                       "Default 8080; 0 takes a free one");
-  // An empty key, as from a shell variable that is not set, must not open the server to all.
-  addText(command, "--api-key", "KEY", options.apiKey, "The key that clients must send")
-      ->envname("INGOT_API_KEY")
-      ->check([](const std::string &key) {
-        bool isPlain =
-            std::ranges::all_of(key, [](char byte) { return byte > ' ' && byte <= '~'; });
-        return isPlain && !key.empty() ? "" : "a key is visible ASCII characters, at least one";
-      });
+  addAccessOptions(command, options.access);
   addText(command, "-a,--alias", "NAME", options.alias, "The model's name (default: the file's)");
   addText(command, "--chat-template,--chat-template-file", "FILE", options.chatTemplateFile,
           "A Jinja template to use in place of the model's");
@@ -172,9 +215,11 @@ CLI::App *addServe(CLI::App &app, ServeOptions &options) {
                      "Most sequences in one step (-np; default 16)");
   addStepTokens(command, service.stepTokens);
   addNumber<int64_t>(command, "--kv-tokens", service.poolTokens, 1, int64_t{1} << 40,
-                     "Tokens that each KV pool holds (default: what fits)");
+                     "Tokens that each KV pool holds (default: from -np and the context)");
   addNumber<int64_t>(command, "--max-queue", service.queueLimit, 0, maxCount,
                      "Most sequences that may wait (default 1024)");
+  addNumber<size_t>(command, "--request-memory", options.requestMebibytes, 1, maxCount,
+                    "MiB of host memory for bodies, images and pending replies (default 512)");
   command.add_flag("--deterministic", service.deterministic,
                    "Make each reply independent of all other requests, bit for bit");
   addSamplingChoices(command, options.sampling, wholeDistribution());
@@ -310,6 +355,11 @@ Result<CommandLine> parseCommandLine(std::span<char *> arguments) {
   if (app.get_subcommands().empty())
     return CommandLine{.text = app.help()};
   line.command = app.get_subcommands().front()->get_name();
+  // CLI11 would take an empty variable for one that is not set.
+  if (const char *key = std::getenv("INGOT_API_KEY");
+      key && line.command == "serve" && line.serve.access.keys.empty())
+    if (Status status = addKey(line.serve.access, key); !status)
+      return fail("INGOT_API_KEY: {}", status.error().message);
   bool hasPrompt = line.run.prompt || line.run.promptFile || line.run.tokens;
   if (!hasPrompt && (line.run.logitsFile || !line.run.spans.empty()))
     return fail("--logits and --span need a prompt: -p, -f or --tokens");

@@ -6,6 +6,7 @@
 #include "runtime/cli/Model.h"
 #include "runtime/server/Api.h"
 #include "runtime/server/Listener.h"
+#include "support/Bytes.h"
 
 #include <csignal>
 
@@ -35,6 +36,20 @@ Status runUntilSignal(server::Listener listener, const server::Api &api) {
   });
 }
 
+void noteMemory(const serving::Service &service) {
+  int64_t poolTokens = 0;
+  for (const serving::PoolMetrics &pool : service.metrics().pools)
+    poolTokens = std::max(poolTokens, pool.pages * pool.pageTokens);
+  for (const serving::MemoryTaken &taken : service.memoryTaken())
+    note(fmt::format(
+        "took {} of device {}'s {}: weights {}, KV cache {} for {} tokens{}, steps {}",
+        formatBytes(taken.weightBytes + taken.poolBytes + taken.stateBytes + taken.workingBytes),
+        taken.device, formatBytes(taken.deviceBytes), formatBytes(taken.weightBytes),
+        formatBytes(taken.poolBytes), poolTokens,
+        taken.stateBytes == 0 ? "" : ", recurrent states " + formatBytes(taken.stateBytes),
+        formatBytes(taken.workingBytes)));
+}
+
 Status serveDecoder(artifact::Reader &artifact, const ServeOptions &options,
                     server::Listener listener, server::Api api) {
   if (!options.pooling.empty())
@@ -47,6 +62,7 @@ Status serveDecoder(artifact::Reader &artifact, const ServeOptions &options,
   limits.useGraph = !options.noGraph;
   limits.pageOrder = pageOrder(options, placement.device());
   INGOT_ASSIGN(auto service, serving::Service::start(artifact, placement, limits));
+  noteMemory(*service);
   note(fmt::format("up to {} sequences at once, each of up to {} tokens", limits.sequences,
                    service->longestSequence()));
   if (!api.model.chatTemplate)
@@ -100,8 +116,13 @@ Status serve(const ServeOptions &options) {
 
   std::string name = options.alias.value_or(artifact.path().stem());
   server::Statistics statistics;
-  server::Api api{
-      .model = model, .modelName = name, .statistics = statistics, .key = options.apiKey};
+  server::Access access(options.access, options.host, listener.url());
+  server::MemoryBudget budget(options.requestMebibytes << 20);
+  server::Api api{.model = model,
+                  .modelName = name,
+                  .statistics = statistics,
+                  .access = access,
+                  .budget = budget};
   return (artifact.header().decoder ? serveDecoder : serveEncoder)(artifact, options,
                                                                    std::move(listener), api);
 }

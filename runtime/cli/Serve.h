@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/cli/Commands.h"
+#include "runtime/server/AccessOptions.h"
 #include "runtime/serving/ServiceOptions.h"
 
 namespace ingot::cli {
@@ -9,7 +10,9 @@ namespace ingot::cli {
 struct ServeOptions : ModelOptions {
   std::string host = "127.0.0.1";
   uint16_t port = 8080;
-  std::optional<std::string> apiKey;
+  server::AccessOptions access;
+  /// The host memory of all requests together.
+  size_t requestMebibytes = 512;
   std::optional<std::string> alias;
   std::optional<std::string> chatTemplateFile;
   /// For the requests that choose none.

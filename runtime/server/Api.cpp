@@ -1,13 +1,13 @@
 // The server's endpoints.
 #include "runtime/server/Api.h"
 
+#include "runtime/server/JsonWriter.h"
 #include "runtime/server/Limits.h"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <bit>
-#include <strings.h>
 
 namespace ingot::server {
 namespace {
@@ -20,6 +20,24 @@ struct Call {
   const Api &api;
   const HttpRequest &request;
   Responder &responder;
+  size_t mostBodyBytes;
+  /// For what the response is made from.
+  Charge &charge;
+
+  ApiResult<Fields> readFields() const {
+    Charge bodyCharge = charge.another();
+    INGOT_ASSIGN(std::string body, responder.readBody(mostBodyBytes, bodyCharge));
+    return Fields::parse(body, charge);
+  }
+
+  ApiStatus answerText(std::string_view name, std::string_view text) const {
+    sendJson(responder, [&](JsonWriter &out) {
+      out.openObject(Json::object());
+      out.key(name).text(text);
+      out.close();
+    });
+    return {};
+  }
 
   ApiStatus answer(const Json &body) const {
     responder.send({}, toText(body));
@@ -57,7 +75,7 @@ ApiStatus health(const Call &call) {
 }
 
 ApiStatus metrics(const Call &call) {
-  std::string text = call.api.statistics.describe();
+  std::string text = call.api.statistics.describe() + describe(call.api.budget);
   if (call.api.generator)
     text += describe(call.api.generator->service.metrics());
   call.responder.send({.contentType = "text/plain; version=0.0.4; charset=utf-8"}, text);
@@ -86,8 +104,10 @@ template <auto Read>
 ApiStatus generate(const Call &call) {
   if (!call.api.generator)
     return fail("this model is an encoder, which generates no text; use /v1/embeddings");
-  INGOT_ASSIGN(Fields fields, Fields::parse(call.request.body));
+  INGOT_ASSIGN(Fields fields, call.readFields());
   INGOT_ASSIGN(Generation generation, Read(std::move(fields), call.api.model));
+  if (std::optional<ContentKey> &scope = generation.settings.cacheScope)
+    scope = call.api.access.cacheScopeOf(call.request, generation);
   return call.api.generator->generate(generation, call.responder);
 }
 
@@ -109,38 +129,57 @@ std::string toBase64(std::span<const float> values) {
   return text;
 }
 
+struct EmbeddingRequest {
+  std::vector<Prompt> inputs;
+  std::optional<int64_t> dimensions;
+  bool isBase64 = false;
+};
+
+/// The body's JSON is then gone while the request waits for the device.
+ApiResult<EmbeddingRequest> readEmbeddingRequest(const Call &call) {
+  INGOT_ASSIGN(Fields fields, call.readFields());
+  EmbeddingRequest request;
+  request.isBase64 = fields.choice("encoding_format", {"float", "base64"}) == "base64";
+  request.dimensions = fields.integer("dimensions", 1, INT32_MAX);
+  fields.text("model");
+  fields.pass({"user"});
+  INGOT_ASSIGN(request.inputs, readPrompts(fields, "input", call.api.model, call.charge));
+  INGOT_TRY(fields.finish());
+  return request;
+}
+
 ApiStatus embeddings(const Call &call) {
   const Api &api = call.api;
   if (!api.encoder)
     return fail("this model is a decoder; /v1/embeddings needs an encoder, such as BERT");
-  INGOT_ASSIGN(Fields fields, Fields::parse(call.request.body));
-  bool isBase64 = fields.choice("encoding_format", {"float", "base64"}) == "base64";
-  std::optional<int64_t> dimensions = fields.integer("dimensions", 1, INT32_MAX);
-  fields.text("model");
-  fields.pass({"user"});
-  INGOT_ASSIGN(std::vector<Prompt> inputs, readPrompts(fields, "input", api.model));
-  INGOT_TRY(fields.finish());
+  INGOT_ASSIGN(EmbeddingRequest request, readEmbeddingRequest(call));
   auto isAbandoned = [&] { return call.responder.isClientGone(); };
-  INGOT_ASSIGN(auto vectors, api.encoder->embed(inputs, dimensions, isAbandoned));
+  INGOT_ASSIGN(auto vectors,
+               api.encoder->embed(request.inputs, request.dimensions, call.charge, isAbandoned));
 
-  Json data = Json::array();
   int64_t tokens = 0;
-  for (size_t index = 0; index < vectors.size(); ++index) {
-    tokens += std::ssize(inputs[index].tokens);
-    data.push_back(
-        {{"object", "embedding"},
-         {"index", index},
-         {"embedding", isBase64 ? Json(toBase64(vectors[index])) : Json(vectors[index])}});
-  }
+  for (const Prompt &input : request.inputs)
+    tokens += std::ssize(input.tokens);
   api.statistics.recordEmbedding(tokens);
-  return call.answer({{"object", "list"},
-                      {"model", api.modelName},
-                      {"usage", {{"prompt_tokens", tokens}, {"total_tokens", tokens}}},
-                      {"data", std::move(data)}});
+  sendJson(call.responder, [&](JsonWriter &out) {
+    out.openObject({{"object", "list"},
+                    {"model", api.modelName},
+                    {"usage", {{"prompt_tokens", tokens}, {"total_tokens", tokens}}}});
+    out.key("data").openArray();
+    for (size_t index = 0; index < vectors.size(); ++index)
+      out.value({{"object", "embedding"},
+                 {"index", index},
+                 {"embedding",
+                  request.isBase64 ? Json(toBase64(vectors[index])) : Json(vectors[index])}});
+    out.close();
+    out.close();
+  });
+  return {};
 }
 
 ApiStatus tokenize(const Call &call) {
-  INGOT_ASSIGN(Fields fields, Fields::parse(call.request.body));
+  INGOT_ASSIGN(Fields fields, call.readFields());
+  INGOT_TRY(call.charge.add(fields.charge().size(), "the text"));
   std::string content = fields.requiredText("content");
   EncodeOptions options{.addBos = fields.flag("add_special").value_or(false),
                         .parseSpecial = fields.flag("parse_special").value_or(true)};
@@ -148,23 +187,36 @@ ApiStatus tokenize(const Call &call) {
     fields.refuse("with_pieces", "is not supported");
   fields.text("model");
   INGOT_TRY(fields.finish());
-  INGOT_ASSIGN(auto tokens, call.api.model.tokenizer.encode(content, options));
-  return call.answer({{"tokens", tokens}});
+  INGOT_ASSIGN(auto tokens, call.api.model.encode(content, options, call.charge));
+  sendJson(call.responder, [&](JsonWriter &out) {
+    out.openObject(Json::object());
+    out.key("tokens").openArray();
+    for (uint32_t token : tokens)
+      out.value(token);
+    out.close();
+    out.close();
+  });
+  return {};
 }
 
 ApiStatus detokenize(const Call &call) {
   const Tokenizer &tokenizer = call.api.model.tokenizer;
-  INGOT_ASSIGN(Fields fields, Fields::parse(call.request.body));
-  INGOT_ASSIGN(auto tokens, readTokenIds(fields.any("tokens"), "tokens", tokenizer));
+  INGOT_ASSIGN(Fields fields, call.readFields());
+  INGOT_ASSIGN(auto tokens, readTokenIds(fields.any("tokens"), "tokens", tokenizer, call.charge));
   fields.text("model");
   INGOT_TRY(fields.finish());
-  return call.answer({{"content", tokenizer.decode(tokens)}});
+  size_t bytes = 0;
+  for (uint32_t token : tokens)
+    bytes += tokenizer.piece(token).size();
+  // The text is copied as it grows.
+  INGOT_TRY(call.charge.add(2 * bytes, "the text"));
+  return call.answerText("content", tokenizer.decode(tokens));
 }
 
 ApiStatus applyTemplate(const Call &call) {
-  INGOT_ASSIGN(Fields fields, Fields::parse(call.request.body));
-  INGOT_ASSIGN(std::string prompt, renderChat(std::move(fields), call.api.model));
-  return call.answer({{"prompt", prompt}});
+  INGOT_ASSIGN(Fields fields, call.readFields());
+  INGOT_ASSIGN(std::string prompt, renderChat(std::move(fields), call.api.model, call.charge));
+  return call.answerText("prompt", prompt);
 }
 
 struct Route {
@@ -209,50 +261,57 @@ const Route *findRoute(std::string_view path) {
   return nullptr;
 }
 
-/// Takes the same time wherever the two keys differ.
-bool bearsKey(const std::string &authorization, std::string_view key) {
-  constexpr std::string_view scheme = "Bearer ";
-  if (authorization.size() != scheme.size() + key.size() ||
-      strncasecmp(authorization.c_str(), "Bearer ", scheme.size()) != 0)
-    return false;
-  volatile int difference = 0;
-  for (size_t index = 0; index < key.size(); ++index)
-    difference = difference | (key[index] ^ authorization[scheme.size() + index]);
-  return difference == 0;
+/// Tells a browser that its page may send the route's requests.
+void answerPreflight(const Route &route, const HttpRequest &request, Responder &responder) {
+  responder.send({.contentType = "text/plain",
+                  .headers = {{"Access-Control-Allow-Methods", route.method},
+                              {"Access-Control-Allow-Headers", request.wantedHeaders},
+                              {"Access-Control-Allow-Private-Network", "true"},
+                              {"Access-Control-Max-Age", "600"}}},
+                 "");
 }
 
-ApiStatus dispatch(const Call &call) {
-  const HttpRequest &request = call.request;
+/// Nothing of the body is read before a route runs.
+ApiStatus dispatch(const Api &api, const HttpRequest &request, Responder &responder) {
+  responder.addHeader("Vary", "Origin");
+  if (api.access.listsOriginOf(request)) {
+    responder.addHeader("Access-Control-Allow-Origin", *request.origin);
+    responder.addHeader("Access-Control-Expose-Headers", "Retry-After");
+  }
+  INGOT_TRY(api.access.checkSite(request));
   const Route *route = findRoute(request.path);
   if (!route)
     return failWith(HttpStatus::NotFound, fmt::format("there is no endpoint {}", request.path));
-  if (route->needsKey && call.api.key && !bearsKey(request.authorization, *call.api.key))
-    return failWith(HttpStatus::Unauthorized,
-                    "the API key is missing or wrong; send it as 'Authorization: Bearer KEY'", {},
-                    "invalid_api_key");
+  // A preflight never bears a key.
+  if (request.isPreflight) {
+    answerPreflight(*route, request, responder);
+    return {};
+  }
+  if (route->needsKey)
+    INGOT_TRY(api.access.checkKey(request));
   if (route->method != request.method)
     return failWith(HttpStatus::MethodNotAllowed, fmt::format("{} takes {}, not {}", request.path,
                                                               route->method, request.method));
-  if (request.body.size() > route->mostBodyBytes)
-    return failWith(HttpStatus::ContentTooLarge,
-                    fmt::format("the body exceeds the limit of {} MiB for {}",
-                                route->mostBodyBytes >> 20, request.path));
-  return route->run(call);
+  Charge charge(api.budget);
+  return route->run({api, request, responder, route->mostBodyBytes, charge});
 }
 
 } // namespace
 
 void Api::handle(const ApiResult<HttpRequest> &request, Responder &responder) const {
   ApiStatus status =
-      request ? dispatch({*this, *request, responder}) : tl::unexpected(request.error());
-  if (status)
+      request ? dispatch(*this, *request, responder) : tl::unexpected(request.error());
+  if (status || responder.isCutShort())
     return;
   HttpHead head{.status = status.error().status};
   if (head.status == HttpStatus::Unauthorized)
     head.headers.emplace_back("WWW-Authenticate", "Bearer");
   if (head.status == HttpStatus::MethodNotAllowed)
     head.headers.emplace_back("Allow", findRoute(request->path)->method);
-  if (head.status == HttpStatus::TooManyRequests)
+  // OpenAI's clients repeat a request after any other 429.
+  if (status.error().code == neverFits)
+    head.headers.emplace_back("X-Should-Retry", "false");
+  else if (head.status == HttpStatus::TooManyRequests)
     head.headers.emplace_back("Retry-After", "1");
   statistics.recordError(head.status);
   responder.send(head, toText(status.error()));

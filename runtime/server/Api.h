@@ -1,6 +1,7 @@
 // The server's endpoints.
 #pragma once
 
+#include "runtime/server/Access.h"
 #include "runtime/server/Encoder.h"
 #include "runtime/server/Generate.h"
 
@@ -13,9 +14,10 @@ struct Api {
   const TextModel &model;
   const std::string &modelName;
   Statistics &statistics;
+  const Access &access;
+  MemoryBudget &budget;
   const Generator *generator = nullptr;
   Encoder *encoder = nullptr;
-  std::optional<std::string> key;
   int64_t started = std::time(nullptr);
 
   /// May be called from many threads at once.

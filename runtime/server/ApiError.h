@@ -10,6 +10,7 @@ enum class HttpStatus : uint16_t {
   Ok = 200,
   BadRequest = 400,
   Unauthorized = 401,
+  Forbidden = 403,
   NotFound = 404,
   MethodNotAllowed = 405,
   ContentTooLarge = 413,
@@ -21,17 +22,26 @@ enum class HttpStatus : uint16_t {
 
 struct ApiError {
   /// What a lower layer says of a request's contents is the request's fault.
-  ApiError(Error error) : message(std::move(error.message)) {}
+  ApiError(Error error) : message(shortened(std::move(error.message))) {}
   ApiError(HttpStatus status, std::string message, std::string parameter = {},
            std::string code = {})
-      : status(status), message(std::move(message)), parameter(std::move(parameter)),
-        code(std::move(code)) {}
+      : status(status), message(shortened(std::move(message))),
+        parameter(shortened(std::move(parameter))), code(std::move(code)) {}
 
   HttpStatus status = HttpStatus::BadRequest;
   /// Need not be valid UTF-8.
   std::string message;
   std::string parameter;
   std::string code;
+
+private:
+  /// A message may quote most of a body, and outlives the charge for that.
+  static std::string shortened(std::string text) {
+    constexpr size_t endBytes = 1024;
+    if (text.size() <= 2 * endBytes)
+      return text;
+    return text.substr(0, endBytes) + "..." + text.substr(text.size() - endBytes);
+  }
 };
 
 template <class T>

@@ -13,6 +13,8 @@ namespace {
 /// What is gathered over all of a chat's messages.
 struct Conversation {
   const TextModel &model;
+  /// For the copies that reading makes.
+  Charge &loan;
   /// Not yet decoded.
   std::vector<Fields> images;
   /// The values in arguments that came as strings, which the body's own parser did not count.
@@ -65,7 +67,10 @@ Json readEarlierCall(Fields &call, Conversation &conversation) {
     arguments = function.object("arguments").json();
   } else if (std::string text = function.requiredText("arguments");
              !text.empty() && function.status()) {
-    arguments = parseJson(text).value_or(text);
+    if (ApiStatus room = conversation.loan.add(parsingBytes(text), "the calls' arguments"))
+      arguments = parseJson(text).value_or(text);
+    else
+      function.refuse(room.error());
     conversation.argumentValues += countValues(arguments);
     if (conversation.argumentValues > maxJsonValues)
       function.refuse(
@@ -99,7 +104,8 @@ Json readMessage(Fields &message, Conversation &conversation) {
     if (std::optional<std::string> text = message.text(name))
       result[name] = std::move(*text);
   for (Fields &call : message.objects("tool_calls"))
-    result["tool_calls"].push_back(readEarlierCall(call, conversation));
+    if (call.status())
+      result["tool_calls"].push_back(readEarlierCall(call, conversation));
   if (result.contains("tool_calls") && !conversation.model.chatTemplate->mentions("tool_calls"))
     message.refuse("tool_calls", "has no place in the chat template; see --chat-template");
   return result;
@@ -130,7 +136,8 @@ Json readVariables(Fields &request, Conversation &conversation, const ReplyForma
   variables["add_generation_prompt"] = request.flag("add_generation_prompt").value_or(true);
   Json messages = Json::array();
   for (Fields &message : request.objects("messages"))
-    messages.push_back(readMessage(message, conversation));
+    if (message.status())
+      messages.push_back(readMessage(message, conversation));
   if (messages.empty())
     request.refuse("messages", "should hold at least one message");
   if (size_t count = conversation.images.size(); count > maxImages)
@@ -173,6 +180,7 @@ struct Chat {
   Generation generation;
   ReplyFormat format;
   Json variables;
+  Charge variablesCharge;
   std::vector<Fields> images;
 };
 
@@ -180,6 +188,9 @@ ApiResult<Chat> readParameters(Fields &request, const TextModel &model) {
   if (!model.chatTemplate)
     return fail("{}; start the server with --chat-template, or use /v1/completions",
                 model.chatTemplate.error().message);
+  constexpr size_t copies = 3;
+  INGOT_ASSIGN(Charge loan,
+               request.charge().borrow(copies * request.charge().size(), "the messages"));
   Generation generation = readCommonParameters(request, model);
   generation.isChat = true;
   std::optional<int64_t> top = request.integer("top_logprobs", 0, maxTopLogprobs);
@@ -193,15 +204,45 @@ ApiResult<Chat> readParameters(Fields &request, const TextModel &model) {
 
   ReplyFormat format{.schema = readResponseFormat(request)};
   readTools(request, format);
-  Conversation conversation{model};
+  Conversation conversation{model, loan};
   Json variables = readVariables(request, conversation, format);
   INGOT_TRY(request.finish());
-  return Chat{std::move(generation), std::move(format), std::move(variables),
+  loan = {};
+  INGOT_ASSIGN(Charge charge, request.charge().hold(memoryBytes(variables), "the messages"));
+  return Chat{std::move(generation), std::move(format), std::move(variables), std::move(charge),
               std::move(conversation.images)};
 }
 
-ApiResult<std::vector<uint32_t>> encodeChat(std::string_view text, const TextModel &model) {
-  INGOT_ASSIGN(auto tokens, model.encodePrompt(text, {.addBos = false}, "messages"));
+/// Uses up the chat's variables, and adds the text to `charge`.
+ApiResult<std::string> render(Chat &chat, const TextModel &model, bool quotes, Charge &charge) {
+  // The variables pass through text on their way, and a template copies a message a few times.
+  constexpr size_t copies = 10;
+  INGOT_ASSIGN(Charge loan,
+               charge.borrow(copies * chat.variablesCharge.size(), "the chat template's work"));
+  if (quotes)
+    chat.variables = quoteControls(chat.variables, model, {});
+  INGOT_ASSIGN(std::string text,
+               model.chatTemplate->renderJson(toText(std::exchange(chat.variables, Json()))));
+  chat.variablesCharge = {};
+  loan = {};
+  INGOT_TRY(charge.add(text.size(), "the prompt"));
+  return text;
+}
+
+size_t bytesOfNames(const ToolNames &tools) {
+  constexpr size_t nodeBytes = 128;
+  size_t bytes = 0;
+  for (const auto &[tool, parameters] : tools) {
+    bytes += nodeBytes + tool.size();
+    for (const std::string &parameter : parameters)
+      bytes += nodeBytes + parameter.size();
+  }
+  return bytes;
+}
+
+ApiResult<std::vector<uint32_t>> encodeChat(std::string_view text, const TextModel &model,
+                                            Charge &charge) {
+  INGOT_ASSIGN(auto tokens, model.encodePrompt(text, {.addBos = false}, "messages", charge));
   model.tokenizer.ensureBos(tokens);
   return tokens;
 }
@@ -216,19 +257,20 @@ ApiStatus addPrompt(Chat &chat, std::string_view text, const TextModel &model) {
                                 "only the chat template may write that, once for each",
                                 chat.images.size(), countMarkers(text, *encoder), encoder->marker));
   if (chat.images.empty()) {
-    INGOT_ASSIGN(prompt.tokens, encodeChat(text, model));
+    INGOT_ASSIGN(prompt.tokens, encodeChat(text, model, chat.generation.charge));
     return {};
   }
 
-  INGOT_ASSIGN(auto tokens, encodeChat(surroundMarkers(text, *encoder), model));
+  INGOT_ASSIGN(Charge copy, chat.generation.charge.hold(text.size(), "the prompt"));
+  INGOT_ASSIGN(auto tokens,
+               encodeChat(surroundMarkers(text, *encoder), model, chat.generation.charge));
   INGOT_ASSIGN(prompt.tokens, addPlaceholders(tokens, model.tokenizer, *encoder));
   if (std::ssize(prompt.tokens) > model.contextTokens)
     return tooLong(fmt::format("the prompt has {} tokens, with {} for each image, but the maximum "
                                "context length is {}",
                                prompt.tokens.size(), encoder->tokens, model.contextTokens),
                    "messages");
-  INGOT_ASSIGN(std::vector<Image> decoded, decodeImages(chat.images, *encoder));
-  auto images = std::make_shared<const std::vector<Image>>(std::move(decoded));
+  INGOT_ASSIGN(auto images, decodeImages(chat.images, *encoder));
   INGOT_ASSIGN(prompt.spans, bindImages(prompt.tokens, *images, *encoder));
   chat.generation.settings.images = std::move(images);
   return {};
@@ -236,20 +278,20 @@ ApiStatus addPrompt(Chat &chat, std::string_view text, const TextModel &model) {
 
 } // namespace
 
-ApiResult<std::string> renderChat(Fields request, const TextModel &model) {
+ApiResult<std::string> renderChat(Fields request, const TextModel &model, Charge &charge) {
   INGOT_ASSIGN(Chat chat, readParameters(request, model));
-  INGOT_ASSIGN(std::string prompt, model.chatTemplate->renderJson(toText(chat.variables)));
-  return prompt;
+  return render(chat, model, /*quotes=*/false, charge);
 }
 
 ApiResult<Generation> readChat(Fields request, const TextModel &model) {
   INGOT_ASSIGN(Chat chat, readParameters(request, model));
-  auto &[generation, format, variables, images] = chat;
+  Generation &generation = chat.generation;
+  ReplyFormat &format = chat.format;
   if (!format.tools.empty() && model.toolStyle == ToolStyle::None)
     return badParameter("tools", "needs a chat template with tool calls in the style of Hermes, "
                                  "Qwen or Llama 3; see --chat-template");
-  INGOT_ASSIGN(std::string prompt,
-               model.chatTemplate->renderJson(toText(quoteControls(variables, model, {}))));
+  Charge promptCharge = request.charge().another();
+  INGOT_ASSIGN(std::string prompt, render(chat, model, /*quotes=*/true, promptCharge));
   INGOT_TRY(addPrompt(chat, prompt, model));
 
   prompt.erase(prompt.find_last_not_of(" \n") + 1);
@@ -260,7 +302,8 @@ ApiResult<Generation> readChat(Fields request, const TextModel &model) {
                      .allowsSeveralCalls = format.allowsSeveralCalls,
                      .allowsCallsAfterText = !format.schema};
   format.mayReason = model.reasons && !prompt.ends_with(model.reasoning.close);
-  INGOT_ASSIGN(generation.grammar, buildGrammar(format, markup));
+  INGOT_TRY(generation.charge.add(bytesOfNames(markup.tools), "the tools"));
+  INGOT_ASSIGN(generation.grammar, buildGrammar(format, markup, generation.charge));
   generation.markup = std::make_shared<ReplyMarkup>(std::move(markup));
   return std::move(generation);
 }

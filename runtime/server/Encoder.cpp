@@ -108,7 +108,7 @@ public:
         options(options) {}
 
   ApiResult<std::vector<Vector>> embed(std::span<const Prompt> texts,
-                                       std::optional<int64_t> dimensions,
+                                       std::optional<int64_t> dimensions, Charge &charge,
                                        const std::function<bool()> &isAbandoned) override {
     // Copies of the pointer count the requests under way.
     std::shared_ptr<int> ticket = tickets;
@@ -126,7 +126,12 @@ public:
       while (done + batch.size() < order.size() &&
              canJoin(batch, texts[order[done + batch.size()]].tokens.size()))
         batch.emplace_back(texts[order[done + batch.size()]].tokens);
-      INGOT_ASSIGN(HostTensor hidden, run(batch, isAbandoned));
+      INGOT_ASSIGN(HostTensor hidden, run(batch, charge, isAbandoned));
+      // Only now is the width known.
+      if (done == 0) {
+        size_t width = std::min(dimensions.value_or(INT64_MAX), hidden.shape.back());
+        INGOT_TRY(charge.add(texts.size() * width * sizeof(float), "the vectors"));
+      }
       for (size_t row = 0; row < batch.size(); ++row) {
         INGOT_ASSIGN(vectors[order[done++]], pool(hidden, row, batch[row].size(), dimensions));
       }
@@ -148,8 +153,14 @@ private:
            (std::ssize(batch) + 1) * std::ssize(batch.front()) <= options.batchTokens;
   }
 
-  ApiResult<HostTensor> run(const Batch &batch, const std::function<bool()> &isAbandoned) {
+  ApiResult<HostTensor> run(const Batch &batch, const Charge &request,
+                            const std::function<bool()> &isAbandoned) {
+    // Before the inputs are made, so that only one request has any.
+    std::scoped_lock lock(deviceMutex);
     int64_t length = std::ssize(batch.front());
+    INGOT_ASSIGN(Charge charge,
+                 request.hold((inputs.size() + 1) * batch.size() * length * sizeof(int64_t),
+                              "the model's inputs"));
     HostTensors tensors;
     for (const auto &input : inputs) {
       auto fill = input->type == ElementType::Int64 ? fillInput<int64_t> : fillInput<int32_t>;
@@ -157,7 +168,6 @@ private:
           input->type, {std::ssize(batch), length}, fill(input->name, batch, length)};
     }
 
-    std::scoped_lock lock(deviceMutex);
     if (hasFailed)
       return failWith(HttpStatus::Unavailable, deviceFault.message);
     if (isAbandoned())

@@ -27,9 +27,9 @@ public:
   virtual ~Encoder() = default;
 
   /// A vector of length 1 for each input, cut to `dimensions` first. Gives up with an error once
-  /// `isAbandoned` says so.
+  /// `isAbandoned` says so. The vectors are added to `charge`.
   virtual ApiResult<std::vector<std::vector<float>>>
-  embed(std::span<const Prompt> inputs, std::optional<int64_t> dimensions,
+  embed(std::span<const Prompt> inputs, std::optional<int64_t> dimensions, Charge &charge,
         const std::function<bool()> &isAbandoned) = 0;
 
   /// Set for good once the device has failed.

@@ -8,6 +8,7 @@
 namespace ingot::server {
 
 struct Fields::Document {
+  Charge charge;
   Json root;
   ApiStatus status;
 };
@@ -15,13 +16,19 @@ struct Fields::Document {
 Fields::Fields(std::shared_ptr<Document> document, const Json &members, std::string path)
     : document(std::move(document)), members(&members), path(std::move(path)) {}
 
-ApiResult<Fields> Fields::parse(std::string_view body) {
+ApiResult<Fields> Fields::parse(std::string_view body, const Charge &request) {
   auto document = std::make_shared<Document>();
-  INGOT_ASSIGN(document->root, parseJson(body));
+  {
+    INGOT_ASSIGN(Charge loan, request.borrow(parsingBytes(body), "the parsing of the JSON"));
+    INGOT_ASSIGN(document->root, parseJson(body));
+  }
+  INGOT_ASSIGN(document->charge, request.hold(memoryBytes(document->root), "the JSON"));
   if (!document->root.is_object())
     return fail("the body should be a JSON object, not {}", document->root.type_name());
   return Fields(document, document->root, "");
 }
+
+const Charge &Fields::charge() const { return document->charge; }
 
 const Json *Fields::find(std::string_view name) const {
   auto found = members->find(std::string(name));
@@ -119,6 +126,11 @@ std::vector<Fields> Fields::objects(std::string_view name) {
 void Fields::refuse(std::string_view name, std::string_view complaint) {
   if (document->status)
     document->status = badParameter(path + std::string(name), complaint);
+}
+
+void Fields::refuse(ApiError error) {
+  if (document->status)
+    document->status = tl::unexpected(std::move(error));
 }
 
 void Fields::pass(std::initializer_list<std::string_view> names) {

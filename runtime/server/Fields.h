@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/server/Json.h"
+#include "runtime/server/MemoryBudget.h"
 
 #include <memory>
 #include <optional>
@@ -13,7 +14,8 @@ namespace ingot::server {
 /// too, and the first such fault is kept for `finish`, also from the objects within.
 class Fields {
 public:
-  static ApiResult<Fields> parse(std::string_view body);
+  /// `request` is any charge of the request that the body is from.
+  static ApiResult<Fields> parse(std::string_view body, const Charge &request);
 
   const Json *any(std::string_view name);
   std::optional<bool> flag(std::string_view name);
@@ -31,8 +33,11 @@ public:
   bool has(std::string_view name) const;
   bool hasText(std::string_view name) const;
   const Json &json() const { return *members; }
+  /// For the memory of the whole document.
+  const Charge &charge() const;
 
   void refuse(std::string_view name, std::string_view complaint);
+  void refuse(ApiError error);
   /// Accepts members that cannot change the result.
   void pass(std::initializer_list<std::string_view> names);
   /// Refuses the members that were not asked for.

@@ -3,9 +3,8 @@
 
 #include "runtime/grammar/Matcher.h"
 #include "runtime/server/Limits.h"
+#include "runtime/server/Mailbox.h"
 #include "runtime/server/Response.h"
-
-#include <mutex>
 
 namespace ingot::server {
 namespace {
@@ -26,6 +25,7 @@ public:
   }
   void accept(uint32_t token) override { matcher.advance(model.shownPiece(token)); }
   bool isExhausted() const { return matcher.isExhausted(); }
+  size_t memoryBytes() const { return matcher.memoryBytes(); }
 
 private:
   grammar::Matcher matcher;
@@ -37,71 +37,67 @@ ApiError tooAmbiguous() {
                "would hold up other requests; make the choices of its 'anyOf's differ sooner"};
 }
 
-struct Update {
-  size_t choice;
-  Delta delta;
-  /// Set in a choice's last update.
-  std::optional<ApiResult<serving::Outcome>> outcome;
-};
-
-/// Carries updates from the device's thread, which never waits for a client.
-class Mailbox {
-public:
-  explicit Mailbox(Bell bell) : bell(std::move(bell)) {}
-
-  void post(Update update, bool wakes) {
-    {
-      std::scoped_lock lock(mutex);
-      updates.push_back(std::move(update));
-    }
-    if (wakes)
-      bell.ring();
-  }
-
-  std::vector<Update> take() {
-    std::scoped_lock lock(mutex);
-    return std::exchange(updates, {});
-  }
-
-  const Bell bell;
-
-private:
-  std::mutex mutex;
-  std::vector<Update> updates;
-};
+/// The memory of one token's scores, in a list that doubles as it grows.
+size_t scoreBytes(const serving::Request &settings) {
+  if (!settings.topLogprobs)
+    return 0;
+  return 2 * sizeof(ScoredToken) + (*settings.topLogprobs + 2) * sizeof(serving::TokenScore);
+}
 
 /// One choice, as the device's thread sees it. It may outlive the connection.
 struct Choice {
-  size_t index;
+  /// For the job, and for the most that the filter has had.
+  Charge charge;
+  size_t filterBytes = 0;
+  /// What has not been posted. Without a stream, that is all of the reply until its end.
+  Update next;
   Reply reply;
   std::shared_ptr<Mailbox> mailbox;
   std::shared_ptr<GrammarFilter> filter;
+  const Tokenizer &tokenizer;
   Statistics &statistics;
   bool streams;
+  /// What a token adds to an update, besides its text.
+  size_t tokenBytes;
   std::optional<Clock::time_point> awaitedSince = Clock::now();
+
+  ApiStatus chargeFor(uint32_t token) {
+    if (size_t bytes = filter ? filter->memoryBytes() : 0; bytes > filterBytes)
+      INGOT_TRY(charge.addToReply(bytes - std::exchange(filterBytes, bytes)));
+    return next.charge.addToReply(tokenBytes + 2 * tokenizer.piece(token).size());
+  }
 
   bool onToken(const serving::TokenEvent &event) {
     if (awaitedSince && !event.inPrompt)
       statistics.recordFirstToken(Clock::now() - *std::exchange(awaitedSince, std::nullopt));
-    Update update{index};
-    bool wantsMore = reply.push(event, update.delta);
-    if (!update.delta.isEmpty())
-      mailbox->post(std::move(update), streams);
-    return wantsMore;
+    if (ApiStatus room = chargeFor(event.token); !room) {
+      mailbox->abandon(room.error());
+      return false;
+    }
+    Delta delta;
+    bool wantsMore = reply.push(event, delta);
+    next.delta.append(std::move(delta));
+    if (!streams || next.delta.isEmpty())
+      return wantsMore;
+    Update empty{.choice = next.choice, .charge = charge.another()};
+    return mailbox->post(std::exchange(next, std::move(empty))) && wantsMore;
   }
 
-  void onFinish(const serving::Outcome &outcome) {
-    Update update{.choice = index, .outcome = outcome};
+  ApiResult<Update> finish(const serving::Outcome &outcome) {
     if (outcome.reason == FinishReason::Cancelled)
-      update.outcome = failWith(HttpStatus::Unavailable, "the server is shutting down");
-    else if (outcome.reason != FinishReason::Failed)
-      reply.finish(outcome.reason, update.delta);
-    else if (filter && filter->isExhausted())
-      update.outcome = tl::unexpected(tooAmbiguous());
-    else
-      update.outcome = failWith(HttpStatus::InternalError, outcome.error);
-    mailbox->post(std::move(update), true);
+      return failWith(HttpStatus::Unavailable, "the server is shutting down");
+    if (outcome.reason == FinishReason::Failed && filter && filter->isExhausted())
+      return tl::unexpected(tooAmbiguous());
+    if (outcome.reason == FinishReason::Failed)
+      return failWith(HttpStatus::InternalError, outcome.error);
+    Delta delta;
+    reply.finish(outcome.reason, delta);
+    next.delta.append(std::move(delta));
+    next.outcome = outcome;
+    return std::move(next);
   }
+
+  void onFinish(const serving::Outcome &outcome) { mailbox->post(finish(outcome)); }
 };
 
 ApiError explain(const serving::Refusal &refusal) {
@@ -114,17 +110,38 @@ ApiError explain(const serving::Refusal &refusal) {
           refusal.message};
 }
 
+size_t echoBytes(const Generation &generation, const Prompt &prompt, const Tokenizer &tokenizer) {
+  if (!generation.echoes)
+    return 0;
+  if (prompt.text)
+    return prompt.text->size();
+  size_t bytes = 0;
+  for (uint32_t token : prompt.tokens)
+    bytes += tokenizer.piece(token).size();
+  return bytes;
+}
+
+/// About what the service keeps for one choice.
+size_t jobBytes(const Generation &generation, const Prompt &prompt, const Tokenizer &tokenizer) {
+  constexpr size_t fixedBytes = 4096;
+  // In the sampler's table, and for a bias also in the request's map.
+  constexpr size_t adjustmentBytes = 80;
+  const SamplingOptions &sampling = generation.settings.sampling;
+  size_t adjustments = 2 * sampling.logitBias.size();
+  if (sampling.repetitionPenalty != 1)
+    adjustments += std::min(prompt.tokens.size(), tokenizer.size());
+  return fixedBytes + prompt.tokens.size() * sizeof(uint32_t) + adjustments * adjustmentBytes;
+}
+
 /// Each choice gets its own tokens, its own table for a repetition penalty, and its own echo.
 ApiStatus checkCopies(const Generation &generation, const Tokenizer &tokenizer) {
   size_t tokens = 0;
   size_t echoedBytes = 0;
+  size_t keptBytes = 0;
   for (const Prompt &prompt : generation.prompts) {
     tokens += prompt.tokens.size() * generation.choices;
-    if (generation.echoes && prompt.text)
-      echoedBytes += prompt.text->size() * generation.choices;
-    else if (generation.echoes)
-      for (uint32_t token : prompt.tokens)
-        echoedBytes += tokenizer.piece(token).size() * generation.choices;
+    echoedBytes += echoBytes(generation, prompt, tokenizer) * generation.choices;
+    keptBytes += jobBytes(generation, prompt, tokenizer) * generation.choices;
   }
   if (generation.choices > 1 && tokens > maxCopiedTokens)
     return badParameter("n", fmt::format("makes {} tokens of prompts in all; the limit is {}",
@@ -132,7 +149,10 @@ ApiStatus checkCopies(const Generation &generation, const Tokenizer &tokenizer) 
   if (echoedBytes > maxEchoedBytes)
     return badParameter("echo", fmt::format("would repeat {} bytes in all; the limit is {} MiB",
                                             echoedBytes, maxEchoedBytes >> 20));
-  return {};
+  // What is sure to be needed is refused before the device works for it.
+  if (generation.settings.scoresPrompt && !generation.streams)
+    keptBytes += tokens * scoreBytes(generation.settings);
+  return generation.charge.checkRoom(keptBytes + echoedBytes, "the choices");
 }
 
 /// The service checks sizes too, but only after each prompt has been copied for every choice.
@@ -160,13 +180,28 @@ ApiResult<std::vector<serving::Request>> makeRequests(const Generator &generator
   if (generation.grammar && matcher.emplace(generation.grammar).isExhausted())
     return tl::unexpected(tooAmbiguous());
 
+  const Tokenizer &tokenizer = generator.model.tokenizer;
+  size_t filterBytes = matcher ? matcher->memoryBytes() : 0;
+  size_t tokenBytes = scoreBytes(generation.settings) + (generation.streams ? sizeof(Update) : 0);
   std::vector<serving::Request> requests;
   for (const Prompt &prompt : generation.prompts) {
+    size_t ownBytes = jobBytes(generation, prompt, tokenizer) + filterBytes;
+    size_t echoedBytes = echoBytes(generation, prompt, tokenizer);
     for (size_t variant = 0; variant < generation.choices; ++variant) {
+      INGOT_ASSIGN(Charge own, generation.charge.hold(ownBytes, "the choices"));
+      INGOT_ASSIGN(Charge echo, generation.charge.hold(echoedBytes, "the choices"));
       auto filter = matcher ? std::make_shared<GrammarFilter>(*matcher, generator.model) : nullptr;
       auto choice = std::make_shared<Choice>(
-          Choice{requests.size(), Reply(generator.model, generation, prompt), mailbox, filter,
-                 generator.statistics, generation.streams});
+          Choice{.charge = std::move(own),
+                 .filterBytes = filterBytes,
+                 .next = {.choice = requests.size(), .charge = std::move(echo)},
+                 .reply = Reply(generator.model, generation, prompt),
+                 .mailbox = mailbox,
+                 .filter = filter,
+                 .tokenizer = tokenizer,
+                 .statistics = generator.statistics,
+                 .streams = generation.streams,
+                 .tokenBytes = tokenBytes});
       serving::Request &request = requests.emplace_back(generation.settings);
       request.prompt = prompt.tokens;
       request.spans = prompt.spans;
@@ -191,49 +226,52 @@ struct CancelOnExit {
   }
 };
 
-/// Hands each delta to `deliver`. Empty if the client goes first.
+/// Hands each update to `deliver`. Empty if the client goes first.
 ApiResult<std::optional<Usage>> collect(const Generation &generation, Mailbox &mailbox,
                                         Responder &responder,
-                                        const std::function<void(size_t, Delta &&)> &deliver) {
+                                        const std::function<void(Update &)> &deliver) {
   Usage usage;
   for (size_t unfinished = generation.prompts.size() * generation.choices; unfinished > 0;) {
-    if (!responder.waitFor(mailbox.bell))
+    std::optional<ApiResult<Update>> taken = mailbox.take();
+    if (taken ? responder.isClientGone() : !responder.waitFor(mailbox.bell))
       return std::nullopt;
-    for (Update &update : mailbox.take()) {
-      if (update.outcome) {
-        INGOT_ASSIGN(serving::Outcome outcome, std::move(*update.outcome));
-        --unfinished;
-        usage.completionTokens += outcome.generatedTokens;
-        // A prompt counts once, however many choices it has.
-        if (update.choice % generation.choices == 0) {
-          usage.promptTokens += outcome.promptTokens;
-          usage.cachedTokens += outcome.cachedTokens;
-        }
+    if (!taken)
+      continue;
+    INGOT_ASSIGN(Update update, std::move(*taken));
+    if (const std::optional<serving::Outcome> &outcome = update.outcome) {
+      --unfinished;
+      usage.completionTokens += outcome->generatedTokens;
+      // A prompt counts once, however many choices it has.
+      if (update.choice % generation.choices == 0) {
+        usage.promptTokens += outcome->promptTokens;
+        usage.cachedTokens += outcome->cachedTokens;
       }
-      deliver(update.choice, std::move(update.delta));
     }
+    deliver(update);
   }
   return usage;
 }
 
 void stream(const Generation &generation, Mailbox &mailbox, Response &response,
             Responder &responder) {
-  auto sendEvent = [&](std::string_view data) {
-    responder.sendPiece(fmt::format("data: {}\n\n", data));
+  auto sendEvent = [&](const std::function<void(JsonWriter &)> &write) {
+    JsonWriter out(std::bind_front(&Responder::sendPiece, &responder), "data: ");
+    write(out);
+    responder.sendPiece(out.takeRest() + "\n\n");
   };
   responder.startStream({.contentType = "text/event-stream; charset=utf-8",
                          .headers = {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}}});
   for (size_t index = 0; generation.isChat && index < generation.choices; ++index)
-    sendEvent(response.chunk(index, {}));
-  auto usage = collect(generation, mailbox, responder, [&](size_t index, const Delta &delta) {
-    sendEvent(response.chunk(index, delta));
+    sendEvent([&](JsonWriter &out) { response.writeChunk(out, index, {}); });
+  auto usage = collect(generation, mailbox, responder, [&](const Update &update) {
+    sendEvent([&](JsonWriter &out) { response.writeChunk(out, update.choice, update.delta); });
   });
   if (!usage) {
-    sendEvent(toText(usage.error()));
+    responder.sendPiece(fmt::format("data: {}\n\n", toText(usage.error())));
   } else if (*usage) {
     if (generation.streamsUsage)
-      sendEvent(response.usageChunk(**usage));
-    sendEvent("[DONE]");
+      sendEvent([&](JsonWriter &out) { response.writeUsageChunk(out, **usage); });
+    responder.sendPiece("data: [DONE]\n\n");
   }
 }
 
@@ -255,10 +293,14 @@ ApiStatus Generator::generate(const Generation &generation, Responder &responder
     return {};
   }
   std::vector<Delta> choices(running.ids.size());
-  auto keep = [&](size_t index, Delta &&delta) { choices[index].append(std::move(delta)); };
+  std::vector<Charge> charges;
+  auto keep = [&](Update &update) {
+    choices[update.choice] = std::move(update.delta);
+    charges.push_back(std::move(update.charge));
+  };
   INGOT_ASSIGN(std::optional<Usage> usage, collect(generation, *mailbox, responder, keep));
   if (usage)
-    responder.send({}, response.whole(choices, *usage));
+    sendJson(responder, [&](JsonWriter &out) { response.writeWhole(out, choices, *usage); });
   return {};
 }
 

@@ -79,10 +79,27 @@ SamplingOptions readSampling(Fields &request, const Tokenizer &tokenizer,
   return sampling;
 }
 
+/// Of a value of any type. One that is absent counts as an empty text.
+ContentKey keyOf(const Json *value) {
+  std::string text = !value ? "" : value->is_string() ? value->get<std::string>() : toText(*value);
+  return contentKeyOf(std::as_bytes(std::span(text)));
+}
+
+void readCacheScope(Fields &request, Generation &generation) {
+  // The second is OpenAI's newer name for the first.
+  std::array names = {keyOf(request.any("user")), keyOf(request.any("safety_identifier"))};
+  generation.user = contentKeyOf(std::as_bytes(std::span(names)));
+  if (request.text("cache_salt") == "")
+    request.refuse("cache_salt", "is empty, so it would keep nothing apart");
+  generation.cacheSalt = keyOf(request.any("cache_salt"));
+  if (!request.flag("cache_prompt").value_or(true))
+    generation.settings.cacheScope.reset();
+}
+
 } // namespace
 
 Generation readCommonParameters(Fields &request, const TextModel &model) {
-  Generation generation;
+  Generation generation{.charge = request.charge().another()};
   serving::Request &settings = generation.settings;
   settings.sampling = readSampling(request, model.tokenizer, model.sampling);
   std::span<const uint32_t> ends = model.tokenizer.endOfGenerationTokens();
@@ -107,20 +124,20 @@ Generation readCommonParameters(Fields &request, const TextModel &model) {
 
   // There is one model, and clients name it as they please.
   request.text("model");
-  request.pass({"user", "metadata", "store", "safety_identifier", "prediction", "prompt_cache_key",
-                "prompt_cache_retention"});
+  request.pass({"metadata", "store", "prediction", "prompt_cache_key", "prompt_cache_retention"});
   generation.namesTier = request.text("service_tier").has_value();
   request.object("prompt_cache_options").choice("mode", {"implicit"});
-  if (!request.flag("cache_prompt").value_or(true))
-    request.refuse("cache_prompt", "cannot be turned off; --deterministic makes it harmless");
+  readCacheScope(request, generation);
   return generation;
 }
 
 ApiResult<std::vector<uint32_t>> readTokenIds(const Json *list, const std::string &name,
-                                              const Tokenizer &tokenizer) {
+                                              const Tokenizer &tokenizer, Charge &charge) {
   if (!list || !list->is_array())
     return badParameter(name, "should be an array of token ids");
+  INGOT_TRY(charge.add(list->size() * sizeof(uint32_t), "the tokens"));
   std::vector<uint32_t> tokens;
+  tokens.reserve(list->size());
   for (const Json &token : *list) {
     if (!token.is_number_unsigned() || token.get<uint64_t>() >= tokenizer.size())
       return badParameter(name, fmt::format("has {} where a token id from 0 to {} belongs",
@@ -132,7 +149,7 @@ ApiResult<std::vector<uint32_t>> readTokenIds(const Json *list, const std::strin
 }
 
 ApiResult<std::vector<Prompt>> readPrompts(Fields &request, const std::string &name,
-                                           const TextModel &model) {
+                                           const TextModel &model, Charge &charge) {
   const Json *given = request.any(name);
   if (!given || given->empty())
     return badParameter(name, "is required");
@@ -147,15 +164,16 @@ ApiResult<std::vector<Prompt>> readPrompts(Fields &request, const std::string &n
   for (const Json &item : items) {
     Prompt &prompt = prompts.emplace_back();
     if (item.is_string()) {
+      INGOT_TRY(charge.add(memoryBytes(item), "the prompts"));
       prompt.text = item.get<std::string>();
       if (model.imageEncoder && countMarkers(*prompt.text, *model.imageEncoder) > 0)
         return badParameter(
             name,
             fmt::format("has {}, which marks an image; only /v1/chat/completions takes images",
                         model.imageEncoder->marker));
-      INGOT_ASSIGN(prompt.tokens, model.encodePrompt(*prompt.text, {}, name));
+      INGOT_ASSIGN(prompt.tokens, model.encodePrompt(*prompt.text, {}, name, charge));
     } else if (item.is_array()) {
-      INGOT_ASSIGN(prompt.tokens, readTokenIds(&item, name, model.tokenizer));
+      INGOT_ASSIGN(prompt.tokens, readTokenIds(&item, name, model.tokenizer, charge));
     } else {
       return badParameter(name,
                           "should be a string or an array of token ids, or an array of these");
@@ -181,10 +199,10 @@ ApiResult<Generation> readCompletion(Fields request, const TextModel &model) {
     request.refuse("suffix", "is not supported");
 
   ReplyFormat format{.schema = readResponseFormat(request)};
-  INGOT_ASSIGN(generation.prompts, readPrompts(request, "prompt", model));
+  INGOT_ASSIGN(generation.prompts, readPrompts(request, "prompt", model, generation.charge));
   INGOT_TRY(request.finish());
   generation.markup = std::make_shared<ReplyMarkup>();
-  INGOT_ASSIGN(generation.grammar, buildGrammar(format, *generation.markup));
+  INGOT_ASSIGN(generation.grammar, buildGrammar(format, *generation.markup, generation.charge));
   return generation;
 }
 

@@ -17,6 +17,8 @@ struct Prompt {
 };
 
 struct Generation {
+  /// For the prompts, the grammar and the markup.
+  Charge charge;
   bool isChat = false;
   std::vector<Prompt> prompts;
   /// For each prompt.
@@ -32,22 +34,26 @@ struct Generation {
   bool streamsUsage = false;
   /// Whether the response says which service tier it had.
   bool namesTier = false;
+  /// Whom the client says that it speaks for, and its `cache_salt`.
+  ContentKey user = {};
+  ContentKey cacheSalt = {};
 };
 
 /// Read the bodies of /v1/chat/completions and /v1/completions.
 ApiResult<Generation> readChat(Fields request, const TextModel &model);
 ApiResult<Generation> readCompletion(Fields request, const TextModel &model);
 
-/// The prompt that `readChat` makes of a body, as text.
-ApiResult<std::string> renderChat(Fields request, const TextModel &model);
+/// The prompt that `readChat` makes of a body, as text, which is added to `charge`.
+ApiResult<std::string> renderChat(Fields request, const TextModel &model, Charge &charge);
 
 /// The parameters that both kinds of request have.
 Generation readCommonParameters(Fields &request, const TextModel &model);
 
 /// A text or a list of token ids, or a list of either. Texts get the tokenizer's BOS and EOS.
+/// The prompts are added to `charge`.
 ApiResult<std::vector<Prompt>> readPrompts(Fields &request, const std::string &name,
-                                           const TextModel &model);
+                                           const TextModel &model, Charge &charge);
 ApiResult<std::vector<uint32_t>> readTokenIds(const Json *list, const std::string &name,
-                                              const Tokenizer &tokenizer);
+                                              const Tokenizer &tokenizer, Charge &charge);
 
 } // namespace ingot::server

@@ -22,7 +22,7 @@ namespace http = boost::beast::http;
 using Clock = std::chrono::steady_clock;
 using Parser = http::request_parser<http::string_body>;
 
-constexpr size_t readBytes = 64 << 10;
+constexpr size_t readBytes = 16 << 10;
 constexpr std::chrono::seconds maxLinger{10};
 constexpr int noDescriptor = -1;
 
@@ -37,45 +37,55 @@ bool awaitSocket(int socket, short events, int bell, std::chrono::milliseconds p
 
 class Connection final : public Responder {
 public:
-  Connection(int socket, const Bell &closing) : socket(socket), closing(closing) {}
+  Connection(int socket, const std::string &peer, const Bell &closing,
+             std::atomic<int64_t> &waitingSince)
+      : socket(socket), peer(peer), closing(closing), waitingSince(waitingSince) {}
 
   /// Empty if the client has left or stalled, or the server is closing.
-  std::optional<ApiResult<HttpRequest>> read() {
-    Parser parser;
-    parser.header_limit(maxHeaderBytes);
-    parser.body_limit(maxBodyBytes);
+  std::optional<ApiResult<HttpRequest>> readHead() {
+    parser.emplace();
+    parser->header_limit(maxHeaderBytes);
+    // The limit depends on the route.
+    parser->body_limit(UINT64_MAX);
     keepsAlive = isHead = isStreaming = false;
-    for (bool needsMore = input.size() == 0; !parser.is_done();) {
-      if (needsMore && !receive())
+    addedHeaders.clear();
+    while (!parser->is_header_done()) {
+      ApiStatus status = parseMore();
+      if (hasStopped)
         return std::nullopt;
-      bool hadHeader = parser.is_header_done();
-      boost::beast::error_code error;
-      input.consume(parser.put(input.data(), error));
-      if (error && error != http::error::need_more)
-        return explain(error);
-      // Beast does not limit the line that starts a chunk.
-      if (error && input.size() > maxHeaderBytes)
-        return explain(http::error::header_limit);
-      if (!hadHeader && parser.is_header_done() && !parser.is_done() &&
-          boost::beast::iequals(parser.get()[http::field::expect], "100-continue"))
-        write("HTTP/1.1 100 Continue\r\n\r\n");
-      needsMore = error || input.size() == 0;
+      if (!status)
+        return tl::unexpected(status.error());
     }
-    return adopt(parser.release());
+    ApiResult<HttpRequest> request = adopt(parser->get());
+    // Many short headers take twenty times their size.
+    parser->get().clear();
+    if (parser->is_done())
+      waitingSince = 0;
+    return request;
   }
+
+  ApiResult<std::string> readBody(size_t mostBytes, Charge &charge) override {
+    ApiStatus status = receiveBody(mostBytes, charge);
+    std::string body = std::move(parser->get().body());
+    INGOT_TRY(status);
+    waitingSince = 0;
+    return body;
+  }
+
+  bool isCutShort() const override { return hasStopped; }
 
   /// Ends the response. Returns whether another request may follow.
   bool finish() {
     if (isStreaming && isChunked && !isHead)
       write("0\r\n\r\n");
-    return keepsAlive && !isBroken;
+    waitingSince = Clock::now().time_since_epoch().count();
+    if (!parser->is_done() && !hasStopped)
+      discardInput();
+    return keepsAlive && !isBroken && !hasStopped;
   }
 
-  /// Closing with unread input would reset the connection, and the client would lose the response.
-  void discardInput() {
-    shutdown(socket, SHUT_WR);
-    for (auto end = Clock::now() + maxLinger; Clock::now() < end && receive(maxLinger);)
-      input.clear();
+  void addHeader(std::string name, std::string value) override {
+    addedHeaders.emplace_back(std::move(name), std::move(value));
   }
 
   void send(const HttpHead &head, std::string_view body) override {
@@ -110,28 +120,91 @@ public:
   }
 
 private:
-  static ApiResult<HttpRequest> explain(boost::beast::error_code error) {
-    if (error == http::error::body_limit)
-      return failWith(HttpStatus::ContentTooLarge,
-                      fmt::format("the body exceeds the limit of {} MiB", maxBodyBytes >> 20));
+  static tl::unexpected<ApiError> explain(boost::beast::error_code error) {
     if (error == http::error::header_limit)
       return failWith(HttpStatus::HeadersTooLarge,
                       fmt::format("the headers exceed the limit of {} KiB", maxHeaderBytes >> 10));
-    return fail("the request is not valid HTTP: {}", error.message());
+    return failWith(HttpStatus::BadRequest, "the request is not valid HTTP: " + error.message());
   }
 
-  HttpRequest adopt(http::request<http::string_body> request) {
-    keepsAlive = request.keep_alive();
-    isChunked = request.version() >= 11;
-    isHead = request.method() == http::verb::head;
-    std::string target(request.target());
-    return {.method = isHead ? "GET" : std::string(request.method_string()),
-            .path = target.substr(0, target.find('?')),
-            .authorization = std::string(request[http::field::authorization]),
-            .body = std::move(request.body())};
+  /// The parser stops at the end of the headers, and of each chunk.
+  ApiStatus parseMore() {
+    hasStopped = (isStarved || input.size() == 0) && !receive();
+    if (hasStopped)
+      return fail("the request is cut short");
+    boost::beast::error_code error;
+    input.consume(parser->put(input.data(), error));
+    isStarved = error == http::error::need_more;
+    if (error && !isStarved)
+      return explain(error);
+    // Beast does not limit the line that starts a chunk.
+    if (isStarved && input.size() > maxHeaderBytes)
+      return explain(http::error::header_limit);
+    return {};
+  }
+
+  ApiStatus receiveBody(size_t mostBytes, Charge &charge) {
+    auto checkSize = [&](uint64_t bytes) -> ApiStatus {
+      if (bytes <= mostBytes)
+        return {};
+      return failWith(HttpStatus::ContentTooLarge,
+                      fmt::format("the body exceeds the limit of {} MiB", mostBytes >> 20));
+    };
+    // A length that is only announced takes nothing from the budget, or it would be cheap to block.
+    uint64_t announced = parser->content_length().value_or(0);
+    INGOT_TRY(checkSize(announced));
+    INGOT_TRY(charge.checkRoom(announced, "the body"));
+    if (awaitsContinue && !parser->is_done())
+      write("HTTP/1.1 100 Continue\r\n\r\n");
+    // A body of unknown length is copied as it grows.
+    size_t copies = parser->chunked() ? 2 : 1;
+    const std::string &body = parser->get().body();
+    while (!parser->is_done()) {
+      size_t before = body.size();
+      INGOT_TRY(parseMore());
+      INGOT_TRY(checkSize(body.size()));
+      INGOT_TRY(charge.add(copies * (body.size() - before), "the body"));
+    }
+    // These would be a chunked body's trailers.
+    parser->get().clear();
+    return {};
+  }
+
+  /// Closing with unread input would reset the connection, and a client that sends all of its body
+  /// before it reads would lose the response.
+  void discardInput() {
+    shutdown(socket, SHUT_WR);
+    for (auto end = Clock::now() + maxStall; Clock::now() < end && receive(maxLinger);)
+      input.clear();
+  }
+
+  ApiResult<HttpRequest> adopt(const http::request<http::string_body> &head) {
+    if (head.count(http::field::host) > 1 || head.count(http::field::origin) > 1)
+      return fail("the request is not valid HTTP: it repeats Host or Origin");
+    keepsAlive = head.keep_alive();
+    isChunked = head.version() >= 11;
+    isHead = head.method() == http::verb::head;
+    awaitsContinue = isChunked && boost::beast::iequals(head[http::field::expect], "100-continue");
+    std::string target(head.target());
+    auto site = head["Sec-Fetch-Site"];
+    HttpRequest request{.method = isHead ? "GET" : std::string(head.method_string()),
+                        .path = target.substr(0, target.find('?')),
+                        .peer = peer,
+                        .authorization = std::string(head[http::field::authorization]),
+                        .host = std::string(head[http::field::host]),
+                        .wantedHeaders =
+                            std::string(head[http::field::access_control_request_headers]),
+                        .isEmbeddedElsewhere = (site == "cross-site" || site == "same-site") &&
+                                               head["Sec-Fetch-Mode"] != "navigate"};
+    if (head.count(http::field::origin) > 0) {
+      request.origin = std::string(head[http::field::origin]);
+      request.isPreflight = head.method() == http::verb::options;
+    }
+    return request;
   }
 
   http::response<http::empty_body> makeResponse(const HttpHead &head) {
+    keepsAlive &= parser->is_done();
     keepsAlive = keepsAlive && !awaitSocket(closing.descriptor(), POLLIN, noDescriptor, {});
     http::response<http::empty_body> response(static_cast<http::status>(head.status), 11);
     response.keep_alive(keepsAlive);
@@ -139,6 +212,8 @@ private:
     response.set("X-Content-Type-Options", "nosniff");
     for (auto [name, value] : head.headers)
       response.set(std::string(name), std::string(value));
+    for (const auto &[name, value] : addedHeaders)
+      response.set(name, value);
     return response;
   }
 
@@ -167,8 +242,17 @@ private:
   }
 
   int socket;
+  const std::string &peer;
   const Bell &closing;
+  std::atomic<int64_t> &waitingSince;
   boost::beast::flat_buffer input;
+  std::optional<Parser> parser;
+  std::vector<std::pair<std::string, std::string>> addedHeaders;
+  /// The parser can do nothing with the input that there is.
+  bool isStarved = false;
+  /// No more input comes.
+  bool hasStopped = false;
+  bool awaitsContinue = false;
   bool isBroken = false;
   bool keepsAlive = false;
   bool isChunked = true;
@@ -178,17 +262,12 @@ private:
 
 } // namespace
 
-void serveConnection(int socket, const Handler &handler, const Bell &closing,
-                     std::atomic<int64_t> &waitingSince) {
-  Connection connection(socket, closing);
-  while (std::optional<ApiResult<HttpRequest>> request = connection.read()) {
-    waitingSince = 0;
+void serveConnection(int socket, const std::string &peer, const Handler &handler,
+                     const Bell &closing, std::atomic<int64_t> &waitingSince) {
+  Connection connection(socket, peer, closing, waitingSince);
+  while (std::optional<ApiResult<HttpRequest>> request = connection.readHead()) {
     handler(*request, connection);
-    bool continues = connection.finish();
-    waitingSince = Clock::now().time_since_epoch().count();
-    if (!*request)
-      connection.discardInput();
-    if (!continues)
+    if (!connection.finish())
       return;
   }
 }

@@ -8,35 +8,8 @@
 #include <boost/beast/core/detail/base64.hpp>
 #include <nlohmann/json.hpp>
 
-#include <condition_variable>
-#include <mutex>
-
 namespace ingot::server {
 namespace {
-
-/// While it lives, its thread is one of the few that decode. A small file may take hundreds of
-/// megabytes meanwhile.
-class DecodingTurn {
-public:
-  DecodingTurn() {
-    std::unique_lock lock(mutex);
-    size_t ticket = begun++;
-    changed.wait(lock, [&] { return ticket < ended + maxDecodingImages; });
-  }
-  DecodingTurn(const DecodingTurn &) = delete;
-  DecodingTurn &operator=(const DecodingTurn &) = delete;
-  ~DecodingTurn() {
-    std::scoped_lock lock(mutex);
-    ++ended;
-    changed.notify_all();
-  }
-
-private:
-  static inline std::mutex mutex;
-  static inline std::condition_variable changed;
-  static inline size_t begun = 0;
-  static inline size_t ended = 0;
-};
 
 std::string_view urlOf(const Fields &source) {
   return source.json().at("url").get_ref<const std::string &>();
@@ -54,10 +27,21 @@ Result<std::string> fromBase64(std::string text) {
   return bytes;
 }
 
-Result<Image> decodeUrl(std::string_view url, const schema::ImageEncoderT &encoder) {
-  DecodingTurn turn;
-  INGOT_ASSIGN(std::string file, fromBase64(std::string(url.substr(url.find(',') + 1))));
-  return loadImage(file, encoder);
+/// Calls `use` on the file of a part, with a loan for the file and `moreBytes`.
+template <class T>
+ApiResult<T> withFile(Fields &source, size_t moreBytes, const schema::ImageEncoderT &encoder,
+                      Result<T> (*use)(std::string_view, const schema::ImageEncoderT &)) {
+  std::string_view url = urlOf(source);
+  INGOT_ASSIGN(Charge loan,
+               source.charge().borrow(2 * url.size() + moreBytes, "the decoding of an image"));
+  Result<T> result =
+      fromBase64(std::string(url.substr(url.find(',') + 1))).and_then([&](const std::string &file) {
+        return use(file, encoder);
+      });
+  if (result)
+    return std::move(*result);
+  source.refuse("url", fmt::format("cannot be used: {}", result.error().message));
+  return tl::unexpected(source.status().error());
 }
 
 } // namespace
@@ -83,18 +67,24 @@ Fields readImagePart(Fields &part, const TextModel &model) {
   return source;
 }
 
-ApiResult<std::vector<Image>> decodeImages(std::span<Fields> sources,
-                                           const schema::ImageEncoderT &encoder) {
-  std::vector<Image> images;
+ApiResult<std::shared_ptr<const std::vector<Image>>>
+decodeImages(std::span<Fields> sources, const schema::ImageEncoderT &encoder) {
+  struct Held {
+    Charge charge;
+    std::vector<Image> images;
+  };
+  auto held = std::make_shared<Held>();
+  INGOT_ASSIGN(held->charge, sources.front().charge().hold(sources.size() * imageBytes(encoder),
+                                                           "the decoded images"));
   for (Fields &source : sources) {
-    Result<Image> image = decodeUrl(urlOf(source), encoder);
-    if (!image) {
-      source.refuse("url", fmt::format("cannot be used: {}", image.error().message));
-      return tl::unexpected(source.status().error());
-    }
-    images.push_back(std::move(*image));
+    // A small file may take hundreds of megabytes. It is not kept during the wait for those.
+    INGOT_ASSIGN(size_t bytes, withFile(source, 0, encoder, loadingBytes));
+    INGOT_ASSIGN(Image image, withFile(source, bytes, encoder, loadImage));
+    // One that needed no resizing has the room of its alpha channel.
+    image.pixels.shrink_to_fit();
+    held->images.push_back(std::move(image));
   }
-  return images;
+  return std::shared_ptr<const std::vector<Image>>(held, &held->images);
 }
 
 } // namespace ingot::server

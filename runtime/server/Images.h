@@ -11,9 +11,9 @@ namespace ingot::server {
 /// that name.
 Fields readImagePart(Fields &part, const TextModel &model);
 
-/// Takes what `readImagePart` has returned without a fault. It waits while other requests decode
-/// `maxDecodingImages`.
-ApiResult<std::vector<Image>> decodeImages(std::span<Fields> sources,
-                                           const schema::ImageEncoderT &encoder);
+/// Takes what `readImagePart` has returned without a fault, at least one. The images are charged to
+/// the request for as long as they live.
+ApiResult<std::shared_ptr<const std::vector<Image>>>
+decodeImages(std::span<Fields> sources, const schema::ImageEncoderT &encoder);
 
 } // namespace ingot::server

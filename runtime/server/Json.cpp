@@ -92,6 +92,8 @@ private:
 std::string_view typeOf(HttpStatus status) {
   if (status == HttpStatus::Unauthorized)
     return "authentication_error";
+  if (status == HttpStatus::Forbidden)
+    return "permission_error";
   if (status == HttpStatus::TooManyRequests)
     return "rate_limit_error";
   return status >= HttpStatus::InternalError ? "server_error" : "invalid_request_error";
@@ -106,6 +108,31 @@ Result<Json> parseJson(std::string_view text) {
   JsonBuilder builder;
   Json::sax_parse(text, &builder);
   return std::move(builder.result);
+}
+
+size_t parsingBytes(std::string_view text) {
+  // The lexer has a string twice, and copies one as it grows. Each value and each key follows one
+  // of the marks.
+  constexpr size_t copies = 3;
+  constexpr size_t bytesPerMark = 112;
+  size_t marks = std::ranges::count_if(
+      text, [](char byte) { return byte == ',' || byte == ':' || byte == '[' || byte == '{'; });
+  return copies * text.size() + bytesPerMark * std::min(marks, 2 * maxJsonValues);
+}
+
+size_t memoryBytes(const Json &value) {
+  // A string or a container, and what the allocator adds to it and to its contents.
+  constexpr size_t holderBytes = 64;
+  size_t bytes = sizeof(Json) + (value.is_structured() || value.is_string() ? holderBytes : 0);
+  if (value.is_string())
+    bytes += value.get_ref<const std::string &>().size();
+  else if (value.is_array())
+    for (const Json &item : value)
+      bytes += memoryBytes(item);
+  else if (value.is_object())
+    for (const auto &[name, member] : value.get_ref<const Json::object_t &>())
+      bytes += sizeof(std::string) + name.size() + memoryBytes(member);
+  return bytes;
 }
 
 std::string toText(const Json &value) {

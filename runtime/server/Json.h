@@ -12,6 +12,10 @@ using Json = nlohmann::ordered_json;
 
 /// In linear time, and within the limits on nesting and on the number of values.
 Result<Json> parseJson(std::string_view text);
+/// About the most memory that parsing the text takes.
+size_t parsingBytes(std::string_view text);
+/// About the memory that the value has.
+size_t memoryBytes(const Json &value);
 /// Bytes that are not UTF-8 become U+FFFD.
 std::string toText(const Json &value);
 /// In the shape of OpenAI's errors.

@@ -31,7 +31,5 @@ inline constexpr size_t maxCopiedTokens = 1 << 22;
 inline constexpr size_t maxEchoedBytes = 64 << 20;
 
 inline constexpr size_t maxImages = 64;
-/// Over all requests. The others wait.
-inline constexpr size_t maxDecodingImages = 4;
 
 } // namespace ingot::server

@@ -23,18 +23,23 @@ void enable(const Descriptor &socket, int level, int option) {
   setsockopt(socket.get(), level, option, &on, sizeof(on));
 }
 
-std::string urlOf(const Descriptor &socket) {
+struct Endpoint {
+  std::string address;
+  std::string port;
+};
+
+/// `ask` is `getsockname` or `getpeername`.
+Endpoint endpointOf(const Descriptor &socket, int (*ask)(int, sockaddr *, socklen_t *)) {
   sockaddr_storage storage{};
   auto *address = reinterpret_cast<sockaddr *>(&storage);
   socklen_t size = sizeof(storage);
-  getsockname(socket.get(), address, &size);
+  ask(socket.get(), address, &size);
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
   getnameinfo(address, size, host.data(), host.size(), port.data(), port.size(),
               NI_NUMERICHOST | NI_NUMERICSERV);
-  if (storage.ss_family == AF_INET6)
-    return fmt::format("http://[{}]:{}", host.data(), port.data());
-  return fmt::format("http://{}:{}", host.data(), port.data());
+  return {storage.ss_family == AF_INET6 ? fmt::format("[{}]", host.data()) : host.data(),
+          port.data()};
 }
 
 /// Raises the limit on open files, and returns the connections that it has room for.
@@ -105,7 +110,8 @@ private:
 
   void serve(Client &client) {
     try {
-      serveConnection(client.socket.get(), handler, closing, client.waitingSince);
+      serveConnection(client.socket.get(), endpointOf(client.socket, getpeername).address, handler,
+                      closing, client.waitingSince);
     } catch (const std::exception &error) {
       std::fprintf(stderr, "ingot: dropped a connection: %s\n", error.what());
     }
@@ -141,7 +147,8 @@ Result<Listener> Listener::open(const std::string &host, uint16_t port) {
   if (socket < 0 || bind(socket, chosen->ai_addr, chosen->ai_addrlen) < 0 ||
       listen(socket, SOMAXCONN) < 0)
     return fail("cannot listen on --host {} --port {}: {}", host, port, lastSystemError());
-  listener.address = urlOf(listener.socket);
+  Endpoint own = endpointOf(listener.socket, getsockname);
+  listener.address = fmt::format("http://{}:{}", own.address, own.port);
   return listener;
 }
 

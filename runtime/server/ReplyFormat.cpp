@@ -241,11 +241,17 @@ ToolNames toolNamesOf(const ReplyFormat &format) {
   return names;
 }
 
-ApiResult<std::shared_ptr<const grammar::Grammar>> buildGrammar(const ReplyFormat &format,
-                                                                const ReplyMarkup &markup) {
+ApiResult<std::shared_ptr<const grammar::Grammar>>
+buildGrammar(const ReplyFormat &format, const ReplyMarkup &markup, Charge &charge) {
   if (!format.schema && !format.mustCall && std::ranges::none_of(format.tools, &Tool::isStrict))
     return nullptr;
-  return GrammarBuilder(format, markup).build();
+  // A short schema can reach the limit on states, and nothing tells that beforehand. So this loan
+  // only keeps the grammars that are built at once to a few.
+  INGOT_ASSIGN(Charge loan, charge.borrow(charge.budgetSize() / 16, "the building of a grammar"));
+  INGOT_ASSIGN(auto grammar, GrammarBuilder(format, markup).build());
+  loan = {};
+  INGOT_TRY(charge.add(grammar->memoryBytes(), "the grammar"));
+  return grammar;
 }
 
 } // namespace ingot::server

@@ -31,8 +31,8 @@ void readTools(Fields &request, ReplyFormat &format);
 
 ToolNames toolNamesOf(const ReplyFormat &format);
 
-/// Null if the format allows any text.
-ApiResult<std::shared_ptr<const grammar::Grammar>> buildGrammar(const ReplyFormat &format,
-                                                                const ReplyMarkup &markup);
+/// Null if the format allows any text. The grammar is added to `charge`.
+ApiResult<std::shared_ptr<const grammar::Grammar>>
+buildGrammar(const ReplyFormat &format, const ReplyMarkup &markup, Charge &charge);
 
 } // namespace ingot::server

@@ -34,40 +34,48 @@ Json chatScore(std::string_view piece, float logprob) {
           {"bytes", std::vector<uint8_t>(piece.begin(), piece.end())}};
 }
 
-Json chatLogprobs(std::span<const ScoredToken> scores, const Tokenizer &tokenizer) {
-  Json content = Json::array();
-  for (const ScoredToken &scored : scores) {
+using Scores = std::span<const ScoredToken>;
+
+/// A member whose array has an item for each score.
+void writeEach(JsonWriter &out, std::string_view name, Scores scores,
+               const std::function<Json(const ScoredToken &)> &spell) {
+  out.key(name).openArray();
+  for (const ScoredToken &scored : scores)
+    out.value(spell(scored));
+  out.close();
+}
+
+void writeChatLogprobs(JsonWriter &out, Scores scores, const Tokenizer &tokenizer) {
+  out.openObject({{"refusal", nullptr}});
+  writeEach(out, "content", scores, [&](const ScoredToken &scored) {
     Json top = Json::array();
     for (serving::TokenScore other : scored.top)
       top.push_back(chatScore(tokenizer.piece(other.token), other.logprob));
-    content.push_back(chatScore(tokenizer.piece(scored.token), *scored.logprob));
-    content.back()["top_logprobs"] = std::move(top);
-  }
-  return {{"content", std::move(content)}, {"refusal", nullptr}};
+    Json entry = chatScore(tokenizer.piece(scored.token), *scored.logprob);
+    entry["top_logprobs"] = std::move(top);
+    return entry;
+  });
+  out.close();
 }
 
-Json completionLogprobs(std::span<const ScoredToken> scores, const Tokenizer &tokenizer) {
-  Json::array_t tokens;
-  Json::array_t logprobs;
-  Json::array_t tops;
-  Json::array_t offsets;
-  for (const ScoredToken &scored : scores) {
-    std::string name = nameOf(tokenizer.piece(scored.token));
+void writeCompletionLogprobs(JsonWriter &out, Scores scores, const Tokenizer &tokenizer) {
+  out.openObject(Json::object());
+  writeEach(out, "tokens", scores,
+            [&](const ScoredToken &scored) { return nameOf(tokenizer.piece(scored.token)); });
+  writeEach(out, "token_logprobs", scores, [](const ScoredToken &scored) {
+    return scored.logprob ? Json(*scored.logprob) : Json();
+  });
+  writeEach(out, "top_logprobs", scores, [&](const ScoredToken &scored) {
     Json top;
     for (serving::TokenScore other : scored.top)
       top.emplace(nameOf(tokenizer.piece(other.token)), other.logprob);
     // The token itself is always listed. A prompt's first token has no score.
     if (scored.logprob)
-      top.emplace(name, *scored.logprob);
-    tokens.emplace_back(name);
-    logprobs.push_back(scored.logprob ? Json(*scored.logprob) : Json());
-    tops.push_back(std::move(top));
-    offsets.emplace_back(scored.offset);
-  }
-  return {{"tokens", std::move(tokens)},
-          {"token_logprobs", std::move(logprobs)},
-          {"top_logprobs", std::move(tops)},
-          {"text_offset", std::move(offsets)}};
+      top.emplace(nameOf(tokenizer.piece(scored.token)), *scored.logprob);
+    return top;
+  });
+  writeEach(out, "text_offset", scores, [](const ScoredToken &scored) { return scored.offset; });
+  out.close();
 }
 
 Json spell(const ToolCall &call) {
@@ -84,15 +92,26 @@ Json spell(const Usage &usage) {
   return result;
 }
 
-Json messageOf(const Delta &delta) {
-  Json message = Json::object();
+/// `members` has what stands in for an empty content. A stream numbers its calls, in `callsSent`.
+void writeMessage(JsonWriter &out, Json members, const Delta &delta, size_t *callsSent) {
   if (!delta.content.empty())
-    message["content"] = delta.content;
+    members.erase("content");
+  out.openObject(members);
+  if (!delta.content.empty())
+    out.key("content").text(delta.content);
   if (!delta.reasoning.empty())
-    message["reasoning_content"] = delta.reasoning;
-  for (const ToolCall &call : delta.calls)
-    message["tool_calls"].push_back(spell(call));
-  return message;
+    out.key("reasoning_content").text(delta.reasoning);
+  if (!delta.calls.empty()) {
+    out.key("tool_calls").openArray();
+    for (const ToolCall &call : delta.calls) {
+      Json spelled = spell(call);
+      if (callsSent)
+        spelled["index"] = (*callsSent)++;
+      out.value(spelled);
+    }
+    out.close();
+  }
+  out.close();
 }
 
 } // namespace
@@ -101,67 +120,67 @@ Response::Response(const Generation &generation, const Tokenizer &tokenizer, std
     : generation(generation), tokenizer(tokenizer), modelName(std::move(modelName)),
       id(newId(generation.isChat ? "chatcmpl-" : "cmpl-")), created(std::time(nullptr)) {}
 
-Json Response::envelope(Json choices) const {
+void Response::openChoices(JsonWriter &out, const Usage *usage) const {
   const char *chatKind = generation.streams ? "chat.completion.chunk" : "chat.completion";
-  Json result = {{"id", id},
-                 {"object", generation.isChat ? chatKind : "text_completion"},
-                 {"created", created},
-                 {"model", modelName}};
+  Json members = {{"id", id},
+                  {"object", generation.isChat ? chatKind : "text_completion"},
+                  {"created", created},
+                  {"model", modelName}};
   if (generation.namesTier)
-    result["service_tier"] = "default";
-  if (generation.streamsUsage || !generation.streams)
-    result["usage"] = nullptr;
-  result["choices"] = std::move(choices);
-  return result;
+    members["service_tier"] = "default";
+  if (usage || generation.streamsUsage)
+    members["usage"] = usage ? spell(*usage) : Json();
+  out.openObject(members);
+  out.key("choices").openArray();
 }
 
-Json Response::choice(size_t index, const Delta &delta) const {
-  Json result = {{"index", index}};
+void Response::openChoice(JsonWriter &out, size_t index, const Delta &delta) const {
+  out.openObject({{"index", index}});
   if (!generation.isChat)
-    result["text"] = delta.content;
-  result["finish_reason"] = delta.finishReason.empty() ? Json() : Json(delta.finishReason);
-  Json &logprobs = result["logprobs"];
+    out.key("text").text(delta.content);
+  out.key("finish_reason").value(delta.finishReason.empty() ? Json() : Json(delta.finishReason));
+  out.key("logprobs");
   if (generation.settings.topLogprobs)
-    logprobs = (generation.isChat ? chatLogprobs : completionLogprobs)(delta.scores, tokenizer);
-  return result;
+    (generation.isChat ? writeChatLogprobs : writeCompletionLogprobs)(out, delta.scores, tokenizer);
+  else
+    out.value(nullptr);
 }
 
-std::string Response::whole(std::span<const Delta> choices, const Usage &usage) const {
-  Json spelled = Json::array();
-  for (const Delta &delta : choices) {
-    spelled.push_back(choice(spelled.size(), delta));
-    if (!generation.isChat)
-      continue;
-    Json message = {{"role", "assistant"}, {"content", delta.calls.empty() ? Json("") : Json()}};
-    message["refusal"] = nullptr;
-    message.update(messageOf(delta));
-    spelled.back()["message"] = std::move(message);
-  }
-  Json result = envelope(std::move(spelled));
-  result["usage"] = spell(usage);
-  return toText(result);
-}
-
-std::string Response::chunk(size_t index, const Delta &delta) {
-  Json spelled = choice(index, delta);
-  if (generation.isChat) {
-    Json message = messageOf(delta);
-    auto [sent, isFirst] = callsSent.try_emplace(index);
-    if (isFirst) {
-      message["role"] = "assistant";
-      message.emplace("content", "");
+void Response::writeWhole(JsonWriter &out, std::span<const Delta> choices,
+                          const Usage &usage) const {
+  openChoices(out, &usage);
+  for (size_t index = 0; index < choices.size(); ++index) {
+    const Delta &delta = choices[index];
+    openChoice(out, index, delta);
+    if (generation.isChat) {
+      Json members = {{"role", "assistant"},
+                      {"content", delta.calls.empty() ? Json("") : Json()},
+                      {"refusal", nullptr}};
+      writeMessage(out.key("message"), std::move(members), delta, nullptr);
     }
-    for (size_t call = 0; call < delta.calls.size(); ++call)
-      message["tool_calls"][call]["index"] = sent->second++;
-    spelled["delta"] = std::move(message);
+    out.close();
   }
-  return toText(envelope(Json::array({std::move(spelled)})));
+  out.close();
+  out.close();
 }
 
-std::string Response::usageChunk(const Usage &usage) const {
-  Json result = envelope(Json::array());
-  result["usage"] = spell(usage);
-  return toText(result);
+void Response::writeChunk(JsonWriter &out, size_t index, const Delta &delta) {
+  openChoices(out, nullptr);
+  openChoice(out, index, delta);
+  if (generation.isChat) {
+    auto [sent, isFirst] = callsSent.try_emplace(index);
+    Json members = isFirst ? Json{{"role", "assistant"}, {"content", ""}} : Json::object();
+    writeMessage(out.key("delta"), std::move(members), delta, &sent->second);
+  }
+  out.close();
+  out.close();
+  out.close();
+}
+
+void Response::writeUsageChunk(JsonWriter &out, const Usage &usage) const {
+  openChoices(out, &usage);
+  out.close();
+  out.close();
 }
 
 } // namespace ingot::server

@@ -1,6 +1,7 @@
 // Spells a generation's results in OpenAI's shapes.
 #pragma once
 
+#include "runtime/server/JsonWriter.h"
 #include "runtime/server/Reply.h"
 
 namespace ingot::server {
@@ -11,19 +12,21 @@ struct Usage {
   int64_t completionTokens = 0;
 };
 
-/// Each method returns a JSON text.
+/// Each method writes one JSON text.
 class Response {
 public:
   Response(const Generation &generation, const Tokenizer &tokenizer, std::string modelName);
 
-  std::string whole(std::span<const Delta> choices, const Usage &usage) const;
+  void writeWhole(JsonWriter &out, std::span<const Delta> choices, const Usage &usage) const;
   /// A chat choice's first chunk has its role, so an empty delta announces the choice.
-  std::string chunk(size_t index, const Delta &delta);
-  std::string usageChunk(const Usage &usage) const;
+  void writeChunk(JsonWriter &out, size_t index, const Delta &delta);
+  void writeUsageChunk(JsonWriter &out, const Usage &usage) const;
 
 private:
-  Json envelope(Json choices) const;
-  Json choice(size_t index, const Delta &delta) const;
+  /// Leaves the response and its array of choices open.
+  void openChoices(JsonWriter &out, const Usage *usage) const;
+  /// Leaves the choice open.
+  void openChoice(JsonWriter &out, size_t index, const Delta &delta) const;
 
   const Generation &generation;
   const Tokenizer &tokenizer;

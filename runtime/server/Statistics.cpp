@@ -55,6 +55,11 @@ std::string Statistics::describe() const {
                      waitSeconds, count);
 }
 
+std::string describe(const MemoryBudget &budget) {
+  return figure("request_memory_bytes", budget.heldBytes(), "Host memory that requests hold.") +
+         figure("request_memory_limit_bytes", budget.size(), "The most that they may hold.");
+}
+
 std::string describe(const serving::Metrics &metrics) {
   std::string text;
   text += figure("requests_running", metrics.runningRequests, "Choices that hold pages.");

@@ -1,7 +1,7 @@
 // The figures of /metrics, in Prometheus's text format.
 #pragma once
 
-#include "runtime/server/ApiError.h"
+#include "runtime/server/MemoryBudget.h"
 #include "runtime/serving/Metrics.h"
 
 #include <array>
@@ -32,6 +32,7 @@ private:
   int64_t embeddedTokens = 0;
 };
 
+std::string describe(const MemoryBudget &budget);
 std::string describe(const serving::Metrics &metrics);
 
 } // namespace ingot::server

@@ -41,16 +41,35 @@ Result<TextModel> TextModel::create(const schema::Vocabulary &vocabulary,
   return model;
 }
 
+static ApiResult<std::vector<uint32_t>> encodeOnLoan(const Tokenizer &tokenizer,
+                                                     std::string_view text, EncodeOptions options,
+                                                     const Charge &request) {
+  // A text that is one long word has a symbol and a candidate for a merge for each byte.
+  constexpr size_t bytesPerByte = 64;
+  INGOT_ASSIGN(Charge loan, request.borrow(bytesPerByte * text.size(), "the tokenizing of a text"));
+  INGOT_ASSIGN(auto tokens, tokenizer.encode(text, options));
+  tokens.shrink_to_fit();
+  return tokens;
+}
+
+ApiResult<std::vector<uint32_t>> TextModel::encode(std::string_view text, EncodeOptions options,
+                                                   Charge &charge) const {
+  INGOT_ASSIGN(auto tokens, encodeOnLoan(tokenizer, text, options, charge));
+  INGOT_TRY(charge.add(tokens.size() * sizeof(uint32_t), "the tokens"));
+  return tokens;
+}
+
 ApiResult<std::vector<uint32_t>> TextModel::encodePrompt(std::string_view text,
                                                          EncodeOptions options,
-                                                         const std::string &parameter) const {
+                                                         const std::string &parameter,
+                                                         Charge &charge) const {
   // A cut changes the tokens near it, so a start is judged with a wide margin.
   size_t surelyTooMany = 2 * contextTokens + 1024;
   constexpr size_t usualTokenBytes = 4;
   for (size_t bytes = surelyTooMany * usualTokenBytes;; bytes *= 2) {
-    INGOT_ASSIGN(auto tokens, tokenizer.encode(text.substr(0, bytes), options));
     if (bytes >= text.size())
-      return tokens;
+      return encode(text, options, charge);
+    INGOT_ASSIGN(auto tokens, encodeOnLoan(tokenizer, text.substr(0, bytes), options, charge));
     if (tokens.size() > surelyTooMany)
       return tooLong(fmt::format("the prompt has {} tokens in its first {} bytes, but the maximum "
                                  "context length is {}",

@@ -5,6 +5,7 @@
 #include "runtime/sampling/SamplingOptions.h"
 #include "runtime/server/ApiError.h"
 #include "runtime/server/Markup.h"
+#include "runtime/server/MemoryBudget.h"
 #include "runtime/text/ChatTemplate.h"
 
 namespace ingot::server {
@@ -18,9 +19,13 @@ struct TextModel {
   /// The bytes that a token adds to a reply.
   std::string_view shownPiece(uint32_t token) const;
 
-  /// Refuses a text that is far longer than the context without tokenizing all of it.
+  /// Tokenizes on a loan to the request of `charge`, and adds the tokens to that.
+  ApiResult<std::vector<uint32_t>> encode(std::string_view text, EncodeOptions options,
+                                          Charge &charge) const;
+  /// The same, but it refuses a text that is far longer than the context without tokenizing all of
+  /// it.
   ApiResult<std::vector<uint32_t>> encodePrompt(std::string_view text, EncodeOptions options,
-                                                const std::string &parameter) const;
+                                                const std::string &parameter, Charge &charge) const;
 
   Tokenizer tokenizer;
   Result<ChatTemplate> chatTemplate;

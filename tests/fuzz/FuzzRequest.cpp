@@ -42,17 +42,17 @@ static void follow(const std::shared_ptr<const grammar::Grammar> &grammar, std::
   require(canGoOn || matcher.isExhausted(), "a grammar leads into no dead end");
 }
 
-static ApiResult<Generation> read(std::string_view body) {
+static ApiResult<Generation> read(std::string_view body, MemoryBudget &budget) {
   static const TextModel hermes = makeModel("{# <tool_call> <think> enable_thinking #}");
   static const TextModel llama = makeModel(R"({# ipython "parameters": reasoning_effort #})");
-  INGOT_ASSIGN(Fields request, Fields::parse(body));
+  INGOT_ASSIGN(Fields request, Fields::parse(body, Charge(budget)));
   if (request.has("prompt"))
     return readCompletion(request, hermes);
   return readChat(request, request.has("model") ? llama : hermes);
 }
 
-Status tryInput(std::string_view input) {
-  ApiResult<Generation> generation = read(takePart(input));
+static Status tryWithin(MemoryBudget &budget, std::string_view input) {
+  ApiResult<Generation> generation = read(takePart(input), budget);
   if (!generation) {
     require(parseJson(toText(generation.error())).has_value(), "an error is sent as valid JSON");
     return fail("{}", generation.error().message);
@@ -60,6 +60,13 @@ Status tryInput(std::string_view input) {
   if (generation->grammar)
     follow(generation->grammar, input);
   return {};
+}
+
+Status tryInput(std::string_view input) {
+  MemoryBudget budget(size_t{512} << 20);
+  Status status = tryWithin(budget, input);
+  require(budget.heldBytes() == 0, "a request gives back all its memory");
+  return status;
 }
 
 } // namespace ingot::fuzz
