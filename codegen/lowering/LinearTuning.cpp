@@ -30,6 +30,8 @@ struct Demands {
   bool quantized = false;
   /// Of LDS.
   int64_t codebookBytes = 0;
+  /// Of an index into a codebook, beyond its byte.
+  int64_t extraBits = 0;
   int64_t elementBytes;
   int64_t blocks;
 };
@@ -50,8 +52,10 @@ Demands demandsOf(const LinearProblem &problem) {
       continue;
     demands.quantized = true;
     const BlockLayout &layout = layoutOf(type);
-    if (layout.codebook && codebooks.insert(layout.codebook).second)
+    if (layout.codebook && codebooks.insert(layout.codebook).second) {
       demands.codebookBytes += std::ssize(layout.codebook->levels);
+      demands.extraBits = std::max<int64_t>(demands.extraBits, layout.codebook->indexBits - 8);
+    }
     int64_t spans = divideCeil(llm::blockElements, layout.weights / std::max(layout.subBlocks, 1));
     demands.scalings =
         std::max(demands.scalings, 1 + spans * (layout.bias == BlockBias::None ? 1 : 2));
@@ -141,6 +145,7 @@ int64_t matMulRegisters(const Tuning &tuning, const LinearProblem &problem, cons
   int64_t others = demands.elementBytes == 1 ? 24 + (8 + 2 * panels) * demands.scalings
                    : demands.quantized       ? 40
                                              : 16;
+  others += 5 * panels * demands.extraBits;
   return waveBytes / sizeof(float) / tuning.waveSize() + others;
 }
 

@@ -13,6 +13,7 @@ CACHE_FORMATS = ["f16", "bf16", "fp8", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "
 # Compiling is the cost, so a cache format is counted with each weight type. They are the formats
 # that cost most to decode.
 PAIRED_CACHES = {"F16": "f16", "Q8_0": "q8_0", "Q4_0": "iq4_nl", "Q4_K": "q5_0"}
+CODEBOOKS = ["IQ3_S", "IQ3_XXS"]
 VECTOR_INSTRUCTION_LIMITS = {"Q4_0": 1.5, "Q4_K": 1.7}
 QUANTIZED_MATMUL_LIMITS = {"gfx1100": 48, "gfx1201": 22}
 
@@ -96,7 +97,7 @@ def matmul_figure(model):
     if model.weights == "F16":
         best = peer_counts.best(model.target, f"matmul_{CONFIG.width}")
         return Figure(name, llama_8b.cycles_per_product(found[0]), best)
-    is_limited = model.weights in ("Q8_0", "Q4_0")
+    is_limited = model.weights in ("Q8_0", "Q4_0", *CODEBOOKS)
     limit = QUANTIZED_MATMUL_LIMITS.get(model.target) if is_limited else None
     return Figure(name, max(map(llama_8b.cycles_per_product, found)), limit)
 

@@ -16,6 +16,7 @@ from harness.models import Config
 
 QUICK = [*itertools.product(TARGETS, ["F16", "Q4_0"]), ("gfx1201", "Q8_0"), ("gfx1100", "Q4_K")]
 MISSED = ("gfx942", "Q4_0", "decode attention issue / memory time")
+MISSED_BY_CODEBOOKS = ("gfx942", "mat-vec issue / memory time")
 
 
 def assert_hold(*found):
@@ -31,6 +32,19 @@ def test_a_model_is_within_every_limit(store, target, weights):
     assert all(model.decode(count, DEPTH)["graph"] for count in (1, BATCH))
     assert_no_scratch(model.artifact())
     assert_hold(*[each for each in figures.all_of(model) if (target, weights, each.name) != MISSED])
+
+
+@pytest.mark.parametrize(
+    ("target", "weights"),
+    cases(itertools.product(TARGETS, figures.CODEBOOKS), [("gfx1100", "IQ3_S")]),
+)
+def test_a_codebook_is_within_the_limits_of_products(store, target, weights):
+    # A sample's indices are all 0, so it says nothing of the lookups' LDS conflicts.
+    model = Llama8B(store, target, weights)
+    assert_no_scratch(model.artifact())
+    found = [*figures.decode_figures(model), figures.matmul_figure(model)]
+    assert_hold(*[each for each in found if (target, each.name) != MISSED_BY_CODEBOOKS])
+    assert max(map(figures.issue_share, figures.products(model.decode(1, DEPTH)))) < 1
 
 
 @pytest.mark.xfail(strict=True, reason="decoding both K and V from iq4_nl takes 1.09 of the time")
