@@ -89,12 +89,20 @@ private:
     if (matrix.scales.floatType == WeightType::F16)
       return {};
     std::vector<float> scales(matrix.outputs());
+    float largest = 0, largestError = 0;
     for (int64_t group = 0; group < groups(); ++group) {
       matrix.scales.readFloats(group * matrix.outputs(), scales);
-      for (float scale : scales)
-        if (std::isinf(fromF16(toF16(scale))))
+      for (float scale : scales) {
+        float kept = fromF16(toF16(scale));
+        if (std::isinf(kept))
           return fail("the tensor '{}' holds {}, which overflows f16", nameOf("scales"), scale);
+        largest = std::max(largest, std::abs(scale));
+        largestError = std::max(largestError, std::abs(kept - scale));
+      }
     }
+    if (largestError > largest * 0x1p-7F)
+      return fail("the tensor '{}' holds nothing above {}, which is too small for f16",
+                  nameOf("scales"), largest);
     return {};
   }
 

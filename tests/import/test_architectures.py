@@ -68,6 +68,17 @@ def test_quantize_skips_norms_and_rows_that_are_not_whole_blocks(tmp_path, weigh
     assert_close(logits, reference_logits(expected, TOKENS))
 
 
+def test_quantize_skips_a_matrix_that_is_too_small_for_the_scales(tmp_path):
+    model = random_model()
+    model.weights["blk.0.ffn_down.weight"] *= 2.0**20
+    small = {"blk.0.ffn_up.weight": model.weights.pop("blk.0.ffn_up.weight") * 2.0**-20}
+    expected = quantized(model, "q8_0")
+    model.weights |= small
+    expected.weights |= small
+    logits = interpret(write_folder(tmp_path / "m", model, "F32"), "--quantize", "q8_0")
+    assert_close(logits, reference_logits(expected, TOKENS))
+
+
 def test_quantize_is_refused_where_it_would_do_nothing(tmp_path):
     path = write_gguf(tmp_path / "m.gguf", random_model(), "Q8_0")
     assert "already quantized" in refusal(path, "--quantize", "q4_0")

@@ -169,6 +169,7 @@ def test_a_setting_is_refused_by_name(tmp_path, settings, cause):
         ({"w.qweight": np.zeros((12, 32), np.float32)}, {}, "'w.qweight' should hold I32"),
         ({"w.scales": np.zeros((0, 32), np.float16)}, {}, "'w.scales' has the shape [0, 32]"),
         ({"w.scales": np.full((3, 32), 1e6, np.float32)}, {}, "overflows f16"),
+        ({"w.scales": np.full((3, 32), 1e-7, np.float32)}, {}, "too small for f16"),
         ({"w.g_idx": np.full(96, 3, np.int32)}, {}, "puts input 0 in group 3"),
         ({"w.g_idx": np.full(96, -1, np.int32)}, {}, "puts input 0 in group -1"),
         ({"w.g_idx": None}, {"desc_act": True}, "though 'desc_act' calls for it"),
