@@ -70,6 +70,7 @@ public:
       client.planner.alignCuts(recurrentBlockTokens);
     client.firstWanted = client.nextLogits = scored ? 0 : length - 1;
     client.finalLength = length + newTokens;
+    client.cacheScope = cacheScope;
 
     uint64_t hash = 1;
     for (int64_t begin = 0; begin < length; begin = std::ssize(client.contents)) {
@@ -127,6 +128,8 @@ public:
     return lastCachedTokens;
   }
 
+  /// Of the clients that are added.
+  std::optional<ContentKey> cacheScope = ContentKey();
   Model model;
   schema::DecoderT decoder;
   SchedulerLimits limits;
@@ -368,6 +371,21 @@ TEST(PrefixCache, EndOfTheOldestTextIsEvictedFirst) {
   simulation.serve(counting(16, 200));
   EXPECT_EQ(simulation.serve(counting(9, 100)), 8);
   EXPECT_EQ(simulation.serve(counting(17)), 4);
+}
+
+TEST(PrefixCache, PagesAndSnapshotsStayWithinTheirScope) {
+  for (bool isRecurrent : {false, true}) {
+    Simulation simulation({.isRecurrent = isRecurrent}, {.poolPages = {256}, .snapshots = 4});
+    auto hitIn = [&](std::optional<ContentKey> scope) {
+      simulation.cacheScope = scope;
+      return simulation.serve(counting(129));
+    };
+    for (int64_t hit : {0, 128}) {
+      EXPECT_EQ(hitIn(std::nullopt), 0);
+      EXPECT_EQ(hitIn(ContentKey{0, 0}), hit);
+      EXPECT_EQ(hitIn(ContentKey{0, 1}), hit);
+    }
+  }
 }
 
 TEST(PrefixCache, RecurrentHitNeedsASnapshot) {

@@ -1,6 +1,7 @@
 // The service's threads, queue and endings, on a device whose model is a formula.
 #include "runtime/serving/Service.h"
 #include "artifact/Batch.h"
+#include "runtime/engine/MemoryPlan.h"
 #include "tests/runtime/FakeDevice.h"
 #include "tests/runtime/SampleArtifact.h"
 
@@ -278,15 +279,45 @@ TEST_F(ServiceTest, FilterDecidesWhatMayComeNext) {
   EXPECT_THAT(reply.tokens, ElementsAre(5, 0, 3));
 }
 
-TEST_F(ServiceTest, PoolIsAsLargeAsFreeMemoryAllows) {
-  for (uint64_t pages : {200, 2000}) {
+TEST_F(ServiceTest, PoolHoldsAContextForEachSequenceAndSomeForPrefixes) {
+  for (auto [sequences, contexts] : {std::pair(1, 2), {4, 5}, {16, 20}}) {
     service.reset();
-    device.freeBytes = pages * samplePageBytes;
-    start({.sequences = 2, .stepTokens = 8});
-    int64_t taken = service->metrics().pools[0].pages;
-    EXPECT_GT(taken, 0.9 * pages);
-    EXPECT_LT(taken, pages);
+    start({.sequences = sequences, .stepTokens = 8});
+    EXPECT_EQ(service->metrics().pools[0].pages * samplePageTokens, contexts * sampleContext);
   }
+}
+
+TEST_F(ServiceTest, PoolThatDoesNotFitLeavesTheDesktopAnEighth) {
+  device.description.memoryBytes = device.freeBytes = 200 * samplePageBytes;
+  start({.stepTokens = 8});
+  MemoryTaken taken = service->memoryTaken().front();
+  uint64_t total = taken.weightBytes + taken.poolBytes + taken.workingBytes;
+  EXPECT_LE(total, 175 * samplePageBytes);
+  EXPECT_GT(total, 174 * samplePageBytes);
+}
+
+TEST_F(ServiceTest, PoolOfAnIntegratedGpuTakesHalfOfWhatTheHostCanSpare) {
+  start({});
+  DecoderProgram program = must(DecoderProgram::find(artifact.header(), 0));
+  Capacity capacity{.poolPages = {10000}, .leastPoolPages = {16}};
+  driver::DeviceInfo gpu{.integrated = true};
+  auto pagesWith = [&](std::optional<uint64_t> hostBytes) {
+    uint64_t budget = must(planBudget(program, capacity, gpu, 1600 * samplePageBytes, hostBytes));
+    return must(planMemoryWithin(program, capacity, budget)).poolPages[0];
+  };
+  EXPECT_NEAR(pagesWith(std::nullopt), 1500, 1);
+  EXPECT_NEAR(pagesWith(216 * samplePageBytes), 116, 1);
+  EXPECT_EQ(pagesWith(0), 16);
+}
+
+TEST(Capacity, SnapshotsShrinkWithThePools) {
+  schema::DecoderT decoder;
+  decoder.state_bytes = 100;
+  decoder.cache_groups.emplace_back(std::make_unique<schema::CacheGroupT>())->page_bytes = 10;
+  Capacity capacity{.poolPages = {300}, .snapshots = 16};
+  EXPECT_EQ(snapshotsBeside(decoder, capacity, {300}), 16);
+  EXPECT_EQ(snapshotsBeside(decoder, capacity, {200}), 5);
+  EXPECT_EQ(snapshotsBeside(decoder, capacity, {1}), 2);
 }
 
 TEST_F(ServiceTest, BatchBeyondTheDecodeVariantsGetsAGraphOnceItLasts) {

@@ -1,6 +1,7 @@
 """Images in chat requests, and on the chat page."""
 
 import base64
+import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -157,6 +158,19 @@ def test_more_requests_than_may_decode_at_once(server):
     with ThreadPoolExecutor(12) as pool:
         errors = list(pool.map(lambda _: server.refusal(CHAT, body), range(12)))
     assert {error["param"] for error in errors} == {URL.replace("[0].image", "[1].image")}
+
+
+def test_images_count_against_the_budget_before_they_are_decoded(store):
+    # Each holds its 36 x 36 pixels for as long as the request lives, whatever its file's size.
+    dots = {"messages": [says(*[saved(picture(1, 1))] * 10)], "ignore_eos": True}
+    with serve(store, "--request-memory", 2, "--kv-tokens", 4096) as server:
+        with contextlib.closing(server.send(CHAT, dots)):
+            held = server.wait_for(requests_running=1)["request_memory_bytes"]
+            assert held > 10 * 3 * TINY_TOWER.size**2
+        server.wait_for(request_memory_bytes=0)
+        for large in [raw_png(1000, 1000), jpeg_claiming(1000, 1000)]:
+            error = server.refusal(CHAT, {"messages": [says(large)]}, status=429)
+            assert "the decoding of an image" in error["message"]
 
 
 def test_misplaced_images_are_refused_before_they_are_decoded(server):
