@@ -9,6 +9,7 @@
 #include "support/Bytes.h"
 
 #include <csignal>
+#include <malloc.h>
 
 namespace ingot::cli {
 namespace {
@@ -34,6 +35,16 @@ Status runUntilSignal(server::Listener listener, const server::Api &api) {
   return std::move(listener).run(std::bind_front(&server::Api::handle, &api), *stop, [] {
     note("finishing the requests under way; a second signal drops them");
   });
+}
+
+/// By default glibc learns to keep freed blocks of up to 32 MiB, in eight arenas for each core.
+/// With a thread for each connection, that would come to several times the budget for requests.
+void limitFreedMemory() {
+  // Above a row of logits, which the host's sampler copies for every token.
+  constexpr int mappedBytes = 4 << 20;
+  mallopt(M_MMAP_THRESHOLD, mappedBytes);
+  mallopt(M_TRIM_THRESHOLD, 2 * mappedBytes);
+  mallopt(M_ARENA_MAX, 4);
 }
 
 void noteMemory(const serving::Service &service) {
@@ -96,6 +107,7 @@ Status serveEncoder(artifact::Reader &artifact, const ServeOptions &options,
 } // namespace
 
 Status serve(const ServeOptions &options) {
+  limitFreedMemory();
   INGOT_ASSIGN(artifact::Reader artifact, artifact::Reader::open(options.artifact));
   if (artifact.hasSyntheticWeights())
     return fail("{} was compiled with --synthetic-weights, so it cannot be served",

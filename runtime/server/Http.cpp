@@ -66,6 +66,9 @@ public:
 
   ApiResult<std::string> readBody(size_t mostBytes, Charge &charge) override {
     ApiStatus status = receiveBody(mostBytes, charge);
+    // Freeing the body takes so long that every other one would be refused meanwhile.
+    if (!status)
+      charge = charge.another();
     std::string body = std::move(parser->get().body());
     INGOT_TRY(status);
     waitingSince = 0;
@@ -150,10 +153,13 @@ private:
       return failWith(HttpStatus::ContentTooLarge,
                       fmt::format("the body exceeds the limit of {} MiB", mostBytes >> 20));
     };
+    // A body goes on only while there is room for its JSON and a copy. Otherwise a burst would fill
+    // the budget with bodies, and all would be refused once they had arrived.
+    constexpr size_t laterCopies = 2;
     // A length that is only announced takes nothing from the budget, or it would be cheap to block.
     uint64_t announced = parser->content_length().value_or(0);
     INGOT_TRY(checkSize(announced));
-    INGOT_TRY(charge.checkRoom(announced, "the body"));
+    INGOT_TRY(charge.checkRoom((1 + laterCopies) * announced, "the body"));
     if (awaitsContinue && !parser->is_done())
       write("HTTP/1.1 100 Continue\r\n\r\n");
     // A body of unknown length is copied as it grows.
@@ -164,6 +170,7 @@ private:
       INGOT_TRY(parseMore());
       INGOT_TRY(checkSize(body.size()));
       INGOT_TRY(charge.add(copies * (body.size() - before), "the body"));
+      INGOT_TRY(charge.checkRoom(laterCopies * body.size(), "the body"));
     }
     // These would be a chunked body's trailers.
     parser->get().clear();

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 from pathlib import Path
 
@@ -12,11 +13,14 @@ from server_support import CHAT, COMPLETIONS, QUESTION, Server, endless, wait_un
 from harness.models import TINY_LLAMA
 
 HELLO = [cue("hello")]
+measures_memory = pytest.mark.skipif(
+    "INGOT_SERVER" in os.environ, reason="a sanitizer has an allocator of its own"
+)
 
 
-def peak_mebibytes(server):
+def mebibytes(server, figure):
     status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) / 1024
+    return int(re.search(rf"{figure}:\s*(\d+) kB", status)[1]) / 1024
 
 
 def test_the_default_pool_follows_the_work_and_is_printed(random_artifact):
@@ -42,13 +46,14 @@ def server(small):
 
 
 def test_bodies_share_the_budget(server):
-    size = 300 << 10
+    size = 150 << 10
     head = b"POST /tokenize HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % (size + 1)
     with contextlib.ExitStack() as stack:
         # A length that is only announced holds nothing.
-        for start in [head] * 4 + [head + bytes(size)] * 2:
+        for start in [head] * 4 + [head + bytes(size)] * 3:
             stack.enter_context(server.connect()).sendall(start)
-        server.wait_for(request_memory_bytes=2 * size)
+        server.wait_for(request_memory_bytes=3 * size)
+        # A fourth would fit, but could then not be parsed.
         with contextlib.closing(server.send("/tokenize", bytes(size))) as connection:
             response = connection.getresponse()
             assert (response.status, response.headers["Retry-After"]) == (429, "1")
@@ -94,18 +99,32 @@ def test_a_client_that_leaves_frees_its_reply(server):
         wait_until(lambda: server.metrics()["request_memory_bytes"] > 10_000)
 
 
+@measures_memory
 def test_many_scores_are_written_without_being_built_first(scripted_artifact):
     body = {"messages": QUESTION, "chat_template_kwargs": {"cue": "endless"}, "n": 16}
     body |= {"logprobs": True, "top_logprobs": 20}
     with Server(scripted_artifact, "--kv-tokens", 8192) as server:
         server.ask(CHAT, body | {"max_tokens": 2})
-        before = peak_mebibytes(server)
+        before = mebibytes(server, "VmHWM")
         choices = server.ask(CHAT, body | {"max_tokens": 250})["choices"]
         # As a tree of JSON values, these scores take 40 MiB.
-        assert peak_mebibytes(server) - before < 20
+        assert mebibytes(server, "VmHWM") - before < 20
     for choice in choices:
         assert choice["message"]["content"] == "la" * 250
         assert [len(entry["top_logprobs"]) for entry in choice["logprobs"]["content"]] == [20] * 250
+
+
+@measures_memory
+def test_the_memory_of_a_burst_goes_back_to_the_system(scripted_artifact):
+    body = json.dumps({"unknown": "a" * (12 << 20)}).encode()
+    with Server(scripted_artifact, "--kv-tokens", 64) as server:
+        before = mebibytes(server, "VmRSS")
+        # Each connection has a thread, for which the allocator would keep what it has freed.
+        with contextlib.ExitStack() as stack:
+            for _ in range(8):
+                connection = stack.enter_context(contextlib.closing(server.send(CHAT, body)))
+                assert connection.getresponse().status == 400
+            assert mebibytes(server, "VmRSS") - before < 64
 
 
 def test_a_long_text_is_sent_in_pieces_that_keep_its_characters(scripted):
