@@ -16,8 +16,12 @@ from harness.reference import reference_logits
     [
         ("-Faults.*", {"INGOT_SIM_DEVICES": "gfx1100,gfx1100"}),
         ("Faults.*", {"INGOT_SIM_FAIL_LAUNCH": 1}),
+        (
+            "Requests.StreamWhatTheCommandLinePrints:Requests.RunOnSeveralGpus",
+            {"INGOT_SIM_DEVICES": "gfx1100,gfx1100", "INGOT_SIM_STALE_REPLAY": "2:late"},
+        ),
     ],
-    ids=["sound", "faulty"],
+    ids=["sound", "faulty", "stale"],
 )
 def test_the_c_api_on_a_device(store, tests, settings):
     decoder = store.compile(store.gguf(TINY_LLAMA, tokenizer=True))

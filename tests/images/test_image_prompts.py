@@ -84,6 +84,16 @@ def test_decoding_after_an_image(artifact, two_images, graphs):
     assert count >= 3 and found[:count] == rows.argmax(-1)[:count].tolist()
 
 
+def test_a_chat_reads_its_image_again_after_a_stale_replay(artifact, two_images):
+    def chat(env):
+        flags = ["-n", 4, "--temp", 0, "--ignore-eos"]
+        return run_with(artifact, two_images[:1], *flags, stdin="Hi\nAnd?\n", env=env)
+
+    # The first reply takes three replays.
+    stale = chat({"INGOT_SIM_STALE_REPLAY": "5:late"})
+    assert "stale inputs" in stale.stderr and stale.stdout == chat({}).stdout
+
+
 def test_an_interactive_chat_has_the_images_in_its_first_message(artifact, two_images):
     flags = ["-n", 4, "--temp", 0, "-ub", 4]
     first = run_with(artifact, two_images[:1], *flags, "--chat", "-p", "Hi").stdout
