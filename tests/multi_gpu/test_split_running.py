@@ -8,7 +8,7 @@ import pytest
 from server_support import COMPLETIONS, Server
 
 from architectures.tiny_models import TOKENS
-from experts.blueprints import DeltaNet, qwen35
+from experts.blueprints import DeltaNet, Experts, qwen35, qwen35moe
 from harness import demo_model_folder, ingot, llvm_tool, run, simulator_library
 from harness.accuracy import BOUNDS, assert_accurate, decided_rows
 from harness.blueprint import write_random
@@ -204,6 +204,17 @@ def test_a_stale_replay_on_one_gpu_changes_no_token(split, setting):
     result = split.run(PROMPT, "-n", 12, "--temp", 0, "--ignore-eos", env=env)
     assert result.stderr.count("stale inputs") == 1
     assert_greedy(PROMPT, [int(token) for token in result.stdout.split(",")])
+
+
+@pytest.mark.sweep
+def test_what_a_stale_gpu_hands_on_does_no_harm_to_experts_or_states(store, tmp_path):
+    path = write_random(tmp_path / "m.gguf", qwen35moe(Sizes(), DeltaNet(interval=2), Experts()))
+    artifact = store.compile(path, "--layer-split", "1,1")
+    expected = artifact.greedy_tokens(PROMPT, 6)
+    for setting in ["1:device=0", "3:late:device=0", "3:captured:device=1"]:
+        assert (
+            artifact.greedy_tokens(PROMPT, 6, env={"INGOT_SIM_STALE_REPLAY": setting}) == expected
+        )
 
 
 def test_a_fault_on_one_gpu_fails_the_requests(by_tensors):
