@@ -8,6 +8,7 @@ import gguf
 import numpy as np
 import pytest
 from blueprints import DeltaNet, Experts, with_steady_routes
+from dynamic_mix import quantize_dynamically
 
 from architectures.tiny_models import TOKENS, exact_llama_cpp_logits, interpreted_logits, refusal_of
 from harness import ingot, need_peer, run
@@ -85,6 +86,29 @@ def test_a_mix_from_llama_quantize(store, tmp_path, name, mix, target):
     run(need_peer("bin/llama-quantize"), source, path, mix, 1)
     expected = expected_logits(path, WIDE[name], tmp_path)
     assert_both_phases(store.compile(path, target=target), expected, BOUNDS["int8"])
+
+
+# Four layers take every type of the mix.
+FOUR_LAYERS = Sizes(layers=4, width=256, head_size=64, hidden=256), DeltaNet(size=64, interval=4)
+DYNAMIC = {
+    "qwen35": blueprints.qwen35(*FOUR_LAYERS),
+    "qwen35moe": blueprints.qwen35moe(*FOUR_LAYERS, Experts(count=4, choices=2, hidden=256)),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    cases(
+        [(name, target) for name in DYNAMIC for target in ["gfx1100", "gfx1151", "gfx1201"]],
+        quick=[("qwen35", "gfx1201"), ("qwen35moe", "gfx1151")],
+    ),
+)
+def test_a_dynamic_mix(store, tmp_path, name, target):
+    source = write_random(tmp_path / "f16.gguf", steady(DYNAMIC[name]))
+    path = quantize_dynamically(source, DYNAMIC[name])
+    artifact = store.compile(path, target=target)
+    assert_no_scratch(artifact)
+    assert_both_phases(artifact, expected_logits(path, DYNAMIC[name], tmp_path), BOUNDS["int8"])
 
 
 def split_gate_and_up(blueprint):

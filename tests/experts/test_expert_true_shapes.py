@@ -5,6 +5,7 @@ import gguf
 import numpy as np
 import pytest
 from blueprints import DeltaNet, Experts
+from dynamic_mix import dynamic_type
 
 from architectures.tiny_models import interpreted_logits
 from harness.accuracy import BOUNDS, assert_accurate, measure
@@ -71,6 +72,15 @@ def k_quant_mix(blueprint):
     return type_of
 
 
+def assert_compiles(store, path, target):
+    try:
+        artifact = store.compile(path, "--synthetic-weights", target=target)
+        assert_no_scratch(artifact)
+        assert 0.98 < artifact.inspect()["weight_bytes"] / path.stat().st_size < 1.1
+    finally:
+        path.unlink()
+
+
 @pytest.mark.parametrize(
     ("name", "target"),
     cases(
@@ -80,9 +90,32 @@ def k_quant_mix(blueprint):
 )
 def test_no_kernel_needs_scratch_memory(store, tmp_path, name, target):
     path = write_sparse(tmp_path / "m.gguf", MODELS[name], k_quant_mix(MODELS[name]))
-    artifact = store.compile(path, "--synthetic-weights", target=target)
-    assert_no_scratch(artifact)
-    assert 0.98 < artifact.inspect()["weight_bytes"] / path.stat().st_size < 1.1
+    assert_compiles(store, path, target)
+
+
+HYBRID = LONG | {"head_size": 256, "vocabulary": 248320}
+MOST_RUN = {
+    "qwen3.8-27b": blueprints.qwen35(
+        Sizes(**HYBRID, layers=64, width=5120, heads=24, kv_heads=4, hidden=17408),
+        DeltaNet(key_heads=16, value_heads=48, size=128, interval=4),
+    ),
+    "qwen3.6-35b-a3b": blueprints.qwen35moe(
+        Sizes(**HYBRID, layers=40, width=2048, heads=16, kv_heads=2, hidden=512),
+        DeltaNet(key_heads=16, value_heads=32, size=128, interval=4),
+        Experts(count=256, choices=8, hidden=512),
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    cases(
+        [(name, target) for name in MOST_RUN for target in ["gfx1100", "gfx1151", "gfx1201"]],
+        quick=[],
+    ),
+)
+def test_a_dynamic_mix_needs_no_scratch_memory(store, tmp_path, name, target):
+    assert_compiles(store, write_sparse(tmp_path / "m.gguf", MOST_RUN[name], dynamic_type), target)
 
 
 @pytest.mark.sweep
