@@ -1,7 +1,7 @@
 find_library(INGOT_ONNX_PROTO onnx_proto REQUIRED)
 pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET protobuf)
 ingot_library(ingot_onnx_file ModelFile.cpp
-  LINK ingot_support ${INGOT_ONNX_PROTO} PkgConfig::protobuf)
+  LINK ingot_weights ${INGOT_ONNX_PROTO} PkgConfig::protobuf)
 target_compile_definitions(ingot_onnx_file PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 target_compile_options(ingot_onnx_file PRIVATE -O1)
 

@@ -1,12 +1,15 @@
 #include "compiler/onnx/ModelFile.h"
 
+#include "compiler/weights/Overlaps.h"
 #include "support/MappedFile.h"
 
 #include <fmt/format.h>
 #include <google/protobuf/wire_format_lite.h>
 #include <onnx/onnx_pb.h>
+#include <sys/stat.h>
 
 #include <charconv>
+#include <deque>
 
 namespace fs = std::filesystem;
 namespace proto = ::onnx;
@@ -161,10 +164,18 @@ public:
     }
     for (const proto::FunctionProto &function : source.functions())
       INGOT_TRY(readFunction(function));
+    for (const auto &[identity, external] : externalFiles)
+      INGOT_TRY(refuseOverlaps(external.location, external.extents));
     return std::move(model);
   }
 
 private:
+  struct ExternalFile {
+    std::string location;
+    std::shared_ptr<MappedFile> data;
+    std::vector<TensorExtent> extents;
+  };
+
   Status readFunction(const proto::FunctionProto &source) {
     FunctionDefinition &function = model.functions[{domainOf(source.domain()), source.name(),
                                                     overloadOf(source, functionOverloadField)}];
@@ -293,21 +304,22 @@ private:
       if (error != std::errc() || end != last)
         return fail("has the {} '{}', which is not a number of bytes", entry.key(), text);
     }
-    std::shared_ptr<MappedFile> &data = externalFiles[location];
-    if (!data) {
-      INGOT_ASSIGN(MappedFile opened, openExternal(location));
-      data = std::make_shared<MappedFile>(std::move(opened));
+    ExternalFile *&external = locations[location];
+    if (!external) {
+      INGOT_ASSIGN(external, openExternal(location));
     }
+    const std::shared_ptr<MappedFile> &data = external->data;
     uint64_t fileSize = data->bytes().size();
     if (offset > fileSize || size > fileSize - offset)
       return fail("needs {} bytes at offset {} of {}, but that file has {} bytes: it is truncated",
                   size, offset, location, fileSize);
     tensor.bytes = data->bytes().subspan(offset, size);
     tensor.owner = data;
+    external->extents.push_back({externalNames.emplace_back(tensor.name), offset, size});
     return {};
   }
 
-  Result<MappedFile> openExternal(const std::string &location) {
+  Result<ExternalFile *> openExternal(const std::string &location) {
     if (location.empty() || location.find('\0') != std::string::npos)
       return fail("has external data with no valid location");
     fs::path relative = fs::path(location).lexically_normal();
@@ -329,13 +341,21 @@ private:
                   "be resolved",
                   location);
     model.files.push_back(named);
-    return opened;
+    struct stat status = {};
+    if (::stat(named.c_str(), &status) != 0)
+      return fail("has external data that is missing: {}", named.string());
+    ExternalFile first = {location, std::make_shared<MappedFile>(std::move(*opened))};
+    return &externalFiles.try_emplace({status.st_dev, status.st_ino}, first).first->second;
   }
 
   fs::path path;
   MappedFile file;
   ModelFile model;
-  std::map<std::string, std::shared_ptr<MappedFile>> externalFiles;
+  /// By device and inode, since several locations may lead to one file.
+  std::map<std::pair<dev_t, ino_t>, ExternalFile> externalFiles;
+  std::map<std::string, ExternalFile *> locations;
+  /// What the extents' names view.
+  std::deque<std::string> externalNames;
 };
 
 } // namespace

@@ -104,6 +104,30 @@ def test_external_data_missing_short_and_whole(tmp_path):
     assert_close(PlainGraph("model/model.onnx", tmp_path, cwd=tmp_path).run(INPUTS), EXPECTED, 0)
 
 
+@pytest.mark.parametrize(
+    ("location", "offset"),
+    [("weights.bin", 0), ("weights.bin", TABLE.nbytes - 1), ("./weights.bin", 4), ("link", 4)],
+)
+def test_external_data_may_not_overlap(location, offset, tmp_path):
+    path = with_external_table(tmp_path)
+    (tmp_path / "weights.bin").write_bytes(2 * TABLE.tobytes())
+    (tmp_path / "link").hardlink_to(tmp_path / "weights.bin")
+
+    def add_tensor(offset):
+        model = onnx.load(with_external_table(tmp_path), load_external_data=False)
+        other = onnx.numpy_helper.from_array(TABLE, "other")
+        onnx.external_data_helper.set_external_data(other, location, offset, TABLE.nbytes)
+        other.ClearField("raw_data")
+        model.graph.initializer.append(other)
+        path.write_bytes(model.SerializeToString())
+
+    add_tensor(offset)
+    message = compile_error(path, tmp_path)
+    assert "tensors overlap" in message and "'table'" in message and "'other'" in message
+    add_tensor(TABLE.nbytes)
+    ingot("compile", path, "--emit", "llm", "-o", "-")
+
+
 def test_external_data_past_four_gigabytes(tmp_path):
     offset = 2**32 + 1
     model = with_external_table(tmp_path, offset=offset)
