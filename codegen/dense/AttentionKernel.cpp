@@ -2,6 +2,8 @@
 #include "codegen/dense/DenseKernels.h"
 #include "dialects/llm/Mask.h"
 
+#include <fmt/format.h>
+
 using namespace mlir;
 using namespace ingot::graph;
 
@@ -70,6 +72,8 @@ public:
         holds = apply(Function::And, holds, at(op.getVisible(), query, key));
       visible = visible ? apply(Function::Or, visible, holds) : holds;
     }
+    if (std::optional<ArrayRef<float>> range = op.getScoreRange())
+      expectWithin(*range, score, visible);
     if (op.getBias()) {
       Value bias = at(op.getBias(), query, key);
       score = add(score, bias);
@@ -88,6 +92,17 @@ private:
     return elements.apply(function, ValueRange{a, b});
   }
   Value add(Value a, Value b) { return apply(Function::Add, a, b); }
+
+  void expectWithin(ArrayRef<float> range, Value score, Value visible) {
+    Value isOutside = apply(Function::Or, apply(Function::Less, score, kernel.number(range[0])),
+                            apply(Function::Less, kernel.number(range[1]), score));
+    std::string message =
+        fmt::format("a finite fill hides keys only beside scores from {:g} to {:g}, "
+                    "and a score is outside that range; fill with -inf",
+                    range[0], range[1]);
+    elements.expect(elements.apply(Function::Not, apply(Function::And, visible, isOutside)),
+                    kernel.program.fault(op, message, {}));
+  }
 
   /// Limited so that its sum with a position and a mask's size fits 32 bits.
   Value perSequence(Value tensor) {
@@ -118,18 +133,23 @@ void buildAttention(Program &program, const Job &job, AttentionOp attention) {
   program.builder.require(-max(shape[2], keys[2]) + llm::maxPosition,
                           "{} queries and {} keys are too many", {shape[2], keys[2]});
   SmallVector<llm::Clause> clauses = *llm::toClauses(attention.getMask());
-  int64_t most = program.tuning.leanAttention ? 64 : 128;
+  Type element =
+      elementOf(attention).isBF16() ? elementOf(attention) : program.operandType(attention);
+  element = element.isFloat() ? element : program.builder.getF16Type();
+  int64_t most = (program.tuning.leanAttention ? 128 : 256) * 8 / element.getIntOrFloatBitWidth();
   int64_t chunk = pieceOf(keys[3], llm::blockElements, most);
   int64_t slice = pieceOf(shape[3], kernel::matrixSize, most);
 
   Kernel kernel(program, attention.getLoc(), kernel::Role::Attention, "attention",
                 denseWaves * program.tuning.waveSize());
+  Value fault =
+      program.fault(attention, "a query, a key or a value is beyond the range of float16", {});
   auto op = kernel::DenseAttentionOp::create(
       kernel, TypeRange(),
-      ValueRange{kernel.size(shape[2]), kernel.size(keys[3]), kernel.size(shape[3])});
-  bool needsRange = elementOf(attention).isBF16() || program.activations.isBF16();
-  op.setElement(needsRange ? kernel.getBF16Type() : kernel.getF16Type());
-  op.setSizes(ArrayRef<int64_t>{chunk, slice});
+      ValueRange{kernel.size(shape[2]), kernel.size(keys[3]), kernel.size(shape[3]),
+                 kernel.parameter(program.faultWord()), kernel.parameter(fault)});
+  op.setElement(element);
+  op.setSizes(ArrayRef<int64_t>{chunk, slice, attention.getBare()});
 
   Elements elements(kernel);
   unsigned region = 0;
@@ -154,8 +174,15 @@ void buildAttention(Program &program, const Job &job, AttentionOp attention) {
   elements.hook(
       op, region, 3,
       [&](Elements &inner, ValueRange at) {
+        Value result = at[3];
+        // With no keys at all, the product after a softmax is an empty sum.
+        if (attention.getBare()) {
+          Value hasKeys =
+              inner.apply(Function::Less, ValueRange{kernel.integer(0), kernel.size(keys[2])});
+          result = inner.apply(Function::Select, ValueRange{hasKeys, result, kernel.number(0)});
+        }
         return job.finish(inner, inner.flatten({at[0], at[1], at[2]}, {heads, shape[2], shape[3]}),
-                          at[3]);
+                          result);
       },
       kernel.getF32Type());
   kernel.launch(heads * ceilDiv(shape[2], denseColumns), ceilDiv(shape[3], slice));

@@ -37,6 +37,14 @@ public:
     elements.hook(each, 0, 1, body);
   }
 
+  /// `put` takes a column and the sum up to it.
+  void scan(Elements &elements, Type type, Elements::Body term, Elements::Body put) {
+    auto scan = kernel::ScanRowOp::create(kernel, TypeRange(), kernel.size(columns));
+    scan.setSizes(ArrayRef(lanes));
+    elements.hook(scan, 0, 1, term);
+    elements.hook(scan, 1, 1, put, registerType(type));
+  }
+
   Value reduce(Elements &elements, Reduction kind, Type type, Elements::Body term) {
     Type wide = registerType(type);
     auto reduction = kernel::ReduceRowOp::create(
@@ -117,6 +125,23 @@ void buildReduction(Program &program, const Job &job, ReduceOp reduce) {
   });
 }
 
+void buildScan(Program &program, const Job &job, ScanOp scan) {
+  Dim columns = shapeOf(scan).back(), count = rowsOf(scan);
+  Type type = elementOf(scan);
+  RowKernel rows(program, scan.getLoc(), "scan", columns);
+  rows.build(count, [&](Elements &elements, Value row) {
+    rows.scan(
+        elements, type,
+        [&](Elements &inner, ValueRange column) {
+          return elementAt(inner, scan.getInput(), row, column);
+        },
+        [&](Elements &inner, ValueRange at) {
+          Value sum = type.isFloat() ? at[1] : inner.apply(Function::Cast, at[1], type);
+          return job.finish(inner, inner.flatten({row, at[0]}, {count, columns}), sum);
+        });
+  });
+}
+
 /// A softmax or a norm is f(x - shift) / scale, after a pass over the row for each of the two.
 void buildNormalization(Program &program, const Job &job, Operation *op) {
   Value input = op->getOperand(0);
@@ -156,27 +181,67 @@ void buildNormalization(Program &program, const Job &job, Operation *op) {
   });
 }
 
-void buildProduct(Program &program, const Job &job, MatMulOp product) {
-  Kernel kernel(program, product.getLoc(), Role::Linear, "product",
+/// The sizes of a batch of products.
+struct ProductShape {
+  Dim batch, rows, columns, depth;
+  bool rightIsTransposed;
+};
+
+/// `left` and `right` take the indices of `kernel.dense_product`.
+void buildProduct(Program &program, const Job &job, const ProductShape &shape, Elements::Body left,
+                  Elements::Body right) {
+  Kernel kernel(program, job.anchor->getLoc(), Role::Linear, "product",
                 denseWaves * program.tuning.waveSize());
-  Dim batch = rowsOf(product, 2), rows = shapeOf(product).end()[-2];
-  Dim columns = shapeOf(product).back(), depth = shapeOf(product.getLeft()).back();
   auto op = kernel::DenseProductOp::create(
-      kernel, TypeRange(), ValueRange{kernel.size(rows), kernel.size(columns), kernel.size(depth)});
-  op.setElement(elementOf(product));
+      kernel, TypeRange(),
+      ValueRange{kernel.size(shape.rows), kernel.size(shape.columns), kernel.size(shape.depth)});
+  op.setElement(elementOf(job.anchor->getResult(0)));
+  op.setSizes(ArrayRef<int64_t>{shape.rightIsTransposed});
   Elements elements(kernel);
-  for (OpOperand &operand : product->getOpOperands())
-    elements.hook(op, operand.getOperandNumber(), 3, [&](Elements &inner, ValueRange index) {
-      return elementAt(inner, operand.get(), index[0], index.drop_front());
-    });
+  elements.hook(op, 0, 3, left);
+  elements.hook(op, 1, 3, right);
   elements.hook(
       op, 2, 3,
       [&](Elements &inner, ValueRange at) {
-        return job.finish(inner, inner.flatten({at[0], at[1], at[2]}, {batch, rows, columns}),
-                          at[3]);
+        Value flat = inner.flatten({at[0], at[1], at[2]}, {shape.batch, shape.rows, shape.columns});
+        return job.finish(inner, flat, at[3]);
       },
       kernel.getF32Type());
-  kernel.launch(batch * ceilDiv(rows, denseProductRows) * ceilDiv(columns, denseColumns));
+  kernel.launch(shape.batch * ceilDiv(shape.rows, denseProductRows) *
+                ceilDiv(shape.columns, denseColumns));
+}
+
+void buildMatMul(Program &program, const Job &job, MatMulOp product) {
+  auto operand = [](Value tensor) {
+    return [tensor](Elements &inner, ValueRange index) {
+      Value scalar = elementAt(inner, tensor, index[0], index.drop_front());
+      inner.expectInRange(tensor, scalar);
+      return scalar;
+    };
+  };
+  auto view = product.getRight().getDefiningOp<TransposeOp>();
+  ProductShape shape = {rowsOf(product, 2), shapeOf(product).end()[-2], shapeOf(product).back(),
+                        shapeOf(product.getLeft()).back(),
+                        view && view.getPermutation().end()[-2] == rankOf(view) - 1};
+  buildProduct(program, job, shape, operand(product.getLeft()), operand(product.getRight()));
+}
+
+/// Nothing is rounded, so the matrix needs no tiles and the input no launch of its own.
+void buildFloatLinear(Program &program, const Job &job, LinearOp linear) {
+  Value input = linear.getInput();
+  ProductShape shape = {program.builder.dim(1), rowsOf(linear), shapeOf(linear).back(),
+                        shapeOf(input).back(), /*rightIsTransposed=*/true};
+  program.requireCountable(linear.getLoc(), shape.columns * shape.depth);
+  Value matrix = program.decoded(linear.getWeight());
+  buildProduct(
+      program, job, shape,
+      [&](Elements &inner, ValueRange at) { return elementAt(inner, input, at[1], at[2]); },
+      [&](Elements &inner, ValueRange at) -> Value {
+        Kernel &kernel = inner.kernel;
+        Value flat = inner.flatten({at[2], at[1]}, {shape.columns, shape.depth});
+        return kernel::ReadOp::create(kernel, kernel.getF32Type(),
+                                      ValueRange{kernel.parameter(matrix), inner.orZero(flat)});
+      });
 }
 
 /// Linear layers with one input share its rounding.
@@ -203,7 +268,9 @@ void buildLinear(Program &program, const Job &job, LinearOp linear) {
   MLIRContext *context = linear.getContext();
   llm::StoredType weight = linear.getWeight().getType();
   int64_t outputs = weight.getShape()[0], inputs = weight.getShape()[1];
-  Type element = program.activations;
+  Type element = program.operandType(linear);
+  if (element.isF32())
+    return buildFloatLinear(program, job, linear);
   if (!weight.isQuantized()) {
     element = element.isBF16() ? element : Float16Type::get(context);
     weight = llm::StoredType::get(
@@ -222,8 +289,8 @@ void buildLinear(Program &program, const Job &job, LinearOp linear) {
   Dim rows = rowsOf(linear);
   Value layout = kernel::PlaceOp::create(kernel, shape, kernel.size(rows));
   Value activations = kernel.parameter(rounded);
-  Value matrix = kernel.parameter(
-      program.matrix(linear.getWeight(), kernel.getType<kernel::MatrixType>(weight)));
+  auto stored = kernel.getType<kernel::MatrixType>(weight, /*scaled=*/element.isF16());
+  Value matrix = kernel.parameter(program.matrix(linear.getWeight(), stored));
   auto product = kernel::ProductOp::create(
       kernel, TypeRange(kernel.getType<kernel::TileType>(shape, kernel.getF32Type())), layout,
       activations, ValueRange(matrix));
@@ -243,6 +310,8 @@ Value Job::finish(Elements &elements, Value flat, Value value) const {
   if (anchor)
     elements.pin(anchor->getResult(0), value);
   Value result = elements.at(root, elements.unflatten(flat, shapeOf(root)));
+  bool isOutput = buffer.getDefiningOp<BufferOp>().getMemory() == Memory::Output;
+  elements.expectInRange(root, result, !isOutput && (!anchor || isa<MatMulOp>(anchor)));
   Kernel &kernel = elements.kernel;
   kernel::WriteOp::create(kernel, TypeRange(),
                           ValueRange{kernel.parameter(buffer), elements.orZero(flat), result});
@@ -256,8 +325,9 @@ void buildKernel(Program &program, const Job &job) {
     return buildElementwise(program, job);
   TypeSwitch<Operation *>(job.anchor)
       .Case([&](ReduceOp reduce) { buildReduction(program, job, reduce); })
+      .Case([&](ScanOp scan) { buildScan(program, job, scan); })
       .Case<SoftmaxOp, NormOp>([&](Operation *op) { buildNormalization(program, job, op); })
-      .Case([&](MatMulOp product) { buildProduct(program, job, product); })
+      .Case([&](MatMulOp product) { buildMatMul(program, job, product); })
       .Case([&](LinearOp linear) { buildLinear(program, job, linear); })
       .Case([&](AttentionOp attention) { buildAttention(program, job, attention); });
 }

@@ -128,6 +128,23 @@ Value Elements::checked(Value index, Dim size, Value fault) {
                                                  kernel.size(size)});
 }
 
+void Elements::expect(Value holds, Value fault) {
+  checked(apply(Function::Cast, apply(Function::Not, holds), kernel.getI64Type()),
+          kernel.program.builder.dim(1), fault);
+}
+
+void Elements::expectInRange(Value tensor, Value scalar, bool mayBeMask) {
+  if (!elementOf(tensor).isF16() || scalar.getDefiningOp<kernel::ReadOp>())
+    return;
+  constexpr double firstOverflow = 65520;
+  Value size = mayBeMask ? scalar : apply(Function::Abs, scalar);
+  Value isLarge = apply(Function::LessEqual, ValueRange{kernel.number(firstOverflow), size});
+  Value isFinite = apply(Function::Less, ValueRange{size, kernel.number(INFINITY)});
+  expect(
+      apply(Function::Not, apply(Function::And, ValueRange{isLarge, isFinite})),
+      kernel.program.fault(tensor.getDefiningOp(), "a value is beyond the range of float16", {}));
+}
+
 Value Elements::below(Value index, Dim bound) {
   return apply(Function::Less, ValueRange{orZero(index), kernel.size(bound)});
 }
@@ -177,6 +194,18 @@ Value Elements::compute(Value tensor, Index index) {
         auto operands =
             llvm::map_to_vector(map.getInputs(), [&](Value input) { return at(input, index); });
         return apply(map.getFunction(), operands, type);
+      })
+      .Case([&](ChooseOp choice) {
+        return choose(
+            at(choice.getCondition(), {}), type,
+            [&](Elements &inner) { return inner.at(choice.getThen(), index); },
+            [&](Elements &inner) { return inner.at(choice.getOtherwise(), index); });
+      })
+      .Case([&](CheckOp check) {
+        Value value = at(check.getInput(), index), holds = at(check.getHolds(), index);
+        Shape shown(check.getShown().getAsRange<Dim>());
+        expect(holds, kernel.program.fault(check, check.getMessage(), shown));
+        return value;
       })
       .Case([&](BroadcastOp view) {
         for (auto [position, from, to] : llvm::zip(index, shapeOf(view.getInput()), shape))
@@ -275,8 +304,6 @@ Value Elements::compute(RopeOp rope, const Index &index) {
 
 Value Elements::compute(AppendOp append, const Index &index) {
   Dim rows = shapeOf(append.getRows())[2], total = shapeOf(append)[2];
-  kernel.program.builder.require(total - rows, "{} new rows do not fit a cache of {}",
-                                 {rows, total});
   Value fault = kernel.program.fault(
       append, "a sequence length leaves no room for {} new rows in a cache of {}", {rows, total});
   Value offset = checked(at(append.getOffset(), {index[0]}), total - rows + 1, fault);

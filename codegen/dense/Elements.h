@@ -27,6 +27,11 @@ public:
   /// For a result of the last operand's type, or a comparison.
   mlir::Value apply(graph::Function function, mlir::ValueRange operands);
   mlir::Value constant(Dim value, mlir::Type stored);
+  /// Reports a fault of the program unless `holds`.
+  void expect(mlir::Value holds, mlir::Value fault);
+  /// Fails the run if `scalar`, an element of `tensor`, is finite but too large for its f16. With
+  /// `mayBeMask` it may fall to -inf, as a sum of two masks does.
+  void expectInRange(mlir::Value tensor, mlir::Value scalar, bool mayBeMask = false);
 
   /// May return null.
   using Body = llvm::function_ref<mlir::Value(Elements &, mlir::ValueRange)>;

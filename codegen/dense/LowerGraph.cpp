@@ -12,6 +12,13 @@ LogicalResult lower(func::FuncOp function, const kernel::Tuning &tuning, Type ac
   for (auto attention : function.getOps<graph::AttentionOp>())
     if (!llm::toClauses(attention.getMask()))
       return attention.emitError() << "the mask has more than " << llm::maxClauses << " clauses";
+  auto isDouble = [](Type type) {
+    auto tensor = dyn_cast<graph::TensorType>(type);
+    return tensor && tensor.getElement().isF64();
+  };
+  for (Operation &op : function.front())
+    if (llvm::any_of(op.getOperandTypes(), isDouble))
+      return op.emitError("kernels do not compute in double");
 
   Program program(function, tuning, activations);
   OperandRange outputs = function.front().back().getOperands();
@@ -20,7 +27,9 @@ LogicalResult lower(func::FuncOp function, const kernel::Tuning &tuning, Type ac
     firstOutput.try_emplace(output, index);
 
   DenseSet<unsigned> written;
+  DenseMap<Operation *, Guard> guards = findGuards(function.front());
   for (const Group &group : schedule(function)) {
+    program.setGuard(guards.lookup(group.root.getDefiningOp()));
     auto output = firstOutput.find(group.root);
     bool isOutput = output != firstOutput.end();
     Value buffer =
@@ -31,6 +40,7 @@ LogicalResult lower(func::FuncOp function, const kernel::Tuning &tuning, Type ac
       written.insert(output->second);
   }
   // What is left is an input, a constant or another output.
+  program.setGuard({});
   for (auto [index, output] : llvm::enumerate(outputs))
     if (!written.contains(index))
       buildKernel(program, {{output}, program.output(index, output)});
@@ -69,6 +79,7 @@ struct LowerGraph : PassWrapper<LowerGraph, OperationPass<ModuleOp>> {
     tuning.leanAttention = llvm::is_contained(lean, "attention");
     tuning.leanLinear = llvm::is_contained(lean, "linear");
     Type element = activations == "int8"   ? Type(builder.getI8Type())
+                   : activations == "f32"  ? Type(builder.getF32Type())
                    : activations == "bf16" ? Type(builder.getBF16Type())
                                            : Type(builder.getF16Type());
     if (failed(lower(function, tuning, element)))
@@ -76,7 +87,7 @@ struct LowerGraph : PassWrapper<LowerGraph, OperationPass<ModuleOp>> {
   }
 
   Option<std::string> target{*this, "target", llvm::cl::desc("The GPU")};
-  Option<std::string> activations{*this, "activations", llvm::cl::desc("int8, f16 or bf16")};
+  Option<std::string> activations{*this, "activations", llvm::cl::desc("int8, f16, bf16 or f32")};
   ListOption<std::string> lean{*this, "lean", llvm::cl::desc("The roles whose tiles shrink")};
 };
 

@@ -1,5 +1,7 @@
 #include "codegen/dense/Program.h"
 
+#include "codegen/dense/Elements.h"
+
 #include <mlir/IR/Iterators.h>
 
 using namespace mlir;
@@ -12,12 +14,22 @@ static Type bufferOf(Type element) {
 }
 
 Program::Program(func::FuncOp graph, const kernel::Tuning &tuning, Type activations)
-    : tuning(tuning), activations(activations), builder(graph),
+    : tuning(tuning), builder(graph), activations(activations),
       program(graph::ProgramOp::create(builder, builder.getArrayAttr({}))),
       symbols(graph->getParentOp()) {
   builder.createBlock(&program.getRegion());
   for (RequireOp requirement : graph.getOps<RequireOp>())
     builder.clone(*requirement);
+}
+
+Type Program::operandType(Value tensor) const {
+  return activations.isF32() ? elementOf(tensor) : activations;
+}
+
+void Program::setGuard(const Guard &next) {
+  if (guard != next)
+    rounded.clear();
+  guard = next;
 }
 
 Value Program::buffer(Type type, Memory memory, int64_t index) {
@@ -33,9 +45,7 @@ Value Program::find(Value tensor) {
   } else if (auto weight = tensor.getDefiningOp<WeightOp>()) {
     found = StoredOp::create(builder, bufferOf(elementOf(weight)), weight.getName());
   } else if (auto decode = tensor.getDefiningOp<DecodeOp>()) {
-    found = StoredOp::create(builder, bufferOf(builder.getF32Type()),
-                             decode.getWeight().getDefiningOp<llm::WeightOp>().getName());
-    found.getDefiningOp()->setAttr(decodedAttribute, builder.getUnitAttr());
+    found = decoded(decode.getWeight());
   }
   if (found)
     requireCountable(tensor.getLoc(), typeOf(tensor).getCount());
@@ -48,7 +58,7 @@ Value Program::output(unsigned index, Value tensor) {
 }
 
 Value Program::scratch(Type type, Dim bytes) {
-  scratchBytes.push_back(bytes);
+  scratchBytes.push_back(possible(bytes));
   return buffer(type, Memory::Scratch, std::ssize(scratchBytes) - 1);
 }
 
@@ -61,6 +71,13 @@ Value Program::scratchFor(Value tensor) {
 
 Value Program::matrix(Value weight, kernel::MatrixType type) {
   return StoredOp::create(builder, type, weight.getDefiningOp<llm::WeightOp>().getName());
+}
+
+Value Program::decoded(Value weight) {
+  auto stored = StoredOp::create(builder, bufferOf(builder.getF32Type()),
+                                 weight.getDefiningOp<llm::WeightOp>().getName());
+  stored->setAttr(decodedAttribute, builder.getUnitAttr());
+  return stored;
 }
 
 Value Program::size(Dim value) {
@@ -104,7 +121,7 @@ void Program::launch(kernel::FuncOp kernel, Dim x, Dim y, ValueRange arguments) 
     symbols.insert(kernel, program->getIterator());
   }
   builder.setLoc(location);
-  LaunchOp::create(builder, shared.getSymName(), x, y, arguments);
+  LaunchOp::create(builder, shared.getSymName(), possible(x), possible(y), arguments);
 }
 
 LogicalResult Program::finish() {
@@ -141,6 +158,12 @@ Kernel::Kernel(Program &program, Location location, kernel::Role role, const Twi
     : ImplicitLocOpBuilder(location, location.getContext()), program(program),
       function(kernel::FuncOp::create(*this, ("ingot_" + name).str(), role, threads)) {
   createBlock(&function.getRegion());
+  Elements elements(*this);
+  for (auto [condition, wanted] : program.guard) {
+    Value holds = elements.at(condition, {});
+    holds = wanted ? holds : elements.apply(Function::Not, holds);
+    kernel::ScalarOp::create(*this, getI1Type(), endUnlessFunction, holds, getI1Type());
+  }
 }
 
 Value Kernel::parameter(Value argument) {
@@ -162,8 +185,9 @@ Value Kernel::number(double value) {
 void Kernel::launch(Dim x, Dim y) {
   // Indices that cancelled out leave their arithmetic behind.
   function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->use_empty() &&
-        (isa<kernel::ScalarOp>(op) || isa<arith::ArithDialect>(op->getDialect())))
+    auto scalar = dyn_cast<kernel::ScalarOp>(op);
+    if (op->use_empty() && (scalar ? scalar.getFunction() != endUnlessFunction
+                                   : isa<arith::ArithDialect>(op->getDialect())))
       op->erase();
   });
   program.launch(function, x, y, arguments.getArrayRef());

@@ -1,6 +1,7 @@
 // Builds a plain graph's launch program and its kernels, and knows where each tensor lies.
 #pragma once
 
+#include "codegen/dense/Guards.h"
 #include "codegen/lowering/Tuning.h"
 #include "dialects/graph/Builder.h"
 
@@ -10,11 +11,19 @@ using graph::Dim;
 
 /// Marks a `graph.stored` that is an `llm.weight` as dense f32.
 inline constexpr llvm::StringLiteral decodedAttribute = "decoded";
+/// The `kernel.scalar` that ends a kernel, and so is needed even if its result is not.
+inline constexpr llvm::StringLiteral endUnlessFunction = "endUnless";
 
 class Program {
 public:
-  /// `activations` is i8, f16 or bf16.
+  /// `activations` is i8, f16, bf16 or f32.
   Program(mlir::func::FuncOp graph, const kernel::Tuning &tuning, mlir::Type activations);
+
+  /// What a linear layer or an attention on this tensor multiplies. With f32 activations that is
+  /// the tensor's own type.
+  mlir::Type operandType(mlir::Value tensor) const;
+  /// The kernels from now on run only under this guard.
+  void setGuard(const Guard &next);
 
   /// Null unless the tensor is an input or a weight, or an earlier kernel has stored it.
   mlir::Value find(mlir::Value tensor);
@@ -23,6 +32,8 @@ public:
   mlir::Value scratch(mlir::Type type, Dim bytes);
   mlir::Value scratchFor(mlir::Value tensor);
   mlir::Value matrix(mlir::Value weight, kernel::MatrixType type);
+  /// An `llm.weight` as dense f32.
+  mlir::Value decoded(mlir::Value weight);
   mlir::Value size(Dim value);
   mlir::Value faultWord();
   mlir::Value fault(mlir::Operation *op, llvm::StringRef message, llvm::ArrayRef<Dim> shown);
@@ -34,14 +45,17 @@ public:
   mlir::LogicalResult finish();
 
   const kernel::Tuning &tuning;
-  mlir::Type activations;
   graph::Builder builder;
+  Guard guard;
   /// Each linear layer's input as it was rounded, by the tensor and the type.
   llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> rounded;
 
 private:
   mlir::Value buffer(mlir::Type type, graph::Memory memory, int64_t index);
+  /// In a branch that is not taken, a size may be anything.
+  Dim possible(Dim size) const { return guard.empty() ? size : graph::max(size, 0); }
 
+  mlir::Type activations;
   graph::ProgramOp program;
   mlir::SymbolTable symbols;
   /// Kernels by their text, so that equal ones are built once.

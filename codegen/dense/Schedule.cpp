@@ -13,7 +13,7 @@ constexpr int64_t maxInlinedOps = 128;
 constexpr size_t maxEpilogueOps = 24;
 
 bool isAnchor(Operation *op) {
-  return isa<ReduceOp, SoftmaxOp, NormOp, MatMulOp, LinearOp, AttentionOp>(op);
+  return isa<ReduceOp, ScanOp, SoftmaxOp, NormOp, MatMulOp, LinearOp, AttentionOp>(op);
 }
 
 bool isSource(Operation *op) {
@@ -32,6 +32,12 @@ bool rereads(OpOperand &use) {
 struct Cost {
   int64_t ops = 1;
   int64_t loads = 1;
+  bool readsData = true;
+  /// Whether it reads a constant of bytes.
+  bool readsCodes = false;
+
+  /// Storing it would take as much memory as weights that were never quantized.
+  bool dequantizes() const { return readsCodes && !readsData; }
 };
 
 class Scheduler {
@@ -45,6 +51,10 @@ public:
     for (Operation &op : llvm::reverse(body))
       if (isAnchor(&op))
         stored[growEpilogue(&op)] = &op;
+    // Every kernel of a branch reads its condition, so one that has checks in it is computed once.
+    for (ChooseOp choice : body.getOps<ChooseOp>())
+      if (choice.getCondition().getDefiningOp<ChooseOp>())
+        stored.try_emplace(choice.getCondition(), nullptr);
     for (Operation &op : body.without_terminator())
       limitCost(&op);
     for (Operation &op : llvm::reverse(body.without_terminator()))
@@ -83,9 +93,13 @@ private:
   Cost costOf(Value value) const { return stored.contains(value) ? Cost() : costs.lookup(value); }
 
   Cost addOperands(Operation *op) const {
-    Cost total = {1, isSource(op) && !isa<FillOp, IntegersOp, IotaOp>(op) ? 1 : 0};
+    Cost total = {1, isSource(op) && !isa<FillOp, IntegersOp, IotaOp>(op) ? 1 : 0,
+                  /*readsData=*/false,
+                  isa<WeightOp>(op) && elementOf(op->getResult(0)).isInteger(8)};
     for (Value operand : op->getOperands()) {
       Cost cost = costOf(operand);
+      total.readsData |= cost.readsData;
+      total.readsCodes |= cost.readsCodes;
       total.ops += isa<RopeOp>(op) ? 3 * cost.ops : cost.ops;
       total.loads = isa<ConcatOp, AppendOp>(op) ? std::max(total.loads, cost.loads)
                                                 : total.loads + cost.loads;
@@ -119,7 +133,8 @@ private:
     for (OpOperand &use : result.getUses())
       kernels.insert(rereads(use) ? nullptr : homes.lookup(use.getOwner()));
     Operation *home = kernels.size() == 1 ? *kernels.begin() : nullptr;
-    if (!home && isa<MapOp, RopeOp>(op) && !claimed.contains(op) && costOf(result).loads > 1)
+    if (!home && isa<MapOp, RopeOp>(op) && !claimed.contains(op) && costOf(result).loads > 1 &&
+        !costOf(result).dequantizes())
       stored.try_emplace(result, nullptr);
     homes[op] = stored.contains(result) ? op : home;
   }

@@ -43,6 +43,38 @@ INGOT_INLINE T reduceRow(Term term, Combine combine, int columns, T total) {
   return combineLanes<Lanes>(combine, total);
 }
 
+template <int Lanes, class T>
+INGOT_INLINE T valueOfLane(T value, u32 lane) {
+  if constexpr (Lanes == 1) {
+    return value;
+  } else {
+    auto words = bitCast<Array<int, sizeof(T) / sizeof(int)>>(value);
+    INGOT_UNROLLED_FOR (int &word : words.elements)
+      word = shuffle(word, lane % Lanes);
+    return bitCast<T>(words);
+  }
+}
+
+/// Calls `put(column, sum)` with the sum of the terms up to each column.
+template <int Lanes, class Term, class Put>
+INGOT_INLINE void scanRow(Term term, Put put, int columns) {
+  using T = decltype(term(0));
+  u32 lane = laneIndex() % Lanes;
+  T before = 0;
+  INGOT_ROLLED_FOR (u32 first = 0; first < u32(columns); first += Lanes) {
+    u32 column = first + lane;
+    T sum = column < u32(columns) ? term(int(column)) : 0;
+    INGOT_UNROLLED_FOR (u32 distance = 1; distance < Lanes; distance *= 2) {
+      T earlier = valueOfLane<Lanes>(sum, lane - distance);
+      sum = scalar::add<T>(sum, lane < distance ? 0 : earlier);
+    }
+    sum = scalar::add<T>(before, sum);
+    before = valueOfLane<Lanes>(sum, Lanes - 1);
+    if (column < u32(columns))
+      put(int(column), sum);
+  }
+}
+
 template <class Element, class Layout>
 INGOT_INLINE Tile<Layout> generate(Element element, Layout layout) {
   Tile<Layout> tile = {layout};

@@ -75,6 +75,14 @@ INGOT_INLINE Wide<T> cast(A value) {
   }
 }
 
+/// Ends the kernel unless `holds`, on which all of its threads agree.
+template <class T>
+INGOT_INLINE bool endUnless(bool holds) {
+  if (uniform(holds) == 0)
+    endWave();
+  return holds;
+}
+
 template <class T, class A>
 INGOT_INLINE A add(A a, A b) {
   return wrap<T>(Wrapping<A>(a) + Wrapping<A>(b));
@@ -104,7 +112,7 @@ INGOT_INLINE A abs(A a) {
 }
 
 /// Correctly rounded, unlike `divide`, since a cast or a floor may follow. An integer divided by 0
-/// gives 0.
+/// gives 0, where C++ would leave it undefined.
 template <class T, class A>
 INGOT_INLINE A div(A a, A b) {
   if constexpr (isFloat<T>)
@@ -135,6 +143,12 @@ INGOT_INLINE A mod(A a, A b) {
   return remainder != 0 && (remainder < 0) != (b < 0) ? add<T>(remainder, b) : remainder;
 }
 
+/// The instruction takes a denormal for zero.
+INGOT_INLINE float log2OfAny(float x) {
+  bool isTiny = x < 0x1p-126f;
+  return log2(isTiny ? x * 0x1p32f : x) - (isTiny ? 32 : 0);
+}
+
 template <class T, class A, class Count>
 INGOT_INLINE A raise(A base, Count exponent) {
   A result = 1;
@@ -150,7 +164,7 @@ INGOT_INLINE A pow(A base, A exponent) {
     bool whole = exponent == __builtin_truncf(exponent);
     if (whole && dev::abs(exponent) <= 64)
       return raise<T>(exponent < 0 ? 1 / base : base, u32(dev::abs(exponent)));
-    float magnitude = dev::abs(base) == 1 ? 1 : exp2(exponent * log2(dev::abs(base)));
+    float magnitude = dev::abs(base) == 1 ? 1 : exp2(exponent * log2OfAny(dev::abs(base)));
     bool odd = whole && exponent / 2 != __builtin_truncf(exponent / 2);
     return base < 0 && !whole ? __builtin_nanf("") : base < 0 && odd ? -magnitude : magnitude;
   } else {
@@ -194,6 +208,12 @@ INGOT_INLINE float toTurns(float radians) {
   return __builtin_fmaf(radians, low, turns);
 }
 
+/// The instruction's error is absolute, and so would be a large share of a small angle's sine.
+INGOT_INLINE float sine(float x) {
+  float series = x * (1 + x * x * (-1.0f / 6 + x * x * (1.0f / 120)));
+  return dev::abs(x) < 0.25f ? series : sinOfTurns(toTurns(x));
+}
+
 INGOT_BINARY(bitAnd, (a & b))
 INGOT_BINARY(bitOr, a | b)
 INGOT_BINARY(bitXor, a ^ b)
@@ -203,10 +223,10 @@ INGOT_BINARY(lessEqual, a <= b)
 INGOT_OF_FLOAT(floor, __builtin_floorf(x))
 INGOT_OF_FLOAT(ceil, __builtin_ceilf(x))
 INGOT_OF_FLOAT(round, __builtin_rintf(x))
-INGOT_OF_FLOAT(sqrt, dev::sqrt(x))
+INGOT_OF_FLOAT(sqrt, __builtin_sqrtf(x))
 INGOT_OF_FLOAT(exp, dev::exp(x))
-INGOT_OF_FLOAT(log, dev::log(x))
-INGOT_OF_FLOAT(sin, sinOfTurns(toTurns(x)))
+INGOT_OF_FLOAT(log, log2OfAny(x) * (1 / log2OfE))
+INGOT_OF_FLOAT(sin, sine(x))
 INGOT_OF_FLOAT(cos, cosOfTurns(toTurns(x)))
 INGOT_OF_FLOAT(tanh, dev::tanh(x))
 INGOT_OF_FLOAT(erf, dev::erf(x))

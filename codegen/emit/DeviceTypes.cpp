@@ -41,7 +41,7 @@ bool isWritten(OpOperand &use) {
     return &use == &pick.getPicksMutable();
   if (auto attention = dyn_cast<AttentionOp>(user))
     return &use == &attention.getOutputMutable();
-  if (isa<WriteOp, CheckIndexOp>(user))
+  if (isa<WriteOp, CheckIndexOp, DenseAttentionOp>(user))
     return true;
   if (auto scan = dyn_cast<DeltaScanOp>(user))
     return &use == &scan.getOutputMutable();

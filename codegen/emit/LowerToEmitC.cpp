@@ -150,7 +150,7 @@ private:
                       deviceType(scalar.getElement()));
         })
         .Case<ReadOp, WriteOp, CheckIndexOp, ChooseOp, EachRowOp, EachColumnOp, ReduceRowOp,
-              GenerateOp, ConsumeOp, DenseProductOp, DenseAttentionOp>(
+              ScanRowOp, GenerateOp, ConsumeOp, DenseProductOp, DenseAttentionOp>(
             [&](auto dense) { return emitDense(op, dense.getElement(), dense.getSizes()); })
         .Case<DeltaStepOp, ConvolveOp, RouteTokenOp, RouteSlotOp, SlotExpertOp, KeepFirstSlotOp,
               ListSlotsOp, MixOp>([&](auto) { return callNamesake(op); })

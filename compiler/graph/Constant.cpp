@@ -37,6 +37,8 @@ int64_t Constant::integerAt(int64_t index) const {
 double Constant::numberAt(int64_t index) const {
   if (element.isInteger())
     return static_cast<double>(integerAt(index));
+  if (element.isF64())
+    return std::bit_cast<double>(bitsAt(*this, index));
   auto bits = static_cast<uint32_t>(bitsAt(*this, index));
   return element.isF32()   ? std::bit_cast<float>(bits)
          : element.isF16() ? fromF16(bits)

@@ -21,7 +21,7 @@ struct Constant {
   int64_t integerAt(int64_t index) const;
   /// Of any type.
   double numberAt(int64_t index) const;
-  /// `element` is a float. The tensor has this shape, or for a matrix that of its transpose.
+  /// `element` is a float but f64. The tensor has this shape, or for a matrix its transpose's.
   Tensor asTensor(bool transposed = false) const;
 };
 

@@ -92,6 +92,19 @@ std::optional<Scalar> Evaluator::compute(Value tensor, ArrayRef<int64_t> index) 
         }
         return apply(map.getFunction(), operands, elementOf(map.getInputs().back()), type);
       })
+      .Case([&](ChooseOp choice) -> Found {
+        Found condition = element(choice.getCondition(), {});
+        Found then = element(choice.getThen(), index);
+        Found otherwise = element(choice.getOtherwise(), index);
+        if (!condition || !then || !otherwise)
+          return std::nullopt;
+        return apply(Function::Select, {*condition, *then, *otherwise}, type, type);
+      })
+      .Case([&](CheckOp check) -> Found {
+        Found holds = element(check.getHolds(), index);
+        return holds && !holds->integer.is(0) ? element(check.getInput(), index) : std::nullopt;
+      })
+      .Case([&](ScanOp scan) { return computeScan(scan, index); })
       .Case([&](ReduceOp reduce) { return computeReduction(reduce, index); })
       .Default([&](Operation *op) { return computeView(op, index); });
 }
@@ -170,6 +183,19 @@ std::optional<Scalar> Evaluator::computeReduction(ReduceOp reduce, ArrayRef<int6
     total = next && total ? apply(combine, {*total, *next}, type, type) : next;
     if (!total)
       break;
+  }
+  return total;
+}
+
+std::optional<Scalar> Evaluator::computeScan(ScanOp scan, ArrayRef<int64_t> index) {
+  Type type = elementOf(scan);
+  if (index.back() >= maxFoldedElements || type.isFloat())
+    return std::nullopt;
+  Index source(index);
+  std::optional<Scalar> total = element(scan.getInput(), source);
+  while (total && source.back()-- > 0) {
+    std::optional<Scalar> next = element(scan.getInput(), source);
+    total = next ? apply(Function::Add, {*total, *next}, type, type) : next;
   }
   return total;
 }

@@ -29,6 +29,7 @@ private:
   std::optional<Scalar> compute(mlir::Value tensor, llvm::ArrayRef<int64_t> index);
   std::optional<Scalar> computeView(mlir::Operation *op, llvm::ArrayRef<int64_t> index);
   std::optional<Scalar> computeReduction(ReduceOp reduce, llvm::ArrayRef<int64_t> index);
+  std::optional<Scalar> computeScan(ScanOp scan, llvm::ArrayRef<int64_t> index);
 
   const Constants &constants;
   bool readsInputs;

@@ -6,6 +6,7 @@ target_compile_definitions(ingot_onnx_file PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx
 target_compile_options(ingot_onnx_file PRIVATE -O1)
 
 ingot_mlir_library(ingot_onnx
-  AttentionOps.cpp ContribAttentionOps.cpp ElementwiseOps.cpp Heads.cpp ImportOnnx.cpp
-  IndexingOps.cpp LayoutOps.cpp LinearOps.cpp Matrices.cpp Node.cpp ReductionOps.cpp Structure.cpp
+  AttentionOps.cpp Branches.cpp ContribAttentionOps.cpp Doubles.cpp ElementwiseOps.cpp Heads.cpp
+  ImportOnnx.cpp IndexingOps.cpp LayoutOps.cpp LinearOps.cpp Matrices.cpp Node.cpp ReductionOps.cpp
+  Structure.cpp
   LINK ingot_graph ingot_onnx_file)

@@ -58,6 +58,14 @@ Result<Values> groupQueryAttention(Node &node) {
       INGOT_TRY(node.expectRank(index, 2));
     Value positions =
         node.input(9) ? node.input(9) : positionsFrom(builder, attention.offset, shape[2]);
+    if (node.input(9) && !node.import.isDecoder()) {
+      // In a first prompt, ONNX Runtime counts on from the first position of the first sequence.
+      Value first = builder.gather(builder.reshape(positions, typeOf(positions).getCount()),
+                                   builder.index(builder.dim(0)), 0);
+      Value isFirstPrompt =
+          builder.map(Function::Equal, {builder.index(shape[2]), builder.index(total.front())});
+      positions = builder.where(isFirstPrompt, positionsFrom(builder, first, shape[2]), positions);
+    }
     Value cos = builder.gather(node.input(7), positions, 0);
     Value sin = builder.gather(node.input(8), positions, 0);
     attention.queries = rotate(builder, attention.queries, cos, sin, adjacent);
@@ -72,6 +80,8 @@ Result<Values> groupQueryAttention(Node &node) {
     past = past ? builder.conform(past, cache, "the past")
                 : builder.fill(0.0, elementOf(*rows), cache);
     cache[2] = max(cache[2], total.front());
+    builder.require(cache[2] - shape[2], "{} new rows do not fit a cache of {}",
+                    {shape[2], cache[2]});
     *rows = AppendOp::create(builder, graph::TensorType::get(cache, elementOf(*rows)), past, *rows,
                              attention.offset);
   }

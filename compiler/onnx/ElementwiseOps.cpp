@@ -66,27 +66,83 @@ Result<Values> dropout(Node &node) {
   return Values{input, node.builder.fill(1.0, node.builder.getI1Type(), shapeOf(input))};
 }
 
+Value folded(Node &node, Value tensor) {
+  return fold(node.builder, node.import.model.constants, tensor);
+}
+
+/// `value`, for a run in which `holds` is true throughout.
+Value checked(Node &node, Value value, Value holds, const std::string &message) {
+  graph::Builder &builder = node.builder;
+  if (auto known = Evaluator(node.import.model.constants).elements(holds, maxFoldedElements)) {
+    for (const Scalar &element : *known)
+      builder.require(element.integer - 1, message);
+    return value;
+  }
+  return node.import.isDecoder() ? value : builder.check(value, holds, message);
+}
+
+Value divisorOf(Node &node) {
+  graph::Builder &builder = node.builder;
+  Value divisor = node.input(1);
+  if (elementOf(divisor).isFloat())
+    return divisor;
+  Value isZero = builder.map(Function::Equal, {divisor, builder.like(divisor, 0)});
+  return checked(node, divisor, builder.map(Function::Not, isZero), "it divides an integer by 0");
+}
+
+Value integerPower(graph::Builder &builder, Node &node, Value base, Value exponent) {
+  if (elementOf(exponent).isFloat()) {
+    Value whole = builder.cast(exponent, builder.getI64Type());
+    Value isWhole =
+        builder.map(Function::Equal, {builder.cast(whole, elementOf(exponent)), exponent});
+    exponent = checked(node, whole, isWhole,
+                       "an integer's power is exact only for a whole exponent; cast it to float");
+  }
+  Type element = elementOf(base) == elementOf(exponent) ? elementOf(base) : builder.getI64Type();
+  return builder.map(Function::Pow,
+                     {builder.cast(base, element), folded(node, builder.cast(exponent, element))});
+}
+
+Value floatPower(graph::Builder &builder, Node &node, Value base, Value exponent) {
+  Type element = elementOf(base);
+  if (element != elementOf(exponent) && !element.isF64())
+    element = builder.getF32Type();
+  auto raised = [&](Value to) {
+    return builder.map(Function::Pow,
+                       {builder.cast(base, element), folded(node, builder.cast(to, element))});
+  };
+  if (elementOf(exponent).isFloat() ||
+      std::abs(filledNumber(exponent).value_or(INFINITY)) <= 0x1p24)
+    return raised(exponent);
+  // Rounding a large exponent would make it even, and lose a negative base's sign.
+  Value odd = builder.map(Function::Rem, {exponent, builder.like(exponent, 2)});
+  Value even = raised(builder.sub(exponent, odd));
+  return builder.mul(even, raised(odd));
+}
+
 Value power(graph::Builder &builder, Node &node, Value base) {
-  Value exponent = node.input(1);
-  // A float result keeps its type, but an integer exponent may not fit it.
-  bool exact = elementOf(base) == elementOf(exponent) ||
-               (elementOf(base).isInteger() && elementOf(exponent).isInteger());
-  Type element = exact ? elementOf(base) : builder.getF32Type();
-  Value result = builder.map(
-      Function::Pow, {builder.cast(base, element),
-                      fold(builder, node.import.model.constants, builder.cast(exponent, element))});
-  return builder.cast(result, elementOf(base));
+  auto build = elementOf(base).isFloat() ? floatPower : integerPower;
+  return builder.cast(build(builder, node, base, node.input(1)), elementOf(base));
+}
+
+Value divide(graph::Builder &builder, Node &node, Value x) {
+  return builder.div(x, divisorOf(node));
 }
 
 Value modulo(graph::Builder &builder, Node &node, Value x) {
-  return builder.map(node.flag("fmod") ? Function::Rem : Function::Mod, {x, node.input(1)});
+  return builder.map(node.flag("fmod") ? Function::Rem : Function::Mod, {x, divisorOf(node)});
 }
 
+/// A bound that is absent is the type's lowest or largest finite value.
 Value clip(graph::Builder &builder, Node &node, Value x) {
-  if (Value lowest = node.input(1))
-    x = builder.map(Function::Max, {x, lowest});
-  if (Value highest = node.input(2))
-    x = builder.map(Function::Min, {x, highest});
+  auto type = dyn_cast<FloatType>(elementOf(x));
+  for (bool isLower : {true, false}) {
+    Value bound = node.input(isLower ? 1 : 2);
+    if (!bound && type && !node.import.isDecoder())
+      bound =
+          builder.like(x, APFloat::getLargest(type.getFloatSemantics(), isLower).convertToDouble());
+    x = bound ? builder.map(isLower ? Function::Max : Function::Min, {x, bound}) : x;
+  }
   return x;
 }
 
@@ -108,8 +164,12 @@ Value swish(graph::Builder &builder, Value x, float alpha) {
 Value softplus(graph::Builder &builder, Node &node, Value x) {
   Value small =
       builder.map(Function::Exp, builder.map(Function::Neg, builder.map(Function::Abs, x)));
-  return builder.add(relu(builder, node, x),
-                     builder.map(Function::Log, builder.add(small, builder.like(x, 1))));
+  Value one = builder.like(x, 1);
+  Value logarithm = builder.map(Function::Log, builder.add(small, one));
+  // That sum would round a small term away.
+  Value series = builder.mul(small, builder.sub(one, builder.mul(small, builder.like(x, 0.5))));
+  Value isSmall = builder.less(small, builder.like(x, 0x1p-8));
+  return builder.add(relu(builder, node, x), builder.where(isSmall, series, logarithm));
 }
 
 Value sign(graph::Builder &builder, Node & /*node*/, Value x) {
@@ -123,7 +183,6 @@ Value isNan(graph::Builder &builder, Node & /*node*/, Value x) {
 }
 
 Value isInfinite(graph::Builder &builder, Node &node, Value x) {
-  x = builder.cast(x, builder.getF32Type());
   auto matches = [&](std::string_view detect, double infinity) {
     // Nothing equals NaN.
     return builder.map(Function::Equal,
@@ -153,7 +212,6 @@ std::vector<OpImporter> elementwiseOps() {
       direct("BitwiseXor", Xor),
       direct("Ceil", Ceil),
       direct("Cos", Cos),
-      direct("Div", Div),
       direct("Equal", Equal),
       direct("Erf", Erf),
       direct("Exp", Exp),
@@ -184,6 +242,7 @@ std::vector<OpImporter> elementwiseOps() {
       {"Dropout", 1, 3, dropout},
       {"Gelu", 1, 1, gelu},
       formula("Clip", clip, 1, 2),
+      formula("Div", divide, 2),
       formula("Identity", [](Builder &, Node &, Value x) { return x; }),
       formula("IsInf", isInfinite),
       formula("IsNaN", isNan),

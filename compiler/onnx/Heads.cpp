@@ -110,7 +110,8 @@ Result<Value> attend(graph::Builder &builder, Attention &attention) {
       builder, graph::TensorType::get(shape, element), attention.queries, attention.keys,
       attention.values, attention.offset, attention.keyLength, attention.visible, attention.bias,
       attention.sinks, terms.size() == 1 ? terms.front() : llm::MaskAttr::allOf(terms),
-      builder.getAttr<llm::ScoreAttr>(*attention.scale, attention.softcap));
+      builder.getAttr<llm::ScoreAttr>(*attention.scale, attention.softcap), /*bare=*/false,
+      /*score_range=*/nullptr);
 }
 
 Value rotate(graph::Builder &builder, Value heads, Value cos, Value sin, bool adjacent) {

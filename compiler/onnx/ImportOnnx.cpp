@@ -1,6 +1,7 @@
 #include "compiler/onnx/ImportOnnx.h"
 
-#include "compiler/onnx/Node.h"
+#include "compiler/onnx/Branches.h"
+#include "compiler/onnx/Doubles.h"
 #include "compiler/onnx/Structure.h"
 
 #include <mlir/IR/Verifier.h>
@@ -72,6 +73,12 @@ size_t bytesOf(const NodeDefinition &node, const BoundAttributes &attributes, co
   return bytes;
 }
 
+void removeDeadOps(ModuleOp module) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(findGraph(module).front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
 class Importer {
 public:
   Importer(MLIRContext &context, const ModelFile &file)
@@ -81,7 +88,7 @@ public:
   Result<GraphModel> run(RefineInputs refineInputs) {
     INGOT_ASSIGN(std::vector<Input> inputs, describeInputs());
     if (refineInputs)
-      refineInputs(inputs);
+      import.purpose = refineInputs(inputs);
 
     graph::Builder &builder = import.builder;
     import.model.module = ModuleOp::create(builder.getLoc());
@@ -109,6 +116,10 @@ public:
     function.setType(builder.getFunctionType(types, ValueRange(outputs).getTypes()));
     for (auto [index, name] : llvm::enumerate(file.graph.outputs))
       function.setResultAttr(index, nameAttribute, builder.getStringAttr(name));
+    removeDeadOps(*import.model.module);
+    // A decoder's doubles are computed at compile time, or refused when it is converted.
+    if (!import.isDecoder())
+      INGOT_TRY(narrowDoubles(import.model));
     return std::move(import.model);
   }
 
@@ -252,9 +263,10 @@ private:
     return importBody(function->body, scope);
   }
 
-  /// A condition that is known picks its branch. Otherwise both run, and the outputs are selected.
+  /// A condition that is known picks its branch.
   Result<Values> inlineIf(Node &node, Scope &outer) {
-    auto branch = [&](std::string_view name) -> Result<Values> {
+    auto branch = [&](bool isFirst) -> Result<Values> {
+      std::string_view name = isFirst ? "then_branch" : "else_branch";
       const auto *graph = node.find<std::shared_ptr<GraphDefinition>>(name);
       if (!graph)
         return fail("it has no {}", name);
@@ -265,18 +277,8 @@ private:
       return fail("it lacks its condition");
     Value condition = node.builder.reshape(node.input(0), {});
     if (std::optional<double> known = filledNumber(condition))
-      return branch(*known != 0 ? "then_branch" : "else_branch");
-
-    INGOT_ASSIGN(Values outputs, branch("then_branch"));
-    INGOT_ASSIGN(Values otherwise, branch("else_branch"));
-    outputs.truncate(std::min(outputs.size(), otherwise.size()));
-    for (auto [output, other] : llvm::zip(outputs, otherwise)) {
-      if (!output || !other || output.getType() != other.getType())
-        return fail("its condition is not known at compile time, so its branches must give the "
-                    "same shapes and types");
-      output = node.builder.where(condition, output, other);
-    }
-    return outputs;
+      return branch(*known != 0);
+    return importBranches(import, condition, branch);
   }
 
   const ModelFile &file;
@@ -285,17 +287,10 @@ private:
   size_t importedBytes = 0;
 };
 
-void removeDeadOps(ModuleOp module) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(findGraph(module).front())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-}
-
 Result<GraphModel> importFile(MLIRContext &context, const fs::path &path, RefineInputs refine) {
   INGOT_ASSIGN(ModelFile file, readModelFile(path));
   INGOT_TRY(checkOps(file));
   INGOT_ASSIGN(GraphModel model, Importer(context, file).run(refine));
-  removeDeadOps(*model.module);
 
   std::string problem;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {

@@ -13,9 +13,19 @@ struct Input {
   std::optional<int64_t> value;
 };
 
+/// What a graph is imported for.
+enum class Purpose {
+  /// A plain graph whose float32 ops keep float32's accuracy.
+  ExactGraph,
+  /// A plain graph whose quantized matrices all become weights of linear layers, with f16 scales.
+  RoundedGraph,
+  /// The same for a decoder, whose kernels check nothing and take no branches.
+  Decoder,
+};
+
 /// May change the inputs' sizes before any node is imported, to state what the file does not: that
 /// one size is the sum of two others, say.
-using RefineInputs = llvm::function_ref<void(llvm::MutableArrayRef<Input>)>;
+using RefineInputs = llvm::function_ref<Purpose(llvm::MutableArrayRef<Input>)>;
 
 /// The module is verified, with shape arithmetic folded and no dead or repeated op. Each op's
 /// location names its node.

@@ -87,7 +87,7 @@ Result<Dim> rangeBound(Node &node, size_t index) {
 
 Result<Values> range(Node &node) {
   graph::Builder &builder = node.builder;
-  node.ignore({"stash_type"});
+  INGOT_TRY(node.stashType());
   for (Value bound : node.inputs)
     if (bound && !typeOf(bound).getCount().is(1))
       return fail("its inputs must be scalars");
@@ -108,7 +108,7 @@ Result<Values> range(Node &node) {
   }
   // A 16-bit float cannot hold every index.
   Type element = elementOf(node.input(0)),
-       wide = element.isFloat() ? builder.getF32Type() : element;
+       wide = element.isF16() || element.isBF16() ? builder.getF32Type() : element;
   Value values = builder.cast(builder.iota(count, 0), wide);
   if (step != 1.0)
     values = builder.mul(values, builder.cast(scalar(2), wide));
@@ -125,9 +125,15 @@ Result<Values> reshape(Node &node) {
   Dim known = builder.dim(1), inferred = builder.dim(0);
   for (auto [axis, size] : llvm::enumerate(shape)) {
     builder.require(size + 1, "a size is {}", size);
-    // A size that is computed from other sizes is 0 only where the tensor is empty anyway.
-    if (zeroCopies && axis < from.size() && (size.is(0) || !always(size)))
-      size = select(equal(size, builder.dim(0)), from[axis], size);
+    if (zeroCopies && axis < from.size() && size != from[axis]) {
+      // A size that is computed from other sizes stays as it is, so that equal ones are seen to be.
+      if (size.is(0) || !always(size))
+        size = select(equal(size, builder.dim(0)), from[axis], size);
+      else if (!node.import.isDecoder())
+        builder.require(max(size - 1, -from[axis]),
+                        "a size is computed to be 0, which without allowzero would stand for {}",
+                        from[axis]);
+    }
     known = known * select(size, size, builder.dim(1));
     inferred = inferred + select(size, builder.dim(0), builder.dim(1));
   }

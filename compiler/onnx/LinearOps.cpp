@@ -16,6 +16,18 @@ Value linear(graph::Builder &builder, Value input, Value matrix) {
   return LinearOp::create(builder, graph::TensorType::get(shape, elementOf(input)), input, matrix);
 }
 
+/// The rows of all leading axes share the one matrix, and so make one product.
+Value multiplyRows(graph::Builder &builder, Value input, Value matrix) {
+  Shape shape(shapeOf(input));
+  input = builder.reshape(input, {builder.count(ArrayRef(shape).drop_back()), shape.back()});
+  shape.back() = shapeOf(matrix).back();
+  return builder.reshape(builder.matmul(input, matrix), shape);
+}
+
+Value times(graph::Builder &builder, Value x, double factor) {
+  return factor == 1 ? x : builder.mul(x, builder.like(x, factor));
+}
+
 Result<Value> multiply(Node &node, Value left, Value right) {
   graph::Builder &builder = node.builder;
   if (rankOf(left) == 0 || rankOf(right) == 0)
@@ -23,6 +35,9 @@ Result<Value> multiply(Node &node, Value left, Value right) {
   INGOT_ASSIGN(Value matrix, storedMatrix(node.import, right));
   if (matrix && elementOf(left) == elementOf(right))
     return linear(builder, left, matrix);
+  auto view = right.getDefiningOp<TransposeOp>();
+  if (rankOf(right) == 2 && node.import.dequantized.contains(view ? view.getInput() : right))
+    return multiplyRows(builder, left, right);
 
   bool leftIsVector = rankOf(left) == 1, rightIsVector = rankOf(right) == 1;
   left = leftIsVector ? builder.unsqueeze(left, 0) : left;
@@ -48,18 +63,18 @@ Result<Values> gemm(Node &node) {
     int64_t rank = rankOf(input);
     return node.flag(flag) && rank > 1 ? builder.swapAxes(input, rank - 2, rank - 1) : input;
   };
-  auto scaled = [&](Value x, float factor) {
-    Type element = elementOf(x).isFloat() ? elementOf(x) : builder.getF32Type();
-    return factor == 1
-               ? x
-               : builder.cast(builder.mul(builder.cast(x, element), builder.fill(factor, element)),
-                              elementOf(x));
-  };
   Value left = operand(0, "transA");
   INGOT_ASSIGN(Value result, multiply(node, left, operand(1, "transB")));
-  result = scaled(result, node.number("alpha", 1));
-  if (float beta = node.number("beta", 1); node.input(2) && beta != 0)
-    result = builder.add(result, builder.broadcast(scaled(node.input(2), beta), shapeOf(result)));
+  float alpha = node.number("alpha", 1), beta = node.number("beta", 1);
+  auto isWhole = [](float factor) {
+    return factor == std::trunc(factor) && std::abs(factor) < 0x1p31F;
+  };
+  if (elementOf(result).isInteger() && (!isWhole(alpha) || (node.input(2) && !isWhole(beta))))
+    return fail("alpha is {} and beta {}, but integers need whole factors", alpha, beta);
+  result = times(builder, result, alpha);
+  if (node.input(2) && beta != 0)
+    result = builder.add(result,
+                         builder.broadcast(times(builder, node.input(2), beta), shapeOf(result)));
   return Values{result};
 }
 
@@ -74,9 +89,17 @@ Result<Values> matMulNBits(Node &node) {
     return fail("it cannot multiply a scalar");
   Blocked sizes = {node.integer("N", 0), node.integer("K", 0), node.integer("bits", 4),
                    node.integer("block_size", 0)};
-  INGOT_ASSIGN(Value matrix, blockedMatrix(node, sizes, {1, 2, 3}));
-  Value result = linear(node.builder, node.input(0), matrix);
-  return Values{node.input(5) ? node.builder.add(result, node.input(5)) : result};
+  INGOT_ASSIGN(Blocked matrix, readBlocked(node, sizes, {1, 2, 3}));
+  graph::Builder &builder = node.builder;
+  Value result = node.input(0);
+  if (node.import.dequantizesExactly(elementOf(result))) {
+    result = multiplyRows(builder, result,
+                          builder.swapAxes(dequantizeExactly(node.import, matrix), 0, 1));
+  } else {
+    INGOT_ASSIGN(Packed packed, pack(node.import, matrix));
+    result = times(builder, linear(builder, result, packed.weight), packed.factor);
+  }
+  return Values{node.input(5) ? builder.add(result, node.input(5)) : result};
 }
 
 Result<Values> gatherBlockQuantized(Node &node) {
@@ -93,11 +116,16 @@ Result<Values> gatherBlockQuantized(Node &node) {
   ArrayRef<Dim> shape = shapeOf(node.input(0));
   Blocked sizes = {shape[0].getValue(), shape[1].getValue() * (nibbles || bits == 8 ? 1 : 2), bits,
                    node.integer("block_size", 128)};
-  INGOT_ASSIGN(Value matrix, blockedMatrix(node, sizes, {0, 2, 3}));
-  auto type =
-      graph::TensorType::get({shape[0], node.builder.dim(sizes.columns)}, elementOf(node.input(2)));
-  return Values{
-      node.builder.gather(DecodeOp::create(node.builder, type, matrix), node.input(1), 0)};
+  INGOT_ASSIGN(Blocked matrix, readBlocked(node, sizes, {0, 2, 3}));
+  graph::Builder &builder = node.builder;
+  Type element = elementOf(node.input(2));
+  if (!node.import.isDecoder())
+    return Values{builder.cast(
+        builder.gather(dequantizeExactly(node.import, matrix), node.input(1), 0), element)};
+  INGOT_ASSIGN(Packed packed, pack(node.import, matrix));
+  auto type = graph::TensorType::get({shape[0], builder.dim(sizes.columns)}, element);
+  Value rows = builder.gather(DecodeOp::create(builder, type, packed.weight), node.input(1), 0);
+  return Values{times(builder, rows, packed.factor)};
 }
 
 Result<Values> dequantize(Node &node) {

@@ -14,14 +14,16 @@ std::optional<NamedConstant> constantOf(Import &import, Value tensor) {
   if (auto view = tensor.getDefiningOp<ReshapeOp>())
     tensor = view.getInput();
   if (auto weight = tensor.getDefiningOp<WeightOp>())
-    return NamedConstant{weight.getName().str(), import.model.constants.at(weight.getName().str())};
+    return NamedConstant{weight.getName().str(), import.model.constants.at(weight.getName().str()),
+                         tensor};
   std::optional<double> number = filledNumber(tensor);
   if (!number || !elementOf(tensor).isFloat() || !typeOf(tensor).getCount().is(1))
     return std::nullopt;
   auto owner = std::make_shared<float>(*number);
   return NamedConstant{
       fmt::format("={}", *number),
-      {import.builder.getF32Type(), {1}, std::as_bytes(std::span(owner.get(), 1)), owner}};
+      {import.builder.getF32Type(), {1}, std::as_bytes(std::span(owner.get(), 1)), owner},
+      tensor};
 }
 
 namespace {
@@ -77,19 +79,29 @@ Tensor groupedTensor(WeightType type, int64_t rows, int64_t columns, const Code 
   return {type, {rows, columns}, readRow};
 }
 
+/// The power of two by which to divide the scales for f16 to hold them; 1 for usual ones.
+double factorOf(const Constant &scales) {
+  double largest = 0;
+  for (int64_t index = 0; index < scales.count(); ++index)
+    largest = std::max(largest, std::abs(scales.numberAt(index)));
+  bool fits =
+      scales.element.isF16() || !std::isnormal(largest) || (largest >= 0x1p-13 && largest < 0x1p8);
+  return fits ? 1 : std::ldexp(1.0, std::ilogb(largest));
+}
+
 /// The first scale that f16 changes by more than its usual rounding and by more than `slack`.
-std::optional<double> scaleBeyondF16(const Constant &scales, double slack) {
+std::optional<double> scaleBeyondF16(const Constant &scales, double factor, double slack) {
   for (int64_t index = 0; index < scales.count(); ++index) {
-    double scale = scales.numberAt(index);
+    double scale = scales.numberAt(index) / factor;
     double error = std::abs(fromF16(toF16(static_cast<float>(scale))) - scale);
     if (std::isnan(error) || error > std::max(std::abs(scale) * 0x1p-11, slack))
-      return scale;
+      return scale * factor;
   }
   return std::nullopt;
 }
 
-Result<Tensor> toGrouped(const Blocked &matrix) {
-  if (std::optional<double> scale = scaleBeyondF16(matrix.scales.data, /*slack=*/0x1p-24))
+Result<Tensor> toGrouped(const Blocked &matrix, double factor) {
+  if (std::optional<double> scale = scaleBeyondF16(matrix.scales.data, factor, /*slack=*/0x1p-24))
     return fail("'{}' has the scale {}, which does not fit f16", matrix.scales.name, *scale);
   int64_t codesPerRow = matrix.blocks() * matrix.blockSize;
   return groupedTensor(
@@ -99,7 +111,7 @@ Result<Tensor> toGrouped(const Blocked &matrix) {
       },
       [=](int64_t row, int64_t column) {
         int64_t block = column / matrix.blockSize;
-        return std::pair(matrix.scales.data.numberAt(row * matrix.blocks() + block),
+        return std::pair(matrix.scales.data.numberAt(row * matrix.blocks() + block) / factor,
                          zeroPoint(matrix, row, block));
       });
 }
@@ -112,7 +124,7 @@ Result<Value> dequantizedMatrix(Import &import, const Dequantized &source, int64
   std::optional<NamedConstant> zeros =
       source.zeros ? constantOf(import, source.zeros) : std::nullopt;
   if (!codes || !scales || (source.zeros && !zeros) || !codes->data.element.isInteger(8) ||
-      (source.axis == inputAxis) != (source.blockSize != 0) || scaleBeyondF16(scales->data, 0))
+      (source.axis == inputAxis) != (source.blockSize != 0) || scaleBeyondF16(scales->data, 1, 0))
     return Value();
   int64_t columns = shapeOf(source.codes)[inputAxis].getValue();
   int64_t rows = shapeOf(source.codes)[1 - inputAxis].getValue();
@@ -139,9 +151,33 @@ Result<Value> dequantizedMatrix(Import &import, const Dequantized &source, int64
                    [&] { return groupedTensor(*type, rows, columns, code, header); });
 }
 
+/// The fields of each row of a constant, as `fieldAt` reads them, in f32.
+Value unpackFields(Import &import, const NamedConstant &packed, int64_t bits, int64_t rows) {
+  graph::Builder &builder = import.builder;
+  int64_t columns = std::ssize(packed.data.bytes) / rows;
+  Value &stored = import.matrices[fmt::format("bytes {} {}", rows, packed.name)];
+  if (!stored)
+    stored = import.constant(Constant{builder.getIntegerType(8, /*isSigned=*/false),
+                                      {rows, columns},
+                                      packed.data.bytes,
+                                      packed.data.owner},
+                             packed.name);
+  Value bytes = builder.unsqueeze(stored, 2);
+  if (!packed.data.element.isUnsignedInteger())
+    bytes = builder.map(Function::Xor, {bytes, builder.like(bytes, bits == 8 ? 0x80 : 0x88)});
+  if (bits == 4) {
+    Value isHigh = builder.cast(builder.iota(builder.dim(2), 0), builder.getI1Type());
+    Value high = builder.div(bytes, builder.like(bytes, 16));
+    bytes =
+        builder.where(isHigh, high, builder.map(Function::And, {bytes, builder.like(bytes, 15)}));
+  }
+  return builder.reshape(builder.cast(bytes, builder.getF32Type()),
+                         {builder.dim(rows), builder.dim(columns * 8 / bits)});
+}
+
 } // namespace
 
-Result<Value> blockedMatrix(Node &node, Blocked matrix, std::array<size_t, 3> inputs) {
+Result<Blocked> readBlocked(Node &node, Blocked matrix, std::array<size_t, 3> inputs) {
   if (matrix.bits != 4 && matrix.bits != 8)
     return fail("bits is {}, but 4 or 8 is expected", matrix.bits);
   if (!llvm::is_contained({16, 32, 64, 128, 256}, matrix.blockSize))
@@ -177,20 +213,52 @@ Result<Value> blockedMatrix(Node &node, Blocked matrix, std::array<size_t, 3> in
     INGOT_ASSIGN(matrix.zeros,
                  read(inputs[2], "zero_points", matrix.zeroBytesPerRow(), matrix.blocks()));
   }
+  return matrix;
+}
+
+Result<Packed> pack(Import &import, const Blocked &matrix) {
   std::string key =
       fmt::format("{} {} {} {} {} {}\n{}\n{}\n{}", matrix.rows, matrix.columns, matrix.bits,
                   matrix.blockSize, matrix.codes.name.size(), matrix.scales.name.size(),
                   matrix.codes.name, matrix.scales.name, matrix.zeros ? matrix.zeros->name : "");
-  return matrixFor(node.import, key, matrix.codes.name, [&] { return toGrouped(matrix); });
+  Packed packed = {.factor = factorOf(matrix.scales.data)};
+  INGOT_ASSIGN(packed.weight, matrixFor(import, key, matrix.codes.name,
+                                        [&] { return toGrouped(matrix, packed.factor); }));
+  return packed;
+}
+
+Value dequantizeExactly(Import &import, const Blocked &matrix) {
+  graph::Builder &builder = import.builder;
+  Dim rows = builder.dim(matrix.rows), blocks = builder.dim(matrix.blocks()),
+      start = builder.dim(0);
+  auto perBlock = [&](Value values) {
+    return builder.reshape(builder.cast(values, builder.getF32Type()),
+                           {rows, blocks, builder.dim(1)});
+  };
+  Value zeros = builder.fill(1 << (matrix.bits - 1), builder.getF32Type());
+  if (matrix.zeros && matrix.zeros->data.element.isFloat())
+    zeros = perBlock(matrix.zeros->tensor);
+  else if (matrix.zeros)
+    zeros = perBlock(builder.slice(unpackFields(import, *matrix.zeros, matrix.bits, matrix.rows), 1,
+                                   start, blocks));
+  Value codes = builder.reshape(unpackFields(import, matrix.codes, matrix.bits, matrix.rows),
+                                {rows, blocks, builder.dim(matrix.blockSize)});
+  Value levels = builder.sub(codes, zeros);
+  Value values = builder.reshape(builder.mul(levels, perBlock(matrix.scales.tensor)),
+                                 {rows, blocks * matrix.blockSize});
+  return builder.slice(values, 1, start, builder.dim(matrix.columns));
 }
 
 Result<Value> storedMatrix(Import &import, Value right) {
   auto view = right.getDefiningOp<TransposeOp>();
   Value stored = view ? view.getInput() : right;
-  if (rankOf(right) != 2 || !elementOf(right).isFloat() || import.builder.error)
+  if (rankOf(right) != 2 || !elementOf(right).isFloat() || elementOf(right).isF64() ||
+      import.builder.error)
     return Value();
   if (auto found = import.dequantized.find(stored); found != import.dequantized.end())
-    return dequantizedMatrix(import, found->second, view ? 1 : 0);
+    return import.dequantizesExactly(elementOf(right))
+               ? Value()
+               : dequantizedMatrix(import, found->second, view ? 1 : 0);
   auto weight = stored.getDefiningOp<WeightOp>();
   if (!weight)
     return Value();

@@ -9,6 +9,7 @@ namespace ingot::onnx {
 struct NamedConstant {
   std::string name;
   graph::Constant data;
+  mlir::Value tensor;
 };
 
 std::optional<NamedConstant> constantOf(Import &import, mlir::Value tensor);
@@ -25,7 +26,18 @@ struct Blocked {
 };
 
 /// Takes the constants from the node's inputs at these indices. `matrix` has its sizes.
-Result<mlir::Value> blockedMatrix(Node &node, Blocked matrix, std::array<size_t, 3> inputs);
+Result<Blocked> readBlocked(Node &node, Blocked matrix, std::array<size_t, 3> inputs);
+
+/// An `llm.weight` whose values have yet to be multiplied by `factor`.
+struct Packed {
+  mlir::Value weight;
+  double factor = 1;
+};
+
+/// Rounds the scales to f16, after moving them into its range.
+Result<Packed> pack(Import &import, const Blocked &matrix);
+/// The N x K values in f32, by general ops on the codes and the scales.
+mlir::Value dequantizeExactly(Import &import, const Blocked &matrix);
 
 /// The K x N operand of a product, or null if it is no matrix of the file.
 Result<mlir::Value> storedMatrix(Import &import, mlir::Value right);

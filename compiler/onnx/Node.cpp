@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-
 using namespace mlir;
 using namespace ingot::graph;
 
@@ -22,7 +20,9 @@ Result<Type> Import::elementType(int64_t code) {
     return fail("the type {} is not supported", type.name);
   switch (type.kind) {
   case DataType::Float:
-    return type.bits == 16 ? builder.getF16Type() : builder.getF32Type();
+    return type.bits == 16   ? builder.getF16Type()
+           : type.bits == 32 ? builder.getF32Type()
+                             : builder.getF64Type();
   case DataType::Brain:
     return builder.getBF16Type();
   case DataType::Signed:
@@ -46,22 +46,15 @@ Result<Value> Import::constant(const StoredTensor &tensor, const std::string &na
   }
   if (std::ssize(data.shape) > maxRank)
     return fail("{} axes are more than the limit of {}", data.shape.size(), maxRank);
-  if (stored.kind == DataType::Float && stored.bits == 64) {
-    auto floats = std::make_shared<std::vector<float>>();
-    for (size_t offset = 0; offset < tensor.bytes.size(); offset += sizeof(double)) {
-      double value = 0;
-      std::memcpy(&value, tensor.bytes.data() + offset, sizeof(double));
-      floats->push_back(static_cast<float>(value));
-    }
-    data.bytes = std::as_bytes(std::span(*floats));
-    data.owner = floats;
-  }
+  return fold(builder, model.constants, constant(std::move(data), name));
+}
 
+Value Import::constant(Constant data, const std::string &name) {
   auto shape = llvm::map_to_vector(data.shape, [&](int64_t size) { return builder.dim(size); });
   std::string unique = uniqueName(name);
   Value weight = WeightOp::create(builder, graph::TensorType::get(shape, data.element), unique);
   model.constants.emplace(unique, std::move(data));
-  return fold(builder, model.constants, weight);
+  return weight;
 }
 
 bool Node::wants(size_t output) const {
@@ -81,6 +74,13 @@ float Node::number(std::string_view name, float otherwise) {
 std::string Node::text(std::string_view name, const std::string &otherwise) {
   const auto *value = find<std::string>(name);
   return value ? *value : otherwise;
+}
+
+Result<Type> Node::stashType() {
+  INGOT_ASSIGN(Type type, import.elementType(integer("stash_type", 1)));
+  if (!type.isFloat() || type.isF64())
+    return fail("stash_type is {}, but float32 or a 16-bit float is expected", elementName(type));
+  return type;
 }
 
 void Node::ignore(ArrayRef<std::string_view> names) {

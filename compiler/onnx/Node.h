@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/graph/Evaluator.h"
-#include "compiler/graph/GraphModel.h"
+#include "compiler/onnx/ImportOnnx.h"
 #include "compiler/onnx/ModelFile.h"
 
 #include <llvm/ADT/StringSet.h>
@@ -25,7 +25,8 @@ struct Dequantized {
 struct Import {
   graph::GraphModel model;
   graph::Builder builder;
-  /// Each `llm.weight` by what it was made from.
+  Purpose purpose = Purpose::ExactGraph;
+  /// Each `llm.weight`, and each constant of codes, by what it was made from.
   llvm::StringMap<mlir::Value> matrices;
   /// By their results, so that a product can take the codes themselves.
   llvm::DenseMap<mlir::Value, Dequantized> dequantized;
@@ -35,8 +36,14 @@ struct Import {
   /// `wanted`, or that with a suffix if it is taken.
   std::string uniqueName(const std::string &wanted);
   Result<mlir::Value> constant(const StoredTensor &tensor, const std::string &name);
-  /// Doubles are computed as f32.
+  mlir::Value constant(graph::Constant data, const std::string &name);
   Result<mlir::Type> elementType(int64_t code);
+
+  bool isDecoder() const { return purpose == Purpose::Decoder; }
+  /// Whether a quantized matrix of this type is computed from its codes and scales as they are.
+  bool dequantizesExactly(mlir::Type element) const {
+    return purpose == Purpose::ExactGraph && element.isF32();
+  }
 };
 
 using BoundAttributes = std::map<std::string, const Attribute *, std::less<>>;
@@ -66,6 +73,8 @@ public:
   bool flag(std::string_view name, bool otherwise = false) { return integer(name, otherwise) != 0; }
   float number(std::string_view name, float otherwise);
   std::string text(std::string_view name, const std::string &otherwise);
+  /// The attribute `stash_type`: at most the f32 in which kernels compute.
+  Result<mlir::Type> stashType();
   /// For attributes that do not change the result.
   void ignore(llvm::ArrayRef<std::string_view> names);
   Status checkAttributes() const;

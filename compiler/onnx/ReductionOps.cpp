@@ -57,10 +57,14 @@ Reducer plain(Reduction kind) {
   };
 }
 
-/// Computes in f32, where squares and logarithms neither overflow nor truncate.
+/// Makes a 16-bit float an f32, in which squares and logarithms do not overflow.
+Value widened(graph::Builder &builder, Value x) {
+  return elementOf(x).isF16() || elementOf(x).isBF16() ? builder.cast(x, builder.getF32Type()) : x;
+}
+
 Reducer inFloats(const Reducer &reduce) {
   return [=](graph::Builder &builder, Value x, ArrayRef<int64_t> axes) {
-    return builder.cast(reduce(builder, builder.cast(x, builder.getF32Type()), axes), elementOf(x));
+    return builder.cast(reduce(builder, widened(builder, x), axes), elementOf(x));
   };
 }
 
@@ -123,14 +127,18 @@ Result<Values> cumulativeSum(Node &node) {
     after = after * select(-axis + static_cast<int64_t>(index) - 1, size, one);
   }
   Dim size = pick(shapeOf(x), axis);
-  Value position = builder.iota({size, one, size}, 0), term = builder.iota({size, one, size}, 2);
-  if (node.flag("reverse"))
-    std::swap(position, term);
-  Value counts =
-      builder.map(node.flag("exclusive") ? Function::Less : Function::LessEqual, {term, position});
-  Value terms = builder.swapAxes(builder.reshape(x, {before, one, size, after}), 2, 3);
-  Value sums = builder.reduce(Reduction::Sum, builder.where(counts, terms, builder.like(x, 0)), 3);
-  return Values{builder.reshape(sums, shapeOf(x))};
+  if (elementOf(x).isInteger(1))
+    return fail("it cannot sum bool");
+  auto ordered = [&, reverse = node.flag("reverse")](Value rows) {
+    return reverse ? builder.slice(rows, 2, size - 1, size, -one) : rows;
+  };
+  Value terms = ordered(builder.swapAxes(builder.reshape(x, {before, size, after}), 1, 2));
+  if (node.flag("exclusive")) {
+    Value zeros = builder.fill(0.0, elementOf(x), {before, after, one});
+    terms = builder.slice(builder.concat({zeros, terms}, 2), 2, builder.dim(0), size);
+  }
+  Value sums = ordered(ScanOp::create(builder, terms.getType(), terms));
+  return Values{builder.reshape(builder.swapAxes(sums, 1, 2), shapeOf(x))};
 }
 
 /// Makes one axis of those from `axis` on.
@@ -150,7 +158,7 @@ Result<Values> softmax(Node &node) {
   Value rows = flattens ? mergeFrom(builder, x, axis) : builder.swapAxes(x, axis, rankOf(x) - 1);
   int64_t last = rankOf(rows) - 1;
   if (Logarithm) {
-    rows = builder.cast(rows, builder.getF32Type());
+    rows = widened(builder, rows);
     rows = builder.sub(rows, builder.reduce(Reduction::Max, rows, last));
     rows = builder.sub(rows, logOfSum(builder, builder.map(Function::Exp, rows), last));
     rows = builder.cast(rows, elementOf(x));
@@ -183,11 +191,12 @@ Values normalize(graph::Builder &builder, NormKind kind, Value x, int64_t axis, 
 
 template <NormKind Kind>
 Result<Values> norm(Node &node) {
-  // Statistics are always f32.
-  node.ignore({"stash_type"});
+  INGOT_ASSIGN(Type stashed, node.stashType());
   INGOT_ASSIGN(int64_t axis, Node::axis(node.integer("axis", -1), rankOf(node.input(0))));
   Values outputs = normalize(node.builder, Kind, node.input(0), axis, node.number("epsilon", 1e-5F),
                              node.input(1), node.input(2));
+  for (Value &statistic : llvm::drop_begin(outputs))
+    statistic = statistic ? node.builder.cast(statistic, stashed) : statistic;
   if (Kind == NormKind::Rms)
     outputs.erase(outputs.begin() + 1);
   return outputs;

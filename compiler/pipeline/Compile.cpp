@@ -111,7 +111,7 @@ Result<Builds> build(ImportedModel &model, CompileOptions &options) {
     INGOT_ASSIGN(builds, buildDecoder(model, options));
   } else {
     if (options.activations.empty())
-      options.activations = "f16";
+      options.activations = options.quantize.empty() ? ownActivations(*model.module) : "f16";
     INGOT_ASSIGN(builds.model, buildTargets(*model.module, nullptr, options));
   }
   if (model.images && options.stage == Stage::Artifact) {
@@ -153,6 +153,10 @@ Result<ImportedModel> prepare(MLIRContext &context, const CompileOptions &option
   INGOT_ASSIGN(ImportedModel model, importModel(context, options));
   if (isPlainGraph(*model.module))
     INGOT_TRY(preparePlainGraph(model, options));
+  else if (options.activations == "f32")
+    return fail("--activations f32 is for plain ONNX graphs, and {} is a decoder; its most "
+                "accurate choice is f16",
+                options.model.string());
   else if (!options.pooling.empty())
     return fail("--pooling is for encoders, and {} is a decoder", options.model.string());
   llvm::for_each(model.inputs, noteInput);

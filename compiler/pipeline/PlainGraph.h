@@ -7,6 +7,9 @@ namespace ingot {
 
 bool isPlainGraph(mlir::ModuleOp module);
 
+/// The activations that round nothing further than the graph does: "f16", "bf16" or "f32".
+std::string ownActivations(mlir::ModuleOp module);
+
 /// Refuses the flags that only a decoder has, applies the others, and adds the tokenizer that lies
 /// beside the model.
 Status preparePlainGraph(ImportedModel &model, const CompileOptions &options);

@@ -90,6 +90,11 @@ Result<ImportedModel> raiseOnnx(MLIRContext &context, const CompileOptions &opti
   bool isDecoder = false;
   auto refine = [&](MutableArrayRef<onnx::Input> inputs) {
     isDecoder = raise::refineDecoderInputs(inputs);
+    bool isExact =
+        options.quantize.empty() && (options.activations.empty() || options.activations == "f32");
+    return isDecoder ? onnx::Purpose::Decoder
+           : isExact ? onnx::Purpose::ExactGraph
+                     : onnx::Purpose::RoundedGraph;
   };
   INGOT_ASSIGN(graph::GraphModel model, onnx::importOnnx(context, options.model, refine));
   if (isDecoder)

@@ -13,12 +13,27 @@ namespace {
 using llm::MaskAttr;
 using llm::MaskKind;
 
-/// A bias this far below its row's largest leaves its key no weight. Older exports hide keys so.
+/// A later key is hidden if its bias is this far below its row's largest, as older exports have it.
+/// In a step of one token, the graph does not see that key either.
 constexpr float negligible = -1e4;
+/// An earlier key keeps any bias above this.
+constexpr float lowestBias = -1e30;
 /// A row whose largest bias is below this has lost its scores in the rounding.
 constexpr double absorbing = -6e4;
-/// What the table, which is stored as f16, has for a hidden key.
-constexpr float storedHidden = 4 * negligible;
+/// What the table has for a hidden key.
+constexpr float storedHidden = 4 * lowestBias;
+
+/// Whether keys are hidden by a fill that scores can reach. Only a plain graph checks that they
+/// don't.
+bool hasShallowFill(AttentionOp attention) {
+  return attention.getScoreRange() && attention.getScoreRange()->front() > absorbing;
+}
+
+tl::unexpected<Error> refuseShallowFill(AttentionOp attention) {
+  return cannotConvert(attention,
+                       "it replaces the scores of earlier keys by a finite value that "
+                       "other scores can fall below; fill with -inf or the lowest float");
+}
 
 class MaskTable {
 public:
@@ -44,6 +59,8 @@ public:
     for (int64_t query = 0; query < context; ++query)
       for (int64_t index = 0; index < heads; ++index)
         INGOT_TRY(addRow(query, index));
+    if (hidesEarlierKey && hasShallowFill(attention))
+      return refuseShallowFill(attention);
 
     // Tiles are skipped, and prompts cut, by the tightest terms that cover the table.
     auto term = [&](MaskKind kind, int64_t size = 0) {
@@ -71,7 +88,7 @@ public:
 private:
   static Value isShown(Scalar stored) {
     return arith::CmpFOp::create(stored.builder, stored.value.getLoc(), arith::CmpFPredicate::OGT,
-                                 stored.value, stored.constant(2 * negligible).value);
+                                 stored.value, stored.constant(2 * lowestBias).value);
   }
 
   static Value toVisible(DecoderBuilder &builder, Value rows) {
@@ -113,15 +130,19 @@ private:
                                         "and the key, such as on the tokens or on a step's size");
     }
 
-    // Softmax ignores a constant, and the values that matter are then exact in f16.
+    // Softmax ignores a constant, and the values that matter then keep their precision.
     double largest = *std::max_element(row.begin(), row.begin() + query + 1);
     if (std::isfinite(largest) && largest < absorbing)
       return cannotConvert(attention, fmt::format("a finite bias hides every key from position "
                                                   "{}, so its result depends on a step's size",
                                                   query));
+    if (!std::isfinite(largest) && attention.getBare())
+      return cannotConvert(
+          attention,
+          fmt::format("every key is hidden from position {}, so its softmax gives NaN", query));
     double shift = std::isfinite(largest) && !attention.getSinks() ? largest : 0;
     for (auto [index, element] : llvm::enumerate(row)) {
-      bool isHidden = element - shift <= negligible;
+      bool isHidden = element - shift <= (int64_t(index) > query ? negligible : lowestBias);
       values.push_back(isHidden ? storedHidden : float(element - shift));
       hasBias |= !isHidden && values.back() != 0;
       hidesEarlierKey |= isHidden && int64_t(index) <= query && termsShow(query, int64_t(index));
@@ -158,6 +179,8 @@ Result<DecoderMask> convertMask(DecoderStep &step, DecoderBuilder &builder, Atte
     return cannotConvert(attention, fmt::format("its mask, {}, is not proved to place the queries "
                                                 "after the cached keys",
                                                 mask.str()));
+  if (mask.contains(MaskKind::Window) && hasShallowFill(attention))
+    return refuseShallowFill(attention);
   if (!attention.getBias() && !attention.getVisible())
     return DecoderMask{mask};
 

@@ -97,7 +97,7 @@ Polynomial Polynomial::operator*(const Polynomial &other) const {
 
 bool Polynomial::matches(const Polynomial &other, Type type) const {
   // In f32, this admits constants that were typed with five digits.
-  double tolerance = type.isF32() ? 2e-5 : type.isF16() ? 2e-3 : 2e-2;
+  double tolerance = type.isBF16() ? 2e-2 : type.isF16() ? 2e-3 : 2e-5;
   return llvm::equal(coefficients, other.coefficients, [&](const auto &left, const auto &right) {
     return left.first == right.first &&
            std::abs(left.second - right.second) <= tolerance * std::abs(right.second);

@@ -18,6 +18,10 @@ constexpr int maxSteps = 16;
 constexpr double absorbing = -1e30;
 /// Beside ordinary scores, one below this has a weight of 0.
 constexpr double negligible = -1e4;
+/// In f32, a score this far below another has a weight of 0.
+constexpr double vanishing = 104;
+/// A factor further from 1 stays on its operand, which it may be there to bring into range.
+constexpr double mostMovedFactor = 256;
 
 /// cap tanh(scale Q K / cap) + bias where visible. All tensors have the same leading axes.
 struct Scores {
@@ -32,6 +36,8 @@ struct Scores {
   Shape leading;
   /// Whether `bias` stands for a smaller constant, and so must not be added to.
   bool isFinal = false;
+  /// The scores, before the bias, for which it does what the graph's finite fills do.
+  double lowest = -INFINITY, highest = INFINITY;
 };
 
 Shape withLeading(ArrayRef<Dim> leading, ArrayRef<Dim> matrices) {
@@ -106,8 +112,10 @@ private:
     keeps = zeroIfTrue ? elements.negate(keeps) : keeps;
     // Attention gives zeros where softmax gives NaN.
     if (keeps == elements.apply(Function::Equal, {weight, weight}, builder.getI1Type()) ||
-        testsForEmptyRow(elements.negate(keeps), weights))
+        testsForEmptyRow(elements.negate(keeps), weights)) {
+      isBare = false;
       return weights;
+    }
     // Any other guard of whole rows can wait until after the product.
     if (keeps->mentions(index.back()) || keptRows || index.back().asConstant())
       return nullptr;
@@ -167,7 +175,8 @@ private:
     auto transpose = tensor.getDefiningOp<TransposeOp>();
     auto map = (transpose ? transpose.getInput() : tensor).getDefiningOp<MapOp>();
     for (size_t side : {0, 1}) {
-      if (std::optional<double> factor = map ? factorOf(map, side) : std::nullopt) {
+      std::optional<double> factor = map ? factorOf(map, side) : std::nullopt;
+      if (factor && std::max(*factor, 1 / *factor) <= mostMovedFactor) {
         scale *= *factor;
         Value plain = map.getInputs()[side];
         return transpose ? builder.transpose(plain, transpose.getPermutation()) : plain;
@@ -206,6 +215,8 @@ private:
     if (std::optional<double> factor = factorOf(map, side)) {
       scores.scale *= *factor;
       scores.cap *= *factor;
+      scores.lowest *= *factor;
+      scores.highest *= *factor;
       if (scores.bias)
         scores.bias = builder.mul(scores.bias, builder.like(scores.bias, *factor));
       return true;
@@ -229,6 +240,9 @@ private:
         scores.bias = builder.map(Function::Max, {scores.bias, builder.like(scores.bias, *floor)});
       return true;
     }
+    case Function::Min:
+      // What a Clip with no upper bound does, and only to an infinity.
+      return uniformValue(facts, other) == std::numeric_limits<float>::max();
     case Function::Select:
       return side != 0 && hide(scores, map, side);
     default:
@@ -251,6 +265,12 @@ private:
     scores.isFinal = *level > absorbing;
     if (scores.visible || (scores.isFinal && scores.bias))
       return false;
+    if (scores.isFinal) {
+      scores.lowest = *level + vanishing;
+    } else if (*level > std::numeric_limits<float>::lowest() / 2) {
+      scores.lowest = std::max(scores.lowest, *level * 0x1p-25);
+      scores.highest = -scores.lowest;
+    }
     Type type = builder.getF32Type();
     Value bias = scores.bias ? builder.cast(scores.bias, type) : builder.fill(0, type);
     double absorbingLevel = scores.isFinal ? std::numeric_limits<float>::lowest() : *level;
@@ -282,11 +302,14 @@ private:
         llm::MaskAttr::get(context, scores.visible ? llm::MaskKind::Tensor : llm::MaskKind::Full);
     Value queries = builder.cast(scores.queries, type);
     Value keys = builder.cast(builder.swapAxes(scores.keys, 2, 3), type);
+    DenseF32ArrayAttr range;
+    if (std::isfinite(scores.lowest))
+      range = builder.getDenseF32ArrayAttr({float(scores.lowest), float(scores.highest)});
     Value result = AttentionOp::create(
         builder, graph::TensorType::get(withLeading(leading, shapeOf(product)), type), queries,
         keys, values, /*offset=*/nullptr, /*key_length=*/nullptr, scores.visible, scores.bias,
         /*sinks=*/nullptr, mask,
-        llm::ScoreAttr::get(context, float(scores.scale), float(scores.cap)));
+        llm::ScoreAttr::get(context, float(scores.scale), float(scores.cap)), isBare, range);
     result = builder.reshape(result, shapeOf(product));
     if (!keptRows)
       return result;
@@ -302,6 +325,8 @@ private:
   DenseSet<Value> tried;
   /// Null, or the rows of the result that are not replaced by zeros.
   Value keptRows;
+  /// Whether no guard turns the NaN of a row with no visible key into zeros.
+  bool isBare = true;
 };
 
 } // namespace

@@ -3,6 +3,7 @@
 //
 // The formula of one element gives the condition under which a key is visible. Its conjuncts that
 // bound k - q become `causal`, `ahead` and `window`. The others stay in a tensor.
+#include "compiler/raise/DecoderStep.h"
 #include "compiler/raise/Raising.h"
 #include "dialects/llm/Mask.h"
 
@@ -42,8 +43,8 @@ struct Bounds {
 
 class MaskRecovery {
 public:
-  MaskRecovery(GraphFacts &facts, AttentionOp attention)
-      : attention(attention), elements(facts), builder(attention),
+  MaskRecovery(GraphFacts &facts, AttentionOp attention, bool isDecoder)
+      : attention(attention), isDecoder(isDecoder), elements(facts), builder(attention),
         shape(shapeOf(attention.getBias() ? attention.getBias() : attention.getVisible())),
         index(elements.variables(shape)) {}
 
@@ -71,9 +72,11 @@ private:
     return tensor;
   }
 
+  /// A score can make up for f16's lowest value, so a plain graph keeps that as a bias. A decoder
+  /// needs the mask, and in a step of one token has no later key to hide.
   bool hides(double level) {
     bool isHalf = elementOf(attention).isF16() || elementOf(attention.getBias()).isF16();
-    Type type = isHalf ? builder.getF16Type() : builder.getBF16Type();
+    Type type = isHalf && isDecoder ? builder.getF16Type() : builder.getBF16Type();
     // The lowest bf16 is just above the lowest f32, so it serves for both.
     return level <=
            -APFloat::getLargest(cast<FloatType>(type).getFloatSemantics()).convertToDouble();
@@ -281,6 +284,7 @@ private:
   }
 
   AttentionOp attention;
+  bool isDecoder;
   Elements elements;
   graph::Builder builder;
   /// Of the scores: batch, head, query, key.
@@ -291,9 +295,11 @@ private:
 } // namespace
 
 void recoverMasks(GraphFacts &facts) {
+  auto names = llvm::map_to_vector(facts.graph.getArguments(), inputName);
+  bool isDecoder = llvm::is_contained(names, tokenInput) && llvm::any_of(names, isPastInput);
   for (AttentionOp attention : allOps<AttentionOp>(facts))
     if (attention.getBias() || attention.getVisible())
-      MaskRecovery(facts, attention).run();
+      MaskRecovery(facts, attention, isDecoder).run();
 }
 
 } // namespace ingot::raise

@@ -70,6 +70,8 @@ Result<Value> RowConversion::convert(Value tensor, const Columns &columns) {
     return cannotConvert(tensor, "it does not depend on the tokens");
   if (!op)
     return cannotConvert(tensor, "it is read by something other than an embedding or an attention");
+  if (elementOf(tensor).isF64())
+    return cannotConvert(tensor, "it computes with doubles that depend on the tokens");
   if (step.movesData(op)) {
     INGOT_ASSIGN(auto source, step.sourceOf(tensor, columns));
     return rows(source.first, source.second);
@@ -136,8 +138,9 @@ Result<Value> RowConversion::embedding(GatherOp gather) {
   bool isTransposed = transpose && !llvm::is_sorted(transpose.getPermutation());
   auto stored = (isTransposed ? transpose.getInput() : table).getDefiningOp<WeightOp>();
   if (!isa<BlockArgument>(ids) || layout.width() != 1 || gather.getAxis() != 0 ||
-      rankOf(table) != 2 || !elementOf(table).isFloat() || (!decoded && !stored) ||
-      shapeOf(table)[0].getValue() > llm::maxWidth || shapeOf(table)[0].is(0))
+      rankOf(table) != 2 || !elementOf(table).isFloat() || elementOf(table).isF64() ||
+      (!decoded && !stored) || shapeOf(table)[0].getValue() > llm::maxWidth ||
+      shapeOf(table)[0].is(0))
     return cannotConvert(gather, "a gather by data must take rows of a stored matrix of floats, "
                                  "by the token ids");
 

@@ -69,8 +69,9 @@ void addFlags(CLI::App &app, CompileOptions &options, Names &targets) {
             "Rotate heads before a block format rounds them (default on)");
   app.add_flag("--byte-scores", options.byteScores,
                "Multiply a quantized K as int8, or an fp8 K as fp8, rounding queries to match");
-  addChoice(app, "--activations", options.activations, {"int8", "f16", "bf16"},
-            "What linear layers multiply (default: int8 for quantized weights, else f16)");
+  addChoice(app, "--activations", options.activations, {"int8", "f16", "bf16", "f32"},
+            "What linear layers multiply (default: int8 for quantized weights, else f16; for a "
+            "plain graph, its own type)");
   addChoice(app, "--quantize", options.quantize, {"q8_0", "q4_0"}, "Quantize float matrices");
   app.add_option("-c,--ctx-size", options.contextLength,
                  "The longest sequence (default: the model's)")

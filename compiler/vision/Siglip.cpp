@@ -106,7 +106,8 @@ private:
         b, queries.getType(), queries, keys, values, /*offset=*/{}, /*key_length=*/{},
         /*visible=*/{}, /*bias=*/{}, /*sinks=*/{},
         llm::MaskAttr::get(b.getContext(), llm::MaskKind::Full),
-        llm::ScoreAttr::get(b.getContext(), 1 / std::sqrt(size)));
+        llm::ScoreAttr::get(b.getContext(), 1 / std::sqrt(size)), /*bare=*/false,
+        /*score_range=*/nullptr);
     mixed = reshape(b.swapAxes(mixed, 1, 2), {side * side, tower.width});
     return linear(mixed, name + ".attn_out", tower.width);
   }

@@ -129,6 +129,17 @@ Value Builder::cast(Value input, Type element) {
   return MapOp::create(*this, TensorType::get(shapeOf(input), element), Function::Cast, input);
 }
 
+Value Builder::choose(Value condition, Value then, Value otherwise) {
+  expectElement(condition, getI1Type());
+  return ChooseOp::create(*this, tensor(shapeOf(then), elementOf(then)), condition, then,
+                          otherwise);
+}
+
+Value Builder::check(Value input, Value holds, StringRef message, ArrayRef<Dim> shown) {
+  return CheckOp::create(*this, input.getType(), input, broadcast(holds, shapeOf(input)), message,
+                         dimsAttr(getContext(), shown));
+}
+
 Shape Builder::commonShape(ArrayRef<Dim> first, ArrayRef<Dim> second) {
   if (first.size() < second.size())
     std::swap(first, second);

@@ -18,6 +18,8 @@ public:
   Dim count(llvm::ArrayRef<Dim> shape) const { return product(getContext(), shape); }
   /// Each `{}` of `message` stands for the next of `shown`.
   void require(Dim condition, const std::string &message, llvm::ArrayRef<Dim> shown = {});
+  /// For a `graph.require` that was erased, so that the next one is not left out as a repetition.
+  void forget(Dim condition) { required.erase(condition); }
 
   /// `value` is rounded to `element`.
   mlir::Value fill(double value, mlir::Type element, llvm::ArrayRef<Dim> shape = {});
@@ -39,6 +41,10 @@ public:
   mlir::Value where(mlir::Value condition, mlir::Value then, mlir::Value otherwise) {
     return map(Function::Select, {condition, then, otherwise});
   }
+  mlir::Value choose(mlir::Value condition, mlir::Value then, mlir::Value otherwise);
+  /// `holds` broadcasts to the input's shape.
+  mlir::Value check(mlir::Value input, mlir::Value holds, llvm::StringRef message,
+                    llvm::ArrayRef<Dim> shown = {});
 
   /// The shape to which both broadcast.
   Shape commonShape(llvm::ArrayRef<Dim> first, llvm::ArrayRef<Dim> second);

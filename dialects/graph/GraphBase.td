@@ -78,7 +78,7 @@ def Graph_DimsAttr : TypedArrayAttrBase<Graph_DimAttr, "an array of #graph.dim">
 def Graph_TensorType : TypeDef<Graph_Dialect, "Tensor"> {
   let mnemonic = "tensor";
   let summary = "dense elements of i1, a signless or unsigned integer, f16, bf16 or f32";
-  let description = "Signless integers are signed.";
+  let description = "Signless integers are signed. Only the compiler computes with f64.";
   let parameters = (ins ArrayRefParameter<"DimAttr">:$shape, "::mlir::Type":$element);
   let builders = [
     TypeBuilderWithInferredContext<(ins "::llvm::ArrayRef<DimAttr>":$shape, "::mlir::Type":$element),

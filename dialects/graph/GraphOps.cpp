@@ -85,6 +85,19 @@ LogicalResult MapOp::verify() {
   return expect(*this, *this, getType().getShape(), isComparison(function) ? truth : element);
 }
 
+LogicalResult ChooseOp::verify() {
+  ArrayRef<Dim> shape = getType().getShape();
+  return failure(failed(expect(*this, getCondition(), {}, IntegerType::get(getContext(), 1))) ||
+                 failed(expect(*this, getThen(), shape, getType().getElement())) ||
+                 failed(expect(*this, getOtherwise(), shape, getType().getElement())));
+}
+
+LogicalResult CheckOp::verify() {
+  ArrayRef<Dim> shape = shapeOf(getInput());
+  return failure(failed(expect(*this, getHolds(), shape, IntegerType::get(getContext(), 1))) ||
+                 failed(expectResult(*this, shape)));
+}
+
 LogicalResult BroadcastOp::verify() {
   if (failed(expectRank(*this, getInput(), getType().getRank())))
     return failure();
@@ -156,6 +169,12 @@ LogicalResult ReduceOp::verify() {
   return expectResult(*this, shape);
 }
 
+LogicalResult ScanOp::verify() {
+  if (rankOf(getInput()) == 0 || elementOf(getInput()).isInteger(1))
+    return emitOpError() << "needs rows of numbers, but has " << getInput().getType();
+  return expectResult(*this, shapeOf(getInput()));
+}
+
 LogicalResult MatMulOp::verify() {
   int64_t rank = std::max<int64_t>(getType().getRank(), 2);
   if (failed(expectRank(*this, getOperands(), rank)) || failed(expectFloatRows(*this, getLeft())))
@@ -218,6 +237,8 @@ LogicalResult AttentionOp::verify() {
     return emitOpError("needs a `visible` operand exactly if its mask has a `tensor` term");
   if (getMask().contains(llm::MaskKind::Spans) || getScore().getAlibi() != 0)
     return emitOpError("has neither spans nor ALiBi");
+  if (getScoreRange() && getScoreRange()->size() != 2)
+    return emitOpError("needs two numbers in its score_range");
   ArrayRef<Dim> queries = shapeOf(getQueries()), keys = shapeOf(getKeys());
   Dim valueSize = shapeOf(getValues())[3];
   Shape scores = withSize(getQueries(), 3, keys[2]);

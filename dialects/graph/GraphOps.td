@@ -71,6 +71,22 @@ def Graph_MapOp : Graph_TensorOp<"map", "$function"> {
   let arguments = (ins Graph_Function:$function, Variadic<Graph_TensorType>:$inputs);
 }
 
+def Graph_ChooseOp : Graph_TensorOp<"choose"> {
+  let summary = "one of two tensors, by a scalar";
+  let description = [{
+    An op that comes after `condition`, and that only the other tensor needs, does not run.
+  }];
+  let arguments = (ins Graph_TensorType:$condition, Graph_TensorType:$then,
+                       Graph_TensorType:$otherwise);
+}
+
+def Graph_CheckOp : Graph_TensorOp<"check", "$message $shown"> {
+  let summary = "`input`, but reading an element for which `holds` is false fails the run";
+  let description = "Each `{}` in the message stands for the next of `shown`.";
+  let arguments = (ins Graph_TensorType:$input, Graph_TensorType:$holds, StrAttr:$message,
+                       Graph_DimsAttr:$shown);
+}
+
 def Graph_BroadcastOp : Graph_TensorOp<"broadcast"> {
   let summary = "repeats axes of size 1, and keeps the rank";
   let description = "A symbolic size that is not the result's must be equal to it or 1 at run time.";
@@ -107,6 +123,11 @@ def Graph_GatherOp : Graph_TensorOp<"gather"> {
 def Graph_ReduceOp : Graph_TensorOp<"reduce", "$kind $axes"> {
   let summary = "combines the elements along ascending `axes`, which keep a size of 1";
   let arguments = (ins Graph_Reduction:$kind, Graph_TensorType:$input, DenseI64ArrayAttr:$axes);
+}
+
+def Graph_ScanOp : Graph_TensorOp<"scan"> {
+  let summary = "the sum of each element and those before it along the last axis";
+  let arguments = (ins Graph_TensorType:$input);
 }
 
 def Graph_MatMulOp : Graph_TensorOp<"matmul"> {
@@ -158,13 +179,19 @@ def Graph_AttentionOp : Graph_TensorOp<"attention", "", [AttrSizedOperandSegment
 
     `visible` is the mask's `tensor` term, and `bias` is added after the `score` changes. Both are
     [B, H, Q, K], usually as a `graph.broadcast`, which costs nothing. Of biases only -inf hides a
-    key. `sinks[h]` is one more logit in the denominator. A row that sees no key gives zeros.
-    The mask has no `spans` term, and the score no ALiBi.
+    key. `sinks[h]` is one more logit in the denominator. A row that sees no key gives zeros, or
+    if the op is `bare`, NaN as a softmax does. The mask has no `spans` term, and the score no
+    ALiBi.
+
+    Where the mask or the bias stands for a finite fill, `score_range` has the lowest and the
+    highest score, before the bias, for which the two agree. A visible score outside it fails the
+    run.
   }];
   let arguments = (ins Graph_TensorType:$queries, Graph_TensorType:$keys, Graph_TensorType:$values,
                        Optional<Graph_TensorType>:$offset, Optional<Graph_TensorType>:$key_length,
                        Optional<Graph_TensorType>:$visible, Optional<Graph_TensorType>:$bias,
-                       Optional<Graph_TensorType>:$sinks, Llm_MaskAttr:$mask, Llm_ScoreAttr:$score);
+                       Optional<Graph_TensorType>:$sinks, Llm_MaskAttr:$mask, Llm_ScoreAttr:$score,
+                       UnitAttr:$bare, OptionalAttr<DenseF32ArrayAttr>:$score_range);
   let assemblyFormat = [{
     $queries `,` $keys `,` $values `mask` `(` qualified($mask) `)` `score` `(` qualified($score) `)`
     oilist(`offset` `(` $offset `)` | `key_length` `(` $key_length `)` | `visible` `(` $visible `)`

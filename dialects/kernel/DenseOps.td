@@ -72,6 +72,10 @@ def Kernel_ReduceRowOp : Kernel_DenseOp<"reduce_row", (ins I32:$columns, Kernel_
   let summary = "combines the first region's value for each column by the second region";
 }
 
+def Kernel_ScanRowOp : Kernel_DenseOp<"scan_row", (ins I32:$columns), (outs), [1, 2]> {
+  let summary = "gives the second region each column, and the sum of the first region up to it";
+}
+
 def Kernel_GenerateOp : Kernel_DenseOp<"generate", (ins Kernel_StripType:$layout),
                                        (outs Kernel_TileType:$result), [2]> {
   let summary = "a tile with its region's value for each (row, column)";
@@ -83,18 +87,21 @@ def Kernel_ConsumeOp : Kernel_DenseOp<"consume", (ins Kernel_TileType:$tile), (o
 
 def Kernel_DenseProductOp : Kernel_DenseOp<"dense_product",
     (ins I32:$rows, I32:$columns, I32:$depth), (outs), [3, 3, 4]> {
-  let summary = "multiplies a batch of matrices of `element` on the matrix unit";
+  let summary = "multiplies a batch of matrices of `element`";
   let description = [{
     The regions give the left operand at (batch, row, k) and the right one at (batch, k, column),
-    and take the result (batch, row, column, value).
+    and take the result (batch, row, column, value). `sizes` is 1 if the right operand's
+    consecutive k lie side by side in memory, and otherwise 0.
   }];
 }
 
 def Kernel_DenseAttentionOp : Kernel_DenseOp<"dense_attention",
-    (ins I32:$queries, I32:$key_size, I32:$value_size), (outs), [3, 3, 3, 2, 2, 4, 1, 4]> {
+    (ins I32:$queries, I32:$key_size, I32:$value_size, Kernel_BufferType:$faults, I32:$fault),
+    (outs), [3, 3, 3, 2, 2, 4, 1, 4]> {
   let summary = "attention whose products multiply `element`";
   let description = [{
-    `sizes` are the elements of a key and of a value that a workgroup holds at once. Each region
+    `sizes` are the elements of a key and of a value that a workgroup holds at once, and 1 if a
+    query that sees no key gives NaN. An operand beyond f16's range reports `fault`. Each region
     starts with a head, counted over the whole batch. They give: a query's, a key's and a value's
     element at (position, column); the first key that a query may see, and the one after the last;
     the score of (query, key, product); and the sink. The last takes (query, column, result).

@@ -11,6 +11,7 @@ void sumPicked(const f16 *table, const i64 *ids, int *faults, float *out, int ro
     int picked = checkIndex(faults, 1, read(ids, row), rows);
     auto term = [=](int column) { return read(table, picked * columns + column); };
     float sum = reduceRow<waveSize>(term, bind<scalar::add<float, float>>(), columns, 0.0f);
+    scanRow<waveSize>(term, [=](int column, float total) { write(out, column, total); }, columns);
     write(out, row, scalar::pow<float>(scalar::gelu<float>(sum), scalar::cast<f16>(sum)));
   };
   eachRow<waveSize, threads>(sumRow, rows);
@@ -19,16 +20,26 @@ void sumPicked(const f16 *table, const i64 *ids, int *faults, float *out, int ro
 INGOT_KERNEL(threads) void square(const float *matrix, float *out, int size) {
   auto element = [=](int, int row, int column) { return read(matrix, row * size + column); };
   auto put = [=](int, int row, int column, float value) { write(out, row * size + column, value); };
-  denseProduct<float>(element, element, put, size, size, size);
+  denseProduct<float, false>(element, element, put, size, size, size);
+  denseProduct<bf16, true>(element, element, put, size, size, size);
 }
 
-INGOT_KERNEL(threads) void attendCausally(const float *heads, float *out, int tokens) {
+template <class T>
+INGOT_INLINE void attendCausally(const float *heads, float *out, int *faults, int tokens) {
   auto element = [=](int, int row, int column) { return read(heads, row * 64 + column); };
-  denseAttention<f16, 64, 64>(
+  denseAttention<T, 32, 32, false>(
       element, element, element, [](int, int) { return 0; },
       [](int, int query) { return query + 1; },
       [](int, int query, int key, float product) { return key <= query ? product : hiddenScore; },
       [](int) { return hiddenScore; },
       [=](int, int row, int column, float value) { write(out, row * 64 + column, value); }, tokens,
-      64, 64);
+      64, 64, faults, 1);
+}
+
+INGOT_KERNEL(threads) void attendInHalves(const float *heads, float *out, int *faults, int tokens) {
+  attendCausally<f16>(heads, out, faults, tokens);
+}
+
+INGOT_KERNEL(threads) void attendInFloats(const float *heads, float *out, int *faults, int tokens) {
+  attendCausally<float>(heads, out, faults, tokens);
 }

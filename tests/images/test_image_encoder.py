@@ -88,6 +88,20 @@ def test_other_forms_of_the_text_model(store, two_images, flags):
     assert_accurate(logits, expected_logits(TWO_IMAGE_PROMPT, two_images), bound)
 
 
+def test_small_weights_where_denormals_are_flushed(store, two_images, tmp_path):
+    """The same function, with tiny values whose projection makes up for them."""
+    blueprint = TINY_TOWER.blueprint()
+
+    def gain(name):
+        return 2.0**-24 if ".attn_v." in name else 2.0**24 if "attn_out.weight" in name else 1
+
+    scaled = {name: fixed(blueprint.values(name) * gain(name)) for name in blueprint.tensors}
+    mmproj = write_random(tmp_path / "mmproj.gguf", replace(blueprint, tensors=scaled))
+    artifact = store.compile(vision_ggufs(store)[0], "--mmproj", mmproj, target="gfx90a")
+    logits = logits_of(artifact, two_images, "-p", TWO_IMAGE_PROMPT)
+    assert_matches(logits, expected_logits(TWO_IMAGE_PROMPT, two_images))
+
+
 def test_an_early_mmproj_with_swapped_names(store, two_images, tmp_path):
     blueprint = TINY_TOWER.blueprint()
     other = {"ffn_up": "ffn_down", "ffn_down": "ffn_up"}

@@ -5,6 +5,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 FLOAT, INT64, INT32, BOOL = (getattr(TensorProto, n) for n in ["FLOAT", "INT64", "INT32", "BOOL"])
+DOUBLE = TensorProto.DOUBLE
 LOWEST = float(np.finfo(np.float32).min)
 END = 2**63 - 1
 

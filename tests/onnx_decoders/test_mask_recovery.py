@@ -165,7 +165,7 @@ def test_results_match_onnx_runtime(store, tmp_path, name):
         inputs["unpadded"] = np.array([place < 20, place >= 9, place < 0])
         [expected] = open_session(path).run(None, inputs)
         np.testing.assert_allclose(
-            run_graph(artifact, inputs, tmp_path)["out"], expected, atol=6e-3
+            run_graph(artifact, inputs, tmp_path)["out"], expected, atol=1e-5
         )
 
 

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from graph_writer import FLOAT, INT64, LOWEST
+from graph_writer import DOUBLE, FLOAT, INT64, LOWEST
 from runtime_oracle import RuntimeDecoder
 from styled_decoders import (
     CONTEXT,
@@ -112,6 +112,16 @@ def test_any_other_mask_stays_a_tensor(store, tmp_path, name):
     # The difference from a causal mask is large enough to be seen.
     causal = RuntimeDecoder(write(TABLES[name].__base__, tmp_path)).logits(TOKENS)
     assert measure(causal, expected).worst_row > 3 * BOUNDS["f16"].worst_row
+
+
+class PenalizesTheFirstKey(Dynamo):
+    def bias(self):
+        g = self.g
+        return g.Add(super().bias(), g.Where(g.Equal(self.places()[1], 0), -2e4, 0.0))
+
+
+def test_a_large_finite_bias_on_an_earlier_key_stays_a_bias(tmp_path):
+    assert " bias(" in emit(write(PenalizesTheFirstKey, tmp_path), "-c", CONTEXT)
 
 
 def test_a_visible_later_key_keeps_a_prompt_in_one_step(tmp_path):
@@ -221,6 +231,25 @@ class HidesAWholeRow(Dynamo):
         return self.g.Where(self.g.Less(keys, queries), 0.0, LOWEST)
 
 
+class FillsAWindowFinitely(Dynamo):
+    def visible(self):
+        queries, keys = self.places()
+        return self.g.And(super().visible(), self.g.Less(self.g.Sub(queries, keys), 8))
+
+    def attend(self, queries, keys, values):
+        g = self.g
+        scores = g.MatMul(queries, g.Transpose(self.repeat(keys), perm=[0, 1, 3, 2]))
+        weights = g.Softmax(g.Where(self.visible(), scores, -1e4), axis=-1, name="softmax")
+        return g.MatMul(weights, self.repeat(values))
+
+
+class CancelsInDouble(Dynamo):
+    def activate(self, x):
+        g = self.g
+        wide, large = g.Cast(x, to=DOUBLE), g.Cast(1e9, to=DOUBLE)
+        return g.Cast(g.Sub(g.Add(wide, large), large, name="culprit"), to=FLOAT)
+
+
 class SwapsItsOutputs(Dynamo):
     def present(self, layer, keys, values):
         return super().present(layer, values, keys)[::-1]
@@ -237,6 +266,8 @@ class SwapsItsOutputs(Dynamo):
         (MasksByToken, "softmax", "more than the positions"),
         (IgnoresThePast, "softmax", "after the cached keys"),
         (HidesAWholeRow, "softmax", "hides every key from position 0"),
+        (FillsAWindowFinitely, "softmax", "earlier keys by a finite value"),
+        (CancelsInDouble, "culprit", "computes with doubles"),
         (SwapsItsOutputs, "softmax", "no output returns 'past_key_values.0.key'"),
     ],
 )

@@ -83,13 +83,8 @@ def joined(cases):
 
 def tolerances(case, expected):
     """The relative and the absolute one, as the manual states them."""
-    relative = {"float16": 2e-3, "bfloat16": 2e-2}.get(expected.dtype.name, 1e-3)
-    if case.name.startswith("test_attention_"):
-        share = max(relative, 2e-3)
-    elif expected.dtype.itemsize == 2:
-        share = relative
-    else:
-        share = 2e-5 if case.model.graph.node[0].op_type in ("MatMul", "Gemm") else 0
+    relative = {"float16": 2e-3, "bfloat16": 2e-2}.get(expected.dtype.name, 1e-4)
+    share = relative if expected.dtype.itemsize == 2 else 0
     values = expected.astype(np.float64)
     return relative, 1e-6 + share * np.abs(values[np.isfinite(values)]).max(initial=0)
 

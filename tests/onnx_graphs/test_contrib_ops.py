@@ -58,7 +58,10 @@ EVERY = [
 def test_matmul_nbits(bits, block, inputs, zeros, tmp_path):
     model, weights = quantized_product(bits, block, inputs, zeros)
     x = normal(1, 3, inputs)
-    assert_close(PlainGraph(model, tmp_path).run({"x": x}), {"y": np.float32(x @ weights.T)}, 2e-3)
+    for flags, tolerance in [(["--activations", "f16"], 2e-3), ([], 1e-6)]:
+        graph = PlainGraph(model, tmp_path, *flags)
+        assert_close(graph.run({"x": x}), {"y": np.float32(x @ weights.T)}, tolerance)
+    assert len(graph.launches) == 1
 
 
 def test_zero_points_of_a_wrong_shape_are_refused(tmp_path):
@@ -102,6 +105,28 @@ def test_group_query_attention(tmp_path):
         assert_close(graph.run(inputs), runtime_outputs(model, inputs), 3e-3)
     assert graph.count("attention") == 1
     assert "leaves no room" in graph.error({**inputs, "lengths": np.int32([20])})
+
+
+def test_group_query_attention_takes_positions_as_onnx_runtime_does(tmp_path):
+    model = parse(
+        """
+        grouped (float[b, s, 128] qkv, float[b, 2, p, 16] old, int32[b] lengths, int32 total,
+                 int64[b, s] positions) => (y, k, v) {
+            y, k, v = com.microsoft.GroupQueryAttention<num_heads = 4, kv_num_heads = 2,
+                do_rotary = 1>(qkv, "", "", old, old, lengths, total, cosines, sines, positions)
+        }""",
+        **rope_tables(32, 8),
+    )
+    graph = PlainGraph(model, tmp_path)
+    for positions, past in [([[2, 9, 5], [7, 1, 3]], 0), ([[8, 3, 20]], 4)]:
+        inputs = {
+            "qkv": normal(0, len(positions), 3, 128),
+            "old": normal(1, len(positions), 2, past, 16),
+            "lengths": np.full(len(positions), past + 2, np.int32),
+            "total": np.array(past + 3, np.int32),
+            "positions": np.int64(positions),
+        }
+        assert_close(graph.run(inputs), runtime_outputs(model, inputs), 1e-5)
 
 
 @pytest.mark.parametrize(("kind", "status"), [("NONE", 0), ("PER_TENSOR", 1)])
@@ -153,4 +178,4 @@ def test_gather_block_quantized(tmp_path):
         scales=normal(1, 10, 2),
     )
     inputs = {"ids": np.array([9, 0, 3])}
-    assert_close(PlainGraph(model, tmp_path).run(inputs), runtime_outputs(model, inputs), 1e-3)
+    assert_close(PlainGraph(model, tmp_path).run(inputs), runtime_outputs(model, inputs), 0)

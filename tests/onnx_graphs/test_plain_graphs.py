@@ -43,17 +43,24 @@ def encoder():
 
 
 @pytest.mark.parametrize("target", cases(EVERY_TARGET, quick=TARGETS))
-def test_one_artifact_runs_every_size(target, tmp_path):
+@pytest.mark.parametrize(
+    ("activations", "tolerance", "launches"), [("f32", 1e-5, 8), ("f16", 3e-3, 10)]
+)
+def test_one_artifact_runs_every_size(activations, tolerance, launches, target, tmp_path):
     model = encoder()
-    graph = PlainGraph(model, tmp_path, targets=[target])
+    graph = PlainGraph(model, tmp_path, "--activations", activations, targets=[target])
     random = np.random.default_rng(0)
     for batch, tokens in [(1, 1), (3, 7), (2, 70)]:
         mask = (random.random((batch, 1, tokens, tokens)) < 0.8) | np.eye(tokens, dtype=bool)
         inputs = {"ids": random.integers(-50, 50, (batch, tokens)), "mask": mask}
-        assert_close(graph.run(inputs), runtime_outputs(model, inputs), 3e-3)
-    # Two roundings, four linear layers, attention, the norm, a product and the mean, with the
-    # gather inside its readers and the bias, the GELU and the residual in an epilogue.
-    assert (graph.count("attention"), graph.count("linear"), len(graph.launches)) == (1, 5, 10)
+        assert_close(graph.run(inputs), runtime_outputs(model, inputs), tolerance)
+    # Four linear layers, attention, the norm, a product and the mean, with the gather inside its
+    # readers and the bias, the GELU and the residual in an epilogue. f16 adds two roundings.
+    assert (graph.count("attention"), graph.count("linear"), len(graph.launches)) == (
+        1,
+        5,
+        launches,
+    )
     assert graph.inspect()["layers"][0]["mask"] == "and(causal, tensor)"
 
 
@@ -77,7 +84,7 @@ def test_heads_of_any_size(target, tmp_path):
             "k": normal(1, 1, 1, 40, key_size),
             "v": normal(2, 1, 1, 40, value_size),
         }
-        assert_close(graph.run(inputs), runtime_outputs(model, inputs), 3e-3)
+        assert_close(graph.run(inputs), runtime_outputs(model, inputs), 1e-5)
 
 
 @pytest.mark.parametrize(("opset", "keys_seen"), [(23, 5), (24, 1)])
@@ -146,7 +153,7 @@ def test_minilm_on_a_padded_batch(target, tokens, tmp_path):
     expected = runtime_outputs(model, inputs)["last_hidden_state"]
     error = (np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)).max()
     print(f"worst row {error:.2g}, {len(graph.launches)} launches")
-    assert error < 0.005
+    assert error < 1e-5
     assert graph.count("attention") == 6
     assert not any("softmax" in launch["kernel"] for launch in graph.launches)
     described = graph.inspect()
@@ -175,9 +182,14 @@ def test_dequantized_matrices_stay_quantized(attributes, scales, layout, tmp_pat
         zeros=random.integers(-9, 9, scales, np.int8),
     )
     inputs = {"x": normal(0, 3, 40)}
-    graph = PlainGraph(model, tmp_path)
+    graph = PlainGraph(model, tmp_path, "--activations", "f16")
     assert_close(graph.run(inputs), runtime_outputs(model, inputs), 2e-3)
     assert graph.inspect()["weights"][0]["layout"] == layout
+
+    graph = PlainGraph(model, tmp_path)
+    assert_close(graph.run(inputs), runtime_outputs(model, inputs), 1e-6)
+    assert graph.inspect()["weights"][0]["layout"] == "int8"
+    assert len(graph.launches) == 1
 
 
 def test_a_range_of_halves_counts_past_what_a_half_holds(tmp_path):

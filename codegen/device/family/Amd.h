@@ -165,6 +165,13 @@ INGOT_INLINE float rsqrt(float x) { return __builtin_amdgcn_rsqf(x); }
 INGOT_INLINE float sinOfTurns(float x) { return __builtin_amdgcn_sinf(x); }
 INGOT_INLINE float cosOfTurns(float x) { return __builtin_amdgcn_cosf(x); }
 
+/// Whether the matrix unit takes an f16 denormal for zero.
+#if defined(__gfx90a__)
+constexpr bool flushesHalves = true;
+#else
+constexpr bool flushesHalves = false;
+#endif
+
 #if defined(__gfx942__)
 constexpr bool fp8IsFnuz = true;
 #else

@@ -84,6 +84,7 @@ constexpr float radiansPerTurn = 6.283185307f;
 INGOT_INLINE float sinOfTurns(float x) { return __nvvm_sin_approx_ftz_f(x * radiansPerTurn); }
 INGOT_INLINE float cosOfTurns(float x) { return __nvvm_cos_approx_ftz_f(x * radiansPerTurn); }
 
+constexpr bool flushesHalves = false;
 constexpr bool fp8IsFnuz = false;
 #define INGOT_HAS_FP8 1
 

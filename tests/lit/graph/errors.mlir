@@ -253,3 +253,39 @@ func.func @kernel(%rows: i32) {
   }
   return
 }
+
+// -----
+
+func.func @graph(%0: !graph.tensor<[3], i1>) {
+  // expected-error @+1 {{needs '!graph.tensor<[], i1>'}}
+  %result = graph.choose %0, %0, %0
+      : (!graph.tensor<[3], i1>, !graph.tensor<[3], i1>, !graph.tensor<[3], i1>) -> !graph.tensor<[3], i1>
+  return
+}
+
+// -----
+
+func.func @graph(%0: !graph.tensor<[3], f32>) {
+  // expected-error @+1 {{needs '!graph.tensor<[3], i1>'}}
+  %result = graph.check "wrong" [] %0, %0
+      : (!graph.tensor<[3], f32>, !graph.tensor<[3], f32>) -> !graph.tensor<[3], f32>
+  return
+}
+
+// -----
+
+func.func @graph(%0: !graph.tensor<[3], i1>) {
+  // expected-error @+1 {{needs rows of numbers}}
+  %result = graph.scan %0 : (!graph.tensor<[3], i1>) -> !graph.tensor<[3], i1>
+  return
+}
+
+// -----
+
+!heads = !graph.tensor<[1, 1, 3, 8], f32>
+func.func @graph(%0: !heads) {
+  // expected-error @+1 {{needs two numbers in its score_range}}
+  %result = graph.attention %0, %0, %0 mask(#llm.mask<full>) score(#llm.score<scale(1)>)
+      {score_range = array<f32: 0.0>} : (!heads, !heads, !heads) -> !heads
+  return
+}

@@ -34,3 +34,25 @@ func.func @graph(%x: !rows, %y: !heads) -> !heads {
   %sum = graph.map add %split, %y : (!heads, !heads) -> !heads
   return %sum : !heads
 }
+
+// -----
+
+!truth = !graph.tensor<[], i1>
+!rows = !graph.tensor<["n", 64], f32>
+
+// Only the kernel that one branch alone needs ends early.
+// CHECK-LABEL: kernel.func @ingot_softmax
+// CHECK-NOT: endUnless
+// CHECK: kernel.func @ingot_scan
+// CHECK: "bitNot"
+// CHECK-NEXT: "endUnless"
+// CHECK: kernel.scan_row
+// CHECK: kernel.func @ingot_map
+// CHECK-NOT: endUnless
+// CHECK: kernel.choose
+func.func @graph(%taken: !truth, %x: !rows) -> !rows {
+  %both = graph.softmax %x : (!rows) -> !rows
+  %sums = graph.scan %both : (!rows) -> !rows
+  %y = graph.choose %taken, %both, %sums : (!truth, !rows, !rows) -> !rows
+  return %y : !rows
+}

@@ -59,3 +59,18 @@ func.func @graph(%q: !t, %k: !t, %v: !t, %kept: !truths) -> !t {
   %out = graph.matmul %2, %v : (!t, !t) -> !t
   return %out : !t
 }
+
+// -----
+!t = !graph.tensor<[1, 2, 8, 8], f32>
+!truths = !graph.tensor<[1, 2, 8, 8], i1>
+// A finite fill hides keys only beside scores well above it, and no guard follows this softmax.
+// CHECK-LABEL: func @graph
+// CHECK: graph.attention {{.*}} {bare, score_range = array<f32: -9.896000e+03, 0x7F800000>}
+func.func @graph(%q: !t, %k: !t, %v: !t, %shown: !truths) -> !t {
+  %fill = graph.fill(-10000.0) : !t
+  %0 = graph.matmul %q, %k : (!t, !t) -> !t
+  %1 = graph.map select %shown, %0, %fill : (!truths, !t, !t) -> !t
+  %2 = graph.softmax %1 : (!t) -> !t
+  %out = graph.matmul %2, %v : (!t, !t) -> !t
+  return %out : !t
+}
