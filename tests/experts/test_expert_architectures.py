@@ -111,6 +111,16 @@ def test_a_dynamic_mix(store, tmp_path, name, target):
     assert_both_phases(artifact, expected_logits(path, DYNAMIC[name], tmp_path), BOUNDS["int8"])
 
 
+@pytest.mark.sweep
+def test_a_dynamic_mix_builds_for_nvidia_and_with_hiprtc(store, tmp_path):
+    model = DYNAMIC["qwen35moe"]
+    path = quantize_dynamically(write_random(tmp_path / "f16.gguf", steady(model)), model)
+    store.compile(path, target="sm_90")
+    env = {"INGOT_HIPRTC_LIBRARY": need_peer("lib/libhiprtc.so")}
+    artifact = store.compile(path, "--toolchain", "hiprtc", target="gfx1100", env=env)
+    assert_both_phases(artifact, expected_logits(path, model, tmp_path), BOUNDS["int8"])
+
+
 def split_gate_and_up(blueprint):
     changes = {}
     for name in [name for name in blueprint.tensors if "gate_up" in name]:
