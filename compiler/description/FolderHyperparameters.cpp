@@ -121,6 +121,24 @@ Metadata::Entries withoutStrayKeys(Metadata::Entries entries, const FolderType &
   return entries;
 }
 
+/// In a type that has no windows, transformers' masks ignore the key but its cache obeys it, so no
+/// reading of it gives that library's results.
+Status refuseStrayWindow(const Metadata &config, const FolderType &type, int64_t context) {
+  constexpr std::string_view key = "sliding_window";
+  KeyReader keys(config, std::string(type.keyPrefix), {});
+  if (type.defaults.contains(key) || !keys.holds<int64_t>(key) ||
+      !keys.get<bool>("use_sliding_window", true))
+    return keys.status();
+  auto types =
+      keys.get<std::vector<std::string>>("layer_types", std::vector{std::string(windowedType)});
+  if (auto window = keys.get<int64_t>(key);
+      window > 0 && window < context && std::ranges::count(types, windowedType) > 0)
+    keys.refuse(key, fmt::format("is {}, but the type '{}' has no window; remove the key, or name "
+                                 "a type that has one, such as 'mistral' in place of 'llama'",
+                                 window, type.modelType));
+  return keys.status();
+}
+
 Metadata::Entries defaultsNotSetToNull(const Config &config, const FolderType &type) {
   Metadata::Entries defaults = type.defaults;
   for (const std::string &key : config.nulls)
@@ -171,6 +189,7 @@ Result<FolderSettings> readFolderSettings(const Config &config, const std::strin
 
   INGOT_TRY(topLevel.status());
   INGOT_TRY(keys.status());
+  INGOT_TRY(refuseStrayWindow(Metadata(file, config.entries), type, model.contextLength));
   return settings;
 }
 

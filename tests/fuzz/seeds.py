@@ -121,7 +121,7 @@ def safetensors_seeds(folder):
     tensors = safetensors.numpy.load_file(folder / "model.safetensors")
     yield seed(tensors, config)
     yarn = {"rope_type": "yarn", "factor": 4, "beta_fast": 32, "mscale": 1, "mscale_all_dim": 1}
-    window = {"sliding_window": 8, "layer_types": ["sliding_attention"]}
+    window = {"model_type": "mistral", "sliding_window": 8, "layer_types": ["sliding_attention"]}
     yield seed(tensors, config | window | {"rope_scaling": None, "rope_parameters": yarn})
 
 

@@ -135,11 +135,24 @@ def test_a_file_that_changes_the_model_is_refused_by_name(llama, name):
 
 
 def test_keys_that_only_other_models_read_change_nothing(llama):
-    edit_config(llama, sliding_window=4, query_pre_attn_scalar=4, final_logit_softcapping=1.0)
+    edit_config(llama, query_pre_attn_scalar=4, final_logit_softcapping=1.0)
     assert_close(interpret(llama), reference_logits(LLAMA, TOKENS))
-    edit_config(llama, model_type="mistral", use_sliding_window=False, max_window_layers=1)
+    edit_config(llama, model_type="mistral", sliding_window=4)
+    edit_config(llama, use_sliding_window=False, max_window_layers=1)
     windowed = dataclasses.replace(LLAMA, config=Config(window=4))
     assert_close(interpret(llama), reference_logits(windowed, TOKENS))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"sliding_window": 512, "max_position_embeddings": 512},
+        {"sliding_window": 4, "use_sliding_window": False},
+        {"sliding_window": 4, "layer_types": ["full_attention"] * 2},
+    ],
+)
+def test_a_llama_may_name_a_window_that_hides_nothing(llama, keys):
+    assert_close(interpret(edit_config(llama, **keys)), reference_logits(LLAMA, TOKENS))
 
 
 @pytest.mark.parametrize(
@@ -195,6 +208,7 @@ def test_a_config_edited_on_windows_is_read(llama):
         ("attn_logit_softcapping", 50.0, "not supported"),
         ("layer_types", ["full_attention", "linear_attention"], "'linear_attention'"),
         ("layer_types", ["full_attention"], "1 values for 2 layers"),
+        ("sliding_window", 4, "'llama' has no window"),
         ("quantization", {"bits": 4}, "quantized"),
         ("auto_map", {"AutoModelForCausalLM": "own.Model"}, "Python"),
         ("auto_map", {"AutoModelForImageTextToText": "own.Model"}, "Python"),
