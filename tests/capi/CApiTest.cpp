@@ -6,6 +6,7 @@
 #include <cstring>
 #include <future>
 #include <iterator>
+#include <set>
 #include <sstream>
 #include <thread>
 
@@ -229,12 +230,18 @@ TEST(Requests, FollowTheModelWhereTheyChooseNothing) {
   uint32_t secondBest = std::stoi(std::getenv("SECOND_BEST"));
   ingot_request_options options = greedy(1);
   options.temperature = 100;
+  // Top-p and min-p come before the temperature, and by default leave only a few tokens.
   options.top_p = 1;
   options.min_p = 0;
-  options.seed = 1;
-  EXPECT_THAT(readAll(submit(model, options)).tokens, ElementsAre(secondBest));
+  auto drawSeveral = [&] {
+    std::set<uint32_t> drawn;
+    for (options.seed = 0; options.seed < 8; ++options.seed)
+      drawn.insert(readAll(submit(model, options)).tokens.at(0));
+    return drawn;
+  };
+  EXPECT_THAT(drawSeveral(), ElementsAre(secondBest));
   options.top_k = 0;
-  EXPECT_THAT(readAll(submit(model, options)).tokens, ElementsAre(testing::Ne(secondBest)));
+  EXPECT_GT(drawSeveral().size(), 4U);
   options.temperature = -2;
   EXPECT_THAT(refusalOf(model, prompt, options), isInvalid("temperature"));
 }
