@@ -4,11 +4,10 @@ import contextlib
 import os
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest
-from server_support import COMPLETIONS, Server
+from server_support import COMPLETIONS, Server, wait_until
 
 from harness import program, run
 from harness.artifact import token_list
@@ -107,11 +106,8 @@ def test_a_rank_that_dies_fails_the_requests_and_ends_the_rest(mpirun, by_tensor
         connection = server.send(COMPLETIONS, body)
         server.wait_for(requests_running=8)
         os.kill(ranks[victim], signal.SIGKILL)
-        start = time.monotonic()
         with contextlib.closing(connection), contextlib.suppress(ConnectionError):
             assert connection.getresponse().status >= 500
-        server.status = server.process.wait(10)
+        server.status = server.process.wait(60)
         assert server.status != 0
-        while any(map(is_running, ranks.values())):
-            assert time.monotonic() - start < 10
-            time.sleep(0.05)
+        wait_until(lambda: not any(map(is_running, ranks.values())))

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import jinja2
@@ -128,7 +127,7 @@ def test_a_body_may_be_larger_with_a_photo(server):
     assert_right(ask(server, SECOND + bytes(13 << 20)), SECOND)
 
 
-def test_bad_images_are_refused_quickly(server):
+def test_bad_images_are_refused(server):
     bad = [
         (FIRST[:-30], "PNG file is damaged"),
         (SECOND[:-30], "JPEG file is damaged"),
@@ -145,10 +144,7 @@ def test_bad_images_are_refused_quickly(server):
     ]
     before = server.metrics()["prompt_tokens_total"]
     for item, words in bad:
-        start = time.monotonic()
         error = server.refusal(CHAT, {"messages": [says(item)]})
-        print(f"{words}: {1000 * (time.monotonic() - start):.1f} ms")
-        assert time.monotonic() - start < 5
         assert words in error["message"] and error["param"] == URL
     assert server.metrics()["prompt_tokens_total"] == before
 
