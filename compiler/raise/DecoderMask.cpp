@@ -24,9 +24,12 @@ constexpr double absorbing = -6e4;
 constexpr float storedHidden = 4 * lowestBias;
 
 /// Whether keys are hidden by a fill that scores can reach. Only a plain graph checks that they
-/// don't.
+/// don't. Scores in f16 end at its lowest value, and others far above `unreachable`.
 bool hasShallowFill(AttentionOp attention) {
-  return attention.getScoreRange() && attention.getScoreRange()->front() > absorbing;
+  constexpr double unreachable = -1e20, nearLowestHalf = -65400;
+  return attention.getScoreRange() &&
+         attention.getScoreRange()->front() >
+             (elementOf(attention).isF16() ? nearLowestHalf : unreachable);
 }
 
 tl::unexpected<Error> refuseShallowFill(AttentionOp attention) {

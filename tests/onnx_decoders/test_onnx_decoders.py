@@ -232,6 +232,8 @@ class HidesAWholeRow(Dynamo):
 
 
 class FillsAWindowFinitely(Dynamo):
+    fill = -1e4
+
     def visible(self):
         queries, keys = self.places()
         return self.g.And(super().visible(), self.g.Less(self.g.Sub(queries, keys), 8))
@@ -239,8 +241,19 @@ class FillsAWindowFinitely(Dynamo):
     def attend(self, queries, keys, values):
         g = self.g
         scores = g.MatMul(queries, g.Transpose(self.repeat(keys), perm=[0, 1, 3, 2]))
-        weights = g.Softmax(g.Where(self.visible(), scores, -1e4), axis=-1, name="softmax")
+        weights = g.Softmax(g.Where(self.visible(), scores, self.fill), axis=-1, name="softmax")
         return g.MatMul(weights, self.repeat(values))
+
+
+class FillsAWindowDeeply(FillsAWindowFinitely):
+    fill = -1e9
+
+
+def test_a_fill_that_no_score_reaches_makes_a_window(tmp_path):
+    class Unreachable(FillsAWindowFinitely):
+        fill = -1e25
+
+    assert "window(8)" in emit(write(Unreachable, tmp_path), "-c", CONTEXT)
 
 
 class CancelsInDouble(Dynamo):
@@ -267,6 +280,7 @@ class SwapsItsOutputs(Dynamo):
         (IgnoresThePast, "softmax", "after the cached keys"),
         (HidesAWholeRow, "softmax", "hides every key from position 0"),
         (FillsAWindowFinitely, "softmax", "earlier keys by a finite value"),
+        (FillsAWindowDeeply, "softmax", "earlier keys by a finite value"),
         (CancelsInDouble, "culprit", "computes with doubles"),
         (SwapsItsOutputs, "softmax", "no output returns 'past_key_values.0.key'"),
     ],
