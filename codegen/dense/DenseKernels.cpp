@@ -1,5 +1,6 @@
 #include "codegen/dense/DenseKernels.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/TypeSwitch.h>
 
 using namespace mlir;
@@ -304,6 +305,23 @@ void buildLinear(Program &program, const Job &job, LinearOp linear) {
   kernel.launch(ceilDiv(rows, shape.getTokens()), shape.getGroups());
 }
 
+/// Whether the tensor goes on to be a softmax's scores or their bias, where -inf hides a key.
+bool feedsSoftmax(Value tensor) {
+  constexpr size_t searched = 64;
+  llvm::SmallSetVector<Value, 16> reached;
+  reached.insert(tensor);
+  for (size_t next = 0; next < std::min(reached.size(), searched); ++next) {
+    for (Operation *user : reached[next].getUsers()) {
+      auto attention = dyn_cast<AttentionOp>(user);
+      if (isa<SoftmaxOp>(user) || (attention && attention.getBias() == reached[next]))
+        return true;
+      if (!attention && !isa<MatMulOp, LinearOp, NormOp>(user))
+        reached.insert_range(user->getResults());
+    }
+  }
+  return false;
+}
+
 } // namespace
 
 Value Job::finish(Elements &elements, Value flat, Value value) const {
@@ -311,7 +329,7 @@ Value Job::finish(Elements &elements, Value flat, Value value) const {
     elements.pin(anchor->getResult(0), value);
   Value result = elements.at(root, elements.unflatten(flat, shapeOf(root)));
   bool isOutput = buffer.getDefiningOp<BufferOp>().getMemory() == Memory::Output;
-  elements.expectInRange(root, result, !isOutput && (!anchor || isa<MatMulOp>(anchor)));
+  elements.expectInRange(root, result, !isOutput && elementOf(root).isF16() && feedsSoftmax(root));
   Kernel &kernel = elements.kernel;
   kernel::WriteOp::create(kernel, TypeRange(),
                           ValueRange{kernel.parameter(buffer), elements.orZero(flat), result});

@@ -98,6 +98,21 @@ def test_a_float16_graph_keeps_denormals_and_names_an_overflow(target, tmp_path)
     assert "'product': a value is beyond the range of float16" in message
 
 
+def test_only_a_score_may_fall_below_float16(tmp_path):
+    def graph(last):
+        text = f"""g (float16[2, 8] x, float16[8, 2] w, float16[2, 2] mask) => (y) {{
+            product = MatMul(x, w)
+            [sum] scores = Add(product, mask)
+            y = {last}
+        }}"""
+        return PlainGraph(parse(text), tmp_path)
+
+    inputs = {"x": np.full((2, 8), 10, np.float16), "w": np.full((8, 2), -10, np.float16)}
+    inputs["mask"] = np.float16([[0, -65504], [-65504, 0]])
+    assert graph("Softmax(scores)").run(inputs)["y"].tolist() == [[1, 0], [0, 1]]
+    assert "'sum': a value is beyond" in graph("ReduceMean(scores)").error(inputs)
+
+
 @pytest.mark.parametrize(
     ("flags", "tolerance"), [(["--activations", "f16"], 2e-3), (["--quantize", "q8_0"], 2e-2)]
 )
