@@ -10,8 +10,7 @@ namespace {
 /// do not.
 constexpr StringLiteral branchAttribute = "graph.branch";
 
-struct Branch {
-  Values outputs;
+struct Branch : BranchBody {
   /// Whether the branch is taken and its sizes fit. Null if they always do.
   Value runs;
 };
@@ -34,14 +33,14 @@ Value checkLazily(graph::Builder &builder, ArrayRef<RequireOp> requirements, Val
 }
 
 Result<Branch> isolate(Import &import, Value condition, bool isFirst,
-                       function_ref<Result<Values>(bool)> importBranch) {
+                       function_ref<Result<BranchBody>(bool)> importBranch) {
   graph::Builder &builder = import.builder;
   Location location = builder.getLoc();
   Type truth = builder.getI1Type();
   Value no = builder.fill(0.0, truth), yes = builder.fill(1.0, truth);
   Operation *start = builder.fill(0.0, truth).getDefiningOp();
-  Branch branch;
-  INGOT_ASSIGN(branch.outputs, importBranch(isFirst));
+  INGOT_ASSIGN(BranchBody body, importBranch(isFirst));
+  Branch branch = {std::move(body)};
 
   SmallVector<RequireOp> requirements;
   for (Operation *op = start; op; op = op->getNextNode())
@@ -49,9 +48,11 @@ Result<Branch> isolate(Import &import, Value condition, bool isFirst,
       requirements.push_back(requirement);
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(start);
-  Value allFit = checkLazily(builder, requirements, yes);
   builder.setLoc(location);
-  if (!requirements.empty())
+  Value canFit = branch.misfit.empty() ? yes : builder.check(no, no, branch.misfit);
+  Value allFit = checkLazily(builder, requirements, canFit);
+  builder.setLoc(location);
+  if (allFit != yes)
     branch.runs = builder.choose(condition, isFirst ? allFit : no, isFirst ? no : allFit);
 
   StringAttr name = builder.getStringAttr(import.uniqueName("branch"));
@@ -64,15 +65,26 @@ Result<Branch> isolate(Import &import, Value condition, bool isFirst,
 } // namespace
 
 Result<Values> importBranches(Import &import, Value condition,
-                              function_ref<Result<Values>(bool)> importBranch) {
+                              function_ref<Result<BranchBody>(bool)> importBranch) {
   graph::Builder &builder = import.builder;
   auto build = [&](bool isFirst) -> Result<Branch> {
     if (import.isDecoder())
-      return importBranch(isFirst).map([](const Values &outputs) { return Branch{outputs}; });
+      return importBranch(isFirst).map([](const BranchBody &body) { return Branch{body}; });
     return isolate(import, condition, isFirst, importBranch);
   };
   INGOT_ASSIGN(Branch first, build(true));
   INGOT_ASSIGN(Branch second, build(false));
+  if (!first.misfit.empty() && !second.misfit.empty()) {
+    builder.error = first.misfit;
+    return Values();
+  }
+  auto zerosLike = [&](Value like) {
+    return like ? builder.fill(0.0, elementOf(like), shapeOf(like)) : like;
+  };
+  if (!first.misfit.empty())
+    first.outputs = llvm::map_to_vector(second.outputs, zerosLike);
+  if (!second.misfit.empty())
+    second.outputs = llvm::map_to_vector(first.outputs, zerosLike);
 
   Values outputs;
   for (auto [then, otherwise] : llvm::zip(first.outputs, second.outputs)) {
@@ -80,8 +92,7 @@ Result<Values> importBranches(Import &import, Value condition,
       return fail("its condition is not known at compile time, so its branches must give the "
                   "same shapes and types");
     if (second.runs)
-      otherwise =
-          builder.choose(second.runs, otherwise, builder.fill(0.0, elementOf(then), shapeOf(then)));
+      otherwise = builder.choose(second.runs, otherwise, zerosLike(then));
     outputs.push_back(import.isDecoder()
                           ? builder.where(condition, then, otherwise)
                           : builder.choose(first.runs ? first.runs : condition, then, otherwise));

@@ -220,8 +220,10 @@ private:
     Result<Values> outputs = op                 ? buildOp(*op, node)
                              : isIf(definition) ? inlineIf(node, scope)
                                                 : inlineCall(node, scope);
-    if (builder.error)
+    if (builder.error) {
+      failedToFit = true;
       return fail("{}", *std::exchange(builder.error, std::nullopt));
+    }
     INGOT_TRY(outputs);
     for (auto [index, name] : llvm::enumerate(definition.outputs)) {
       if (name.empty())
@@ -278,13 +280,20 @@ private:
     Value condition = node.builder.reshape(node.input(0), {});
     if (std::optional<double> known = filledNumber(condition))
       return branch(*known != 0);
-    return importBranches(import, condition, branch);
+    return importBranches(import, condition, [&](bool isFirst) -> Result<BranchBody> {
+      Result<Values> outputs = branch(isFirst);
+      if (!outputs && std::exchange(failedToFit, false) && !import.isDecoder())
+        return BranchBody{.misfit = outputs.error().message};
+      return outputs.map([](const Values &values) { return BranchBody{.outputs = values}; });
+    });
   }
 
   const ModelFile &file;
   Import import;
   int64_t importedNodes = 0;
   size_t importedBytes = 0;
+  /// Whether the error that is being returned is about operands that their op cannot take.
+  bool failedToFit = false;
 };
 
 Result<GraphModel> importFile(MLIRContext &context, const fs::path &path, RefineInputs refine) {

@@ -56,6 +56,7 @@ void Builder::require(Dim condition, const std::string &message, ArrayRef<Dim> s
     RequireOp::create(*this, condition, message, dimsAttr(getContext(), shown));
     return;
   }
+  required.erase(condition);
   std::string text;
   StringRef rest = message;
   for (Dim size : shown) {

@@ -148,6 +148,35 @@ def test_a_branch_that_is_not_taken_cannot_fail(tmp_path):
     assert "'quads': cannot reshape [1] to [2, 2]" in graph.error(inputs(1, 0, -1))
 
 
+NEVER_FITS = {
+    "Reshape(x, three)": "cannot reshape [4] to [3]",
+    "Div(x, zero)": "it divides an integer by 0",
+}
+
+
+@pytest.mark.parametrize(("op", "reason"), NEVER_FITS.items())
+def test_a_branch_that_can_never_fit_fails_only_when_taken(op, reason, tmp_path):
+    def branch(name, op):
+        return f"{name} () => ({name}_y) {{ [{name}] {name}_t = {op} {name}_y = Abs({name}_t) }}"
+
+    def choices(other):
+        text = f"""g (int64[4] x, bool c, bool d) => (y, z) {{
+            y = If<then_branch = {branch("a", op)}, else_branch = {branch("b", other)}>(c)
+            z = If<then_branch = {branch("e", "Neg(x)")}, else_branch = {branch("f", op)}>(d)
+        }}"""
+        return parse(text, three=[3], zero=0)
+
+    def inputs(c, d):
+        return {"x": np.int64([1, -2, 3, -4]), "c": np.array(c), "d": np.array(d)}
+
+    graph = PlainGraph(choices("Mul(x, x)"), tmp_path)
+    found = graph.run(inputs(False, True))
+    assert (found["y"].tolist(), found["z"].tolist()) == ([1, 4, 9, 16], [1, 2, 3, 4])
+    assert f"'a': {reason}" in graph.error(inputs(True, True))
+    assert f"'f': {reason}" in graph.error(inputs(False, False))
+    assert f"'a': {reason}" in compile_error(choices(op), tmp_path)
+
+
 def test_equal_ops_of_both_branches_do_not_run_on_sizes_that_do_not_fit(tmp_path):
     def branch(name, op):
         return f"""{name} () => ({name}_y) {{
