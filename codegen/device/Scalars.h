@@ -201,8 +201,22 @@ INGOT_INLINE A bitNot(A a) {
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
+/// Multiplies the mantissa by the 64 bits of 1 / (2 pi) that come after those of whole turns.
+INGOT_INLINE float hugeToTurns(float radians) {
+  // 2^184 / (2 pi)
+  constexpr u64 top = 0x0028be60db939105, middle = 0x4a7f09d5f47d4d37, bottom = 0x7036d8a5664f10e4;
+  auto bits = bitCast<u32>(radians);
+  u32 skipped = (bits >> 23 & 255) - 142, shift = skipped % 64;
+  u64 window = (skipped < 64 ? top : middle) << shift |
+               (skipped < 64 ? middle : bottom) >> 1 >> (63 - shift);
+  float turns = float(int(window * ((bits & 0x7fffff) | 0x800000) >> 32)) * 0x1p-32f;
+  return radians < 0 ? -turns : turns;
+}
+
 /// An angle as -1/2 to 1/2 turns. The second part of 1 / (2 pi) keeps large angles exact.
 INGOT_INLINE float toTurns(float radians) {
+  if (dev::abs(radians) >= 0x1p20f && dev::abs(radians) <= __FLT_MAX__)
+    return hugeToTurns(radians);
   constexpr float high = 0.15915494f, low = 6.4206382e-9f;
   float turns = __builtin_fmaf(radians, high, -__builtin_rintf(radians * high));
   return __builtin_fmaf(radians, low, turns);

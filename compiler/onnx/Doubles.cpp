@@ -33,6 +33,18 @@ Fit narrowConstant(Constant &constant) {
   return fit;
 }
 
+/// If `cast` converts a size, fails the run in which an f32 does not hold that size.
+bool checkSize(MapOp cast) {
+  Value size = cast.getInputs().front();
+  if (!size.getDefiningOp<FillOp>())
+    return false;
+  graph::Builder builder(cast);
+  Value rounded = builder.cast(builder.cast(size, builder.getF32Type()), elementOf(size));
+  cast->setOperand(0, builder.check(size, builder.map(Function::Equal, {rounded, size}),
+                                    "it makes a double of a size that float32 does not hold"));
+  return true;
+}
+
 /// `operands` is the worst fit among those that are doubles.
 Fit fitOfMap(MapOp map, Fit operands) {
   using enum Function;
@@ -40,7 +52,8 @@ Fit fitOfMap(MapOp map, Fit operands) {
   bool isExact = operands == Fit::Exact;
   Type from = elementOf(map.getInputs().front());
   if (function == Cast && isDouble(map))
-    return from.isFloat() || from.getIntOrFloatBitWidth() <= 16 ? Fit::Exact : Fit::Rounded;
+    return from.isFloat() || from.getIntOrFloatBitWidth() <= 16 || checkSize(map) ? Fit::Exact
+                                                                                  : Fit::Rounded;
   // These give the same before a rounding as after it.
   if (llvm::is_contained({Neg, Abs, Max, Min, Select}, function) ||
       (function == Cast && elementOf(map).isFloat()) ||

@@ -60,6 +60,31 @@ def test_doubles_that_can_be_exact(tmp_path):
     assert_close(PlainGraph(model, tmp_path).run(inputs), runtime_outputs(model, inputs), 0)
 
 
+def test_a_size_may_be_a_double(tmp_path):
+    model = parse(
+        f"""g (float[n, m] x) => (y) {{
+        size = Shape<start = 1>(x)
+        [widen] wide = {DOUBLE}(size)
+        root = Sqrt(wide)
+        scale = {FLOAT}(root)
+        y = Div(one, scale)
+    }}""",
+        one=np.float32(1),
+    )
+    graph, inputs = PlainGraph(model, tmp_path), {"x": normal(0, 2, 7)}
+    assert_close(graph.run(inputs), runtime_outputs(model, inputs), 0)
+    assert "'widen': it makes a double of a size" in graph.error({"x": normal(0, 0, 2**24 + 1)})
+
+
+def test_angles_of_every_magnitude(tmp_path):
+    model = parse("g (float[n] x) => (sine, cosine) { sine = Sin(x) cosine = Cos(x) }")
+    signs = np.float32([[1], [-1]])
+    x = (signs * np.float32(2.0 ** np.arange(0, 128, 0.37))).ravel()
+    found = PlainGraph(model, tmp_path).run({"x": x})
+    np.testing.assert_allclose(found["sine"], np.sin(np.float64(x)), 0, 1e-6)
+    np.testing.assert_allclose(found["cosine"], np.cos(np.float64(x)), 0, 1e-6)
+
+
 def test_integer_arithmetic(tmp_path):
     model = parse("""g (int64[2] base, float[2] times, float[2] x, int64[2] count, int64[1, 1] a)
                        => (power, signed, quotient, tripled) {
