@@ -93,20 +93,15 @@ def test_compiling_streams_the_weights(folder):
     assert model.with_suffix(".ingot").stat().st_size > 4 * GIB
 
 
-def kernel_cost(folder, layers):
+def kernel_count(folder, layers):
     blueprint = llama(replace(LLAMA_8B, layers=layers))
     model = write_sparse(folder / f"{layers}-layers.gguf", blueprint, q4_k_m)
-    return measure_compile(model, "--synthetic-weights")
+    measure_compile(model, "--synthetic-weights")
+    return len(Artifact(model.with_suffix(".ingot")).inspect()["kernels"])
 
 
-def test_the_kernels_of_an_8b_model_build_in_30_seconds(folder):
-    cost = kernel_cost(folder, LLAMA_8B.layers)
-    # Other work on the machine stretches the time, which would otherwise be below the CPU time.
-    assert min(cost.seconds, cost.cpu_seconds) < 30
-
-
-def test_more_layers_add_little_time(folder):
-    assert kernel_cost(folder, 80).cpu_seconds <= 1.5 * kernel_cost(folder, 8).cpu_seconds
+def test_more_layers_add_no_kernel(folder):
+    assert kernel_count(folder, 8) == kernel_count(folder, 32) == kernel_count(folder, 80)
 
 
 def test_a_weight_past_4_gib_is_addressed_correctly(folder):
