@@ -5,6 +5,8 @@
 
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 namespace ingot::testing {
 namespace {
 
@@ -39,6 +41,26 @@ TEST(Artifact, ReadsWhatWasWritten) {
   for (const schema::Blob &each : reader.header().blobs)
     EXPECT_EQ(each.offset() % 256, 0);
   EXPECT_EQ(errorOf(reader.checkData()), "no error");
+}
+
+// These run in a child, since a process that has lost bytes writes no artifact again.
+TEST(ArtifactDeathTest, CutShortAfterOpeningIsAnError) {
+  TemporaryFile file;
+  must(writeSample(file.path));
+  artifact::Reader reader = must(artifact::Reader::open(file.path));
+  std::filesystem::resize_file(file.path, 0);
+  auto report = [&] {
+    std::fputs(errorOf(reader.checkData()).c_str(), stderr);
+    std::_Exit(1);
+  };
+  EXPECT_EXIT(report(), ::testing::ExitedWithCode(1), "was cut short while it was being read");
+}
+
+TEST(ArtifactDeathTest, OtherBusErrorsAreNotHidden) {
+  TemporaryFile file;
+  must(writeSample(file.path));
+  artifact::Reader reader = must(artifact::Reader::open(file.path));
+  EXPECT_DEATH(std::raise(SIGBUS), "");
 }
 
 TEST(Artifact, SameInputGivesSameBytes) { EXPECT_EQ(sampleContents(), sampleContents()); }
