@@ -24,8 +24,6 @@ struct FileState {
   /// In nanoseconds. Any program can set the first; only the system sets the second.
   int64_t modifiedAt = 0;
   int64_t changedAt = 0;
-
-  bool operator==(const FileState &) const = default;
 };
 
 /// Follows links, and is empty if there is no such file.

@@ -115,9 +115,13 @@ std::vector<fs::path> notedInputs() {
 
 Status checkInputsUnchanged() {
   std::scoped_lock lock(theUses().mutex);
-  for (const Input &input : theUses().inputs)
-    if (stateOf(input.file) != input.state)
+  for (const Input &input : theUses().inputs) {
+    // The inode is left out: FAT gives a file a new one whenever the kernel has forgotten it.
+    std::optional<FileState> now = stateOf(input.file);
+    if (!now || now->size != input.state.size || now->modifiedAt != input.state.modifiedAt ||
+        now->changedAt != input.state.changedAt)
       return failAsChanged(input.file, input.state);
+  }
   return checkNoBytesLost();
 }
 

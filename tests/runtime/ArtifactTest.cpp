@@ -1,5 +1,6 @@
 // The artifact's writer, reader and expressions.
 #include "artifact/Expression.h"
+#include "support/FileUses.h"
 #include "support/OutputFile.h"
 #include "tests/runtime/SampleArtifact.h"
 
@@ -54,6 +55,21 @@ TEST(ArtifactDeathTest, CutShortAfterOpeningIsAnError) {
     std::_Exit(1);
   };
   EXPECT_EXIT(report(), ::testing::ExitedWithCode(1), "was cut short while it was being read");
+}
+
+// As on FAT, when a large model has pushed its small files out of the kernel's memory.
+TEST(ArtifactDeathTest, AnInputThatIsOnlyRenumberedIsUnchanged) {
+  TemporaryFile input, output;
+  must(writeFile(input.path, "{}"));
+  auto compile = [&] {
+    InputRecording recording;
+    FileState state = stateOf(input.path).value_or(FileState());
+    state.identity.inode = ~state.identity.inode;
+    noteMapped(input.path, state);
+    std::fputs(errorOf(writeSample(output.path)).c_str(), stderr);
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(compile(), ::testing::ExitedWithCode(0), "no error");
 }
 
 TEST(ArtifactDeathTest, OtherBusErrorsAreNotHidden) {
