@@ -1,5 +1,6 @@
 #include "compiler/pipeline/ModelCache.h"
 
+#include "artifact/Format.h"
 #include "artifact/Reader.h"
 #include "support/FileState.h"
 #include "support/OutputFile.h"
@@ -28,9 +29,25 @@ Result<fs::path> cachedArtifactPath(std::span<const fs::path> inputs, std::strin
 
 static fs::path stampFileOf(const fs::path &artifact) { return artifact.parent_path() += ".stamp"; }
 
+/// The preamble's checksum covers the header's, and that covers every blob's.
+static std::string contentsLine(const fs::path &artifact) {
+  Result<MappedFile> file = MappedFile::open(artifact);
+  return digest(file ? file->text().substr(0, sizeof(artifact::Preamble)) : "") + "\n";
+}
+
 bool isIntact(const fs::path &artifact) {
-  Result<MappedFile> stamp = MappedFile::open(stampFileOf(artifact));
-  return stamp && stamp->text() == stampOf(artifact) && artifact::Reader::open(artifact);
+  Result<MappedFile> admitted = MappedFile::open(stampFileOf(artifact));
+  std::string contents = contentsLine(artifact), stamp = contents + stampOf(artifact);
+  Result<artifact::Reader> reader = artifact::Reader::open(artifact);
+  if (!admitted || !reader || !admitted->text().starts_with(contents))
+    return false;
+  if (admitted->text() == stamp)
+    return true;
+  // A new mode, owner or link changes the stamp too, and checking is far quicker than compiling.
+  if (!reader->checkData())
+    return false;
+  std::ignore = writeFile(stampFileOf(artifact), stamp);
+  return true;
 }
 
 void admitArtifact(const fs::path &artifact) {
@@ -39,7 +56,7 @@ void admitArtifact(const fs::path &artifact) {
     if (path != artifact && path.extension() == artifact.extension())
       fs::remove(path, ignored);
   // Without its stamp, the artifact is only compiled again.
-  std::ignore = writeFile(stampFileOf(artifact), stampOf(artifact));
+  std::ignore = writeFile(stampFileOf(artifact), contentsLine(artifact) + stampOf(artifact));
 }
 
 } // namespace ingot

@@ -13,8 +13,8 @@ namespace ingot {
 Result<std::filesystem::path> cachedArtifactPath(std::span<const std::filesystem::path> inputs,
                                                  std::string_view request);
 
-/// Whether the artifact is as it was when it was admitted. Its weights are not read for that, since
-/// loading will read them again.
+/// Whether the artifact has the bytes that were admitted. Its weights are read only if the file's
+/// state has changed, since loading will read them again.
 bool isIntact(const std::filesystem::path &artifact);
 
 /// Notes the state of an artifact that was just written, and removes those that it replaces.

@@ -98,6 +98,11 @@ def test_changes_are_seen_in_files_too_large_to_hash(tmp_path, cache):
     assert min(model.stat().st_size, entry.stat().st_size) > 32 << 20
     assert into_cache(model, cache) == (entry, False)
 
+    # Both move the time of change, as a backup or a container's relabelling does.
+    entry.chmod(0o600)
+    os.link(entry, tmp_path / "backup")
+    assert into_cache(model, cache) == (entry, False)
+
     whole = entry.read_bytes()
     damage(entry)
     assert into_cache(model, cache) == (entry, True)
@@ -112,6 +117,14 @@ def test_a_damaged_entry_is_compiled_again(model, cache):
     (entry,) = cache["INGOT_CACHE"].glob("models/*/*")
     damage(entry)
     assert np.array_equal(Artifact(model).logits(PROMPT, env=cache), expected)
+
+
+def test_an_entry_is_judged_by_its_bytes(store, model, cache):
+    entry, _ = into_cache(model, cache)
+    entry.touch()
+    assert into_cache(model, cache) == (entry, False)
+    shutil.copy(store.compile(model, "-ctk", "bf16").path, entry)
+    assert into_cache(model, cache) == (entry, True)
 
 
 def test_a_kernel_under_the_name_of_another_is_built_again(tmp_path):
