@@ -6,10 +6,23 @@
 #include <cstring>
 #include <fcntl.h>
 #include <unistd.h>
+#include <utility>
 
 namespace fs = std::filesystem;
 
 namespace ingot {
+
+/// The descriptor of this process that a name such as /dev/stdout stands for.
+static std::optional<int> descriptorNamedBy(fs::path path) {
+  std::error_code ignored;
+  // A loop of links does not exist, so this ends.
+  while (fs::exists(path, ignored) && fs::is_symlink(path, ignored)) {
+    if (fs::equivalent(path.parent_path(), "/proc/self/fd", ignored))
+      return std::stoi(path.filename());
+    path = path.parent_path() / fs::read_symlink(path, ignored);
+  }
+  return std::nullopt;
+}
 
 void OutputFile::Discard::operator()(std::FILE *file) const {
   forgetOutput(file);
@@ -36,6 +49,9 @@ Result<OutputFile> OutputFile::create(const fs::path &path) {
     file.stream.reset(stdout);
   } else if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {
     file.stream.reset(std::fopen(path.c_str(), "wbe"));
+  } else if (std::optional<int> descriptor = descriptorNamedBy(path)) {
+    // A new file in its place would lose what else is written there, before and after.
+    file.stream.reset(fdopen(fcntl(*descriptor, F_DUPFD_CLOEXEC, 0), "wb"));
   } else {
     // Write through a link instead of replacing it.
     if (fs::is_symlink(path, ignored) && fs::exists(path, ignored))
@@ -69,8 +85,13 @@ Status OutputFile::sync() {
 }
 
 Status OutputFile::overwrite(uint64_t offset, std::span<const std::byte> bytes) {
-  if (std::fflush(stream.get()) != 0 ||
-      pwrite(fileno(stream.get()), bytes.data(), bytes.size(), offset) != std::ssize(bytes))
+  if (std::fflush(stream.get()) != 0)
+    return failWithErrno();
+  int descriptor = fileno(stream.get());
+  if ((fcntl(descriptor, F_GETFL) & O_APPEND) ||
+      std::cmp_greater(lseek(descriptor, 0, SEEK_CUR), written))
+    return fail("cannot write {}: this output needs a file to itself", path.string());
+  if (pwrite(descriptor, bytes.data(), bytes.size(), offset) != std::ssize(bytes))
     return failWithErrno();
   return {};
 }

@@ -198,6 +198,26 @@ def test_two_outputs_cannot_be_one_file(model, tmp_path, cache):
     ingot("run", model, *RUN, "--logits", os.devnull, "--stats", os.devnull, env=cache)
 
 
+@pytest.mark.parametrize(("name", "number"), [("stdout", 1), ("stderr", 2), ("fd/3", 3)])
+def test_a_descriptor_is_written_where_the_shell_left_it(store, model, tmp_path, name, number):
+    log = tmp_path / "log"
+    log.write_text("before\n")
+    command = [program("ingot"), "run", store.compile(model).path, *RUN, "--stats", f"/dev/{name}"]
+    run("sh", "-c", f'("$@" && echo after >&{number}) {number}>> "$0"', log, *command)
+    text = log.read_text()
+    assert text.startswith("before\n") and '"steps"' in text and text.endswith("after\n")
+
+
+def test_an_artifact_needs_the_start_of_a_descriptor(store, model, tmp_path):
+    output = tmp_path / "out.ingot"
+    command = [program("ingot"), "compile", model, *COMPILE, "-o", "/dev/stdout"]
+    run("sh", "-c", '"$@" > "$0"', output, *command)
+    assert output.read_bytes() == store.compile(model).path.read_bytes()
+    for script in ['echo old > "$0"; "$@" >> "$0"', '(echo old; "$@") > "$0"']:
+        assert "cannot write" in run("sh", "-c", script, output, *command, status=1).stderr
+        assert output.read_bytes().startswith(b"old\n")
+
+
 def test_a_graph_is_spared_by_its_run(tmp_path, cache):
     graph, array = tmp_path / "graph.onnx", tmp_path / "y.npy"
     graph.write_bytes(parse("g (float[n] x) => (y) { y = Neg(x) }").SerializeToString())
