@@ -202,8 +202,11 @@ struct Fragment {
 
 private:
   INGOT_INLINE Vec<u32, 2> bytes(int block, int index) const {
-    int first = (index * blocks + block) * 2;
-    return {quadBytes(first), quadBytes(first + 1)};
+    // Without the loop, LLVM leaves a pair of Q5_1 fragments in scratch memory on CDNA.
+    Vec<u32, 2> words;
+    INGOT_UNROLLED_FOR (int word = 0; word < 2; ++word)
+      words[word] = quadBytes((index * blocks + block) * 2 + word);
+    return words;
   }
 
   INGOT_INLINE u32 quadBytes(int quad) const {

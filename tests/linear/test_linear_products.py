@@ -82,7 +82,10 @@ def test_a_gated_pair_of_two_types(store, types, targets):
 
 @pytest.mark.parametrize(
     ("type_name", "targets"),
-    cases([(name, pair) for name in TYPES for pair in PAIRS], quick=[("Q5_K", PAIRS[0])]),
+    cases(
+        [(name, pair) for name in TYPES for pair in PAIRS],
+        quick=[("Q5_K", PAIRS[0]), ("Q5_1", PAIRS[1])],
+    ),
 )
 def test_a_gated_pair_with_long_rows_fits_the_registers(store, type_name, targets):
     graph = Graph()
