@@ -139,9 +139,11 @@ def test_a_shared_expert_is_loaded_once_in_the_launches_of_the_others(store):
 def test_more_slots_than_a_grid_has_rows(store):
     layer = Mixture(4, 2, width=32, hidden=32, weights="Q8_0")
     tokens = random_tokens(65537)
-    [(_, logits)] = run_steps(layer.compile(store, "gfx1201"), [[(0, 0, tokens)]])
+    # Rounding rows this narrow to int8 would alone cost 3%.
+    artifact = layer.compile(store, "gfx1201", "--activations", "f16")
+    [(_, logits)] = run_steps(artifact, [[(0, 0, tokens)]])
     expected = layer.expected(range(VOCABULARY))[tokens]
-    assert measure(logits, expected).worst_row < TOLERANCE["int8"]
+    assert measure(logits, expected).worst_row < TOLERANCE["f16"]
 
 
 def test_too_many_choices_are_refused(store, tmp_path):
