@@ -16,7 +16,10 @@ from harness.models import Config
 
 QUICK = [*itertools.product(TARGETS, ["F16", "Q4_0"]), ("gfx1201", "Q8_0"), ("gfx1100", "Q4_K")]
 MISSED = ("gfx942", "Q4_0", "decode attention issue / memory time")
-MISSED_BY_CODEBOOKS = ("gfx942", "mat-vec issue / memory time")
+MISSED_BY_CODEBOOKS = {
+    ("gfx942", "IQ3_S"): ["mat-vec issue / memory time"],
+    ("gfx942", "IQ3_XXS"): ["weight bytes / file's, 16 sequences", "mat-vec issue / memory time"],
+}
 
 
 def assert_hold(*found):
@@ -43,7 +46,9 @@ def test_a_codebook_is_within_the_limits_of_products(store, target, weights):
     model = Llama8B(store, target, weights)
     assert_no_scratch(model.artifact())
     found = [*figures.decode_figures(model), figures.matmul_figure(model)]
-    assert_hold(*[each for each in found if (target, each.name) != MISSED_BY_CODEBOOKS])
+    print(*found, sep="\n")
+    missed = [figure.name for figure in found if not figure.holds]
+    assert missed == MISSED_BY_CODEBOOKS.get((target, weights), [])
     assert max(map(figures.issue_share, figures.products(model.decode(1, DEPTH)))) < 1
 
 

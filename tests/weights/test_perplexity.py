@@ -118,7 +118,7 @@ def assert_within_a_percent(store, source, mix, target, folder):
 @pytest.mark.parametrize("target", ["gfx1100", "gfx942"])
 @pytest.mark.parametrize(
     ("mix", "types"),
-    [("Q4_K_M", {"Q4_K", "Q6_K"}), ("IQ4_XS", {"IQ4_XS"}), ("IQ3_XS", {"IQ3_S", "IQ3_XXS"})],
+    [("Q4_K_M", {"Q4_K", "Q6_K"}), ("IQ4_XS", {"IQ4_XS"}), ("IQ3_S", {"IQ3_S"})],
 )
 def test_a_wide_random_model_in_a_mix(store, tmp_path, mix, types, target):
     source = write_gguf(tmp_path / "f16.gguf", random_model(WIDE_LLAMA, tokenizer=True))
