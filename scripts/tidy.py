@@ -84,7 +84,7 @@ def units_of(source: Path, built: dict[Path, Unit]) -> list[Unit]:
     if source in built:
         return [built[source]]
     if source.suffix == ".hip":
-        reads_headers = source.is_relative_to(ROOT / "tests/device")
+        reads_headers = source.is_relative_to(ROOT / "tests/codegen/device")
         targets = DEVICE_TARGETS if reads_headers else DEVICE_TARGETS[:1]
         return [device_unit(source, target) for target in targets]
     if source == LLAMA_CPP_DRIVER:

@@ -15,22 +15,23 @@ import gguf
 import numpy as np
 import safetensors.numpy
 
+from compiler.vocabulary import test_folder_tokenizers
 from harness import ROOT, ingot
+from harness.artifact_file import PREAMBLE, ArtifactFile
 from harness.gguf_file import add_config, write_gguf
 from harness.hf_folder import write_folder
 from harness.models import TINY_LLAMA, Llama3Rope, random_model
 from harness.needs import SHARED
+from harness.packed_folders import Packing, random_layer
+from harness.plain_graphs import parse, saved
+from harness.text_support import UNICODE_PARTS, write_vocabulary_gguf
 from harness.vocabulary import small_vocabulary
-from onnx_graphs.plain_graphs import parse, saved
-from runtime.artifact_file import PREAMBLE, ArtifactFile
-from server.test_json_schemas import CASES as SCHEMAS
-from text.conversations import CONVERSATIONS, OPTIONS, QUESTION, TOOLS
-from text.text_support import UNICODE_PARTS, write_vocabulary_gguf
-from weights.packed_folders import Packing, random_layer
+from runtime.grammar.test_json_schemas import CASES as SCHEMAS
+from runtime.text.conversations import CONVERSATIONS, OPTIONS, QUESTION, TOOLS
 
-# These import their neighbours by bare names.
-sys.path.append(str(ROOT / "tests" / "text"))
-from text import test_chat_templates, test_folder_tokenizers  # noqa: E402
+# This imports its neighbours by bare names.
+sys.path.append(str(ROOT / "tests/runtime/text"))
+from runtime.text import test_chat_templates  # noqa: E402
 
 SMALLEST = replace(
     TINY_LLAMA, layers=1, width=4, heads=2, kv_heads=1, head_size=2, hidden=2, vocabulary=2
@@ -158,7 +159,7 @@ def artifact_seeds(folder):
 
 
 def jinja_seeds(_):
-    for source in (ROOT / "tests/text/language_cases.txt").read_text().splitlines():
+    for source in (ROOT / "tests/runtime/text/language_cases.txt").read_text().splitlines():
         yield join(source, test_chat_templates.VARIABLES)
     for path in sorted(SHARED.glob("testdata/templates/*.jinja")):
         variables = {"messages": [QUESTION], "bos_token": "<s>", "eos_token": "</s>"}

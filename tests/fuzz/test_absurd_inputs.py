@@ -12,10 +12,10 @@ import sys
 import pytest
 
 from harness import program, run
+from harness.artifact_file import PREAMBLE, ArtifactFile, checksum
 from harness.models import TINY_LLAMA
-from onnx_graphs.plain_graphs import PlainGraph, parse
-from runtime.artifact_file import PREAMBLE, ArtifactFile, checksum
-from text.text_support import write_vocabulary_gguf
+from harness.plain_graphs import PlainGraph, parse
+from harness.text_support import write_vocabulary_gguf
 
 MIB, GIB = 2**20, 2**30
 

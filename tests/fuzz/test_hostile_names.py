@@ -6,10 +6,10 @@ import pytest
 import safetensors.numpy
 
 from harness import ROOT, ingot, program, run
+from harness.artifact_file import ArtifactFile
 from harness.hf_folder import write_folder
 from harness.models import random_model
-from onnx_graphs.plain_graphs import normal, parse, saved
-from runtime.artifact_file import ArtifactFile
+from harness.plain_graphs import normal, parse, saved
 
 MARK = "injected"
 NAME = f"\"'\\\n*/ }} )\r\n#error {MARK}\n{{}} %s é\\"

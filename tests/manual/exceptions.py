@@ -33,12 +33,12 @@ EXCEPTIONS = {
     r"sudo apt install": CoveredBy(f"{PACKAGES}::test_apt_would_install_the_debs"),
     r"cpack ": CoveredBy(f"{PACKAGES}::test_each_package_holds_its_files"),
     r"scripts/gpu-check prepare": CoveredBy(
-        "gpu_check/test_bundle.py::test_the_default_bundle_passes_on_every_main_target"
+        "scripts/gpu_check/test_bundle.py::test_the_default_bundle_passes_on_every_main_target"
     ),
-    r"mpirun ": CoveredBy("multi_gpu/test_mpi.py::test_rank_0_serves_and_drains"),
+    r"mpirun ": CoveredBy("end_to_end/multi_gpu/test_mpi.py::test_rank_0_serves_and_drains"),
     r"scp |ssh ": NotRun("it needs another machine, with a GPU"),
     r"optimum-cli export": CoveredBy(
-        "onnx_decoders/test_onnx_exports.py::test_greedy_text_is_onnx_runtimes"
+        "compiler/raise/test_onnx_exports.py::test_greedy_text_is_onnx_runtimes"
     ),
 }
 

@@ -6,7 +6,6 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
-from styled_decoders import VOCABULARY, Dynamo
 
 from harness import BUILD, ROOT, ingot
 from harness.encoder import write_encoder
@@ -15,6 +14,7 @@ from harness.models import TINY_LLAMA, random_model
 from harness.once import make_once
 from harness.packages import package
 from harness.pictures import picture, saved
+from harness.styled_decoders import VOCABULARY, Dynamo
 from harness.vision import vision_ggufs
 from harness.vocabulary import small_vocabulary
 

@@ -11,7 +11,7 @@ from terminal import Terminal
 from harness import ROOT
 from harness.packages import installed
 
-# tests/attention/test_custom_mask_example.py follows it, and checks the results too.
+# tests/codegen/attention/test_custom_mask_example.py follows it, and checks the results too.
 FOLLOWED_ELSEWHERE = ROOT / "examples/custom_mask/README.md"
 PAGES = [
     page for page in all_pages() if page != FOLLOWED_ELSEWHERE and BLOCK.search(page.read_text())

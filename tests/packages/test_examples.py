@@ -7,12 +7,12 @@ import sys
 import numpy as np
 import pytest
 import tokenizers
-from server_support import Server
 
 from harness import ROOT, ingot, run
 from harness.encoder import hidden_states, write_encoder
 from harness.models import TINY_LLAMA
 from harness.packages import installed
+from harness.server_support import Server
 
 QUESTION = "Why is the sky blue?"
 ON_SIMULATOR = {"INGOT_DEVICE": "sim"}

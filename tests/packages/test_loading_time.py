@@ -13,7 +13,7 @@ from harness.families import Sizes, llama
 from harness.models import TINY_LLAMA
 from harness.packages import installed
 
-MOCK_GPU = {"INGOT_CUDA_LIBRARY": str(BUILD / "tests/hip/libmock_cuda.so")}
+MOCK_GPU = {"INGOT_CUDA_LIBRARY": str(BUILD / "tests/runtime/driver/libmock_cuda.so")}
 # Llama 3.1 8B's layers, and 3.5 GB of them in f16.
 LARGE = Sizes(
     layers=8, width=4096, heads=32, kv_heads=8, head_size=128, hidden=14336, vocabulary=320

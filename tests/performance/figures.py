@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import llama_8b
 import peer_counts
 from llama_8b import CONFIG, kernels
-from simulated_gpu import wave_size
+
+from harness.simulated_gpu import wave_size
 
 DEPTH = 4096
 BATCH = 16

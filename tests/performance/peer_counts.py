@@ -8,7 +8,8 @@ from pathlib import Path
 
 import llama_8b
 import numpy as np
-from simulated_gpu import CYCLES
+
+from harness.simulated_gpu import CYCLES
 
 RECORD = Path(__file__).with_suffix(".json")
 TOKENS = 512

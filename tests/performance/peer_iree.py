@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 
 from iree.compiler.tools.binaries import find_tool
-from simulated_gpu import Gpu
 
 from harness.commands import run
+from harness.simulated_gpu import Gpu
 
 VERSION = f"IREE {importlib.metadata.version('iree-base-compiler')}"
 

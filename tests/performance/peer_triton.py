@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import triton
 import triton.language as tl
-from simulated_gpu import Gpu, wave_size
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
+
+from harness.simulated_gpu import Gpu, wave_size
 
 VERSION = f"Triton {triton.__version__}"
 

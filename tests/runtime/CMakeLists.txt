@@ -1,7 +1,9 @@
 ingot_unit_test(runtime_test
-  ArtifactTest.cpp EngineTest.cpp KvCacheTest.cpp SampleArtifact.cpp SamplerTest.cpp
-  StepPlannerTest.cpp
-  LINK ingot_commands)
+  engine/EngineTest.cpp kv_cache/KvCacheTest.cpp sampling/SamplerTest.cpp
+  scheduler/StepPlannerTest.cpp
+  LINK ingot_commands sample_artifact)
 ingot_unit_test(serving_test
-  HostMemoryTest.cpp SampleArtifact.cpp SchedulerTest.cpp ServiceTest.cpp
-  LINK ingot_serving)
+  engine/HostMemoryTest.cpp scheduler/SchedulerTest.cpp serving/ServiceTest.cpp
+  LINK ingot_serving sample_artifact)
+
+ingot_add_subdirectories()

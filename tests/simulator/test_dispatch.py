@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from simulated_gpu import MAIN_TARGETS, Gpu, assemble, compile_file, compile_hip
+
+from harness.simulated_gpu import MAIN_TARGETS, Gpu, assemble, compile_file, compile_hip
 
 
 def load(target):

@@ -6,7 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 import triton_matmul
-from simulated_gpu import MAIN_TARGETS, SIBLINGS, Gpu, compile_hip, wave_size
+
+from harness.simulated_gpu import MAIN_TARGETS, SIBLINGS, Gpu, compile_hip, wave_size
 
 PREFIX_SUM = """
 KERNEL void scan(const i32 *in, i32 *out, i32 *total) {

@@ -1,0 +1,1 @@
+ingot_unit_test(artifact_test ArtifactTest.cpp LINK sample_artifact)

@@ -1,0 +1,1 @@
+ingot_unit_test(vocabulary_test VocabularyTest.cpp LINK ingot_text)

@@ -1,6 +1,0 @@
-ingot_unit_test(reply_parser_test ReplyParserTest.cpp LINK ingot_server)
-ingot_unit_test(admission_test AccessTest.cpp MemoryBudgetTest.cpp LINK ingot_server)
-
-ingot_program(grammar_probe GrammarProbe.cpp LINK ingot_grammar)
-set_target_properties(grammar_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-target_compile_options(grammar_probe PRIVATE -O0)
