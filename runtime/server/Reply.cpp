@@ -7,15 +7,10 @@
 
 namespace ingot::server {
 
-bool Delta::isEmpty() const {
-  return reasoning.empty() && content.empty() && calls.empty() && scores.empty() &&
-         finishReason.empty();
-}
+bool Delta::isEmpty() const { return events.empty() && scores.empty() && finishReason.empty(); }
 
 void Delta::append(Delta &&later) {
-  reasoning += later.reasoning;
-  content += later.content;
-  std::ranges::move(later.calls, std::back_inserter(calls));
+  syntax::append(events, std::move(later.events));
   std::ranges::move(later.scores, std::back_inserter(scores));
   finishReason = later.finishReason;
 }
@@ -46,11 +41,11 @@ void Reply::release(const std::string &text, Delta &delta) {
     delta.scores.push_back(std::move(heldScores.front()));
     heldScores.pop_front();
   }
-  parser.push(text, delta);
+  parser.push(text, delta.events);
 }
 
 bool Reply::push(const serving::TokenEvent &event, Delta &delta) {
-  delta.content += std::exchange(echo, {});
+  addText(delta.events, syntax::Event::Kind::Content, std::exchange(echo, {}));
   if (event.inPrompt) {
     scorePromptToken(event, delta);
     return true;
@@ -70,12 +65,12 @@ bool Reply::push(const serving::TokenEvent &event, Delta &delta) {
 }
 
 void Reply::finish(serving::FinishReason reason, Delta &delta) {
-  delta.content += std::exchange(echo, {});
+  addText(delta.events, syntax::Event::Kind::Content, std::exchange(echo, {}));
   release(scanner.push(decoder.finish()), delta);
   release(scanner.finish(), delta);
   if (!scanner.hasStopped())
     std::ranges::move(heldScores, std::back_inserter(delta.scores));
-  parser.finish(delta);
+  parser.finish(delta.events);
   if (reason == serving::FinishReason::Length && !scanner.hasStopped() && !parser.isFull())
     delta.finishReason = "length";
   else

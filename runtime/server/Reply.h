@@ -19,7 +19,8 @@ struct ScoredToken {
 };
 
 /// A piece of a choice, or all of it.
-struct Delta : ReplyParts {
+struct Delta {
+  syntax::Events events;
   std::vector<ScoredToken> scores;
   /// Empty until the last piece.
   std::string_view finishReason;
@@ -36,6 +37,9 @@ public:
   /// Returns whether more tokens are wanted.
   bool push(const serving::TokenEvent &event, Delta &delta);
   void finish(serving::FinishReason reason, Delta &delta);
+
+  /// Whether the text so far ends inside reasoning.
+  bool isReasoning() const { return parser.isReasoning(); }
 
 private:
   void scorePromptToken(const serving::TokenEvent &event, Delta &delta);

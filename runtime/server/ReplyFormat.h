@@ -16,6 +16,9 @@ struct ReplyFormat {
     bool isStrict = false;
   };
 
+  /// What the prompt leaves unfinished of the assistant's own message.
+  enum class Continues { Nothing, Reasoning, Content };
+
   /// Of the content; null for any text.
   const Json *schema = nullptr;
   /// Those that may be called.
@@ -24,6 +27,7 @@ struct ReplyFormat {
   bool allowsSeveralCalls = true;
   /// Whether the reply may start with reasoning, which is free text.
   bool mayReason = false;
+  Continues continues = Continues::Nothing;
 };
 
 const Json *readResponseFormat(Fields &request);

@@ -3,8 +3,14 @@
 
 #include "runtime/server/StopScanner.h"
 
+#include <fmt/format.h>
+
+#include <random>
+
 namespace ingot::server {
 namespace {
+
+using Kind = syntax::Event::Kind;
 
 constexpr std::string_view space = " \t\r\n";
 constexpr size_t npos = std::string_view::npos;
@@ -24,12 +30,12 @@ ReplyParser::ReplyParser(std::shared_ptr<const ReplyMarkup> markup)
       phase(this->markup->startsInReasoning ? Phase::Reasoning : Phase::Start),
       dropsSpace(this->markup->startsInReasoning) {}
 
-void ReplyParser::push(std::string_view text, ReplyParts &parts) {
+void ReplyParser::push(std::string_view text, syntax::Events &parts) {
   held += text;
   advance(parts);
 }
 
-void ReplyParser::finish(ReplyParts &parts) {
+void ReplyParser::finish(syntax::Events &parts) {
   hasEnded = true;
   advance(parts);
 }
@@ -40,7 +46,7 @@ bool ReplyParser::enter(Phase next) {
   return true;
 }
 
-void ReplyParser::advance(ReplyParts &parts) {
+void ReplyParser::advance(syntax::Events &parts) {
   for (bool hasChanged = true; hasChanged && !isFull();) {
     if (dropsSpace) {
       // Llama puts semicolons between calls.
@@ -65,7 +71,7 @@ void ReplyParser::advance(ReplyParts &parts) {
       hasChanged = readCall(parts);
       break;
     case Phase::Plain:
-      parts.content += held;
+      addText(parts, Kind::Content, held);
       held.clear();
       return;
     }
@@ -84,21 +90,21 @@ bool ReplyParser::readStart() {
   return enter(Phase::Reasoning);
 }
 
-bool ReplyParser::releaseUpTo(std::string_view marker, std::string &destination) {
+bool ReplyParser::releaseUpTo(std::string_view marker, Kind kind, syntax::Events &parts) {
   size_t found = held.find(marker);
   size_t end = held.size();
   if (found != npos || !hasEnded) {
     end = found != npos ? found : end - unfinishedMarkerBytes(held, marker);
     end = std::string_view(held).substr(0, end).find_last_not_of(space) + 1;
   }
-  destination.append(held, 0, end);
+  addText(parts, kind, std::string_view(held).substr(0, end));
   held.erase(0, end);
   return found != npos;
 }
 
-bool ReplyParser::readReasoning(ReplyParts &parts) {
+bool ReplyParser::readReasoning(syntax::Events &parts) {
   std::string_view close = markup->reasoning.close;
-  if (!releaseUpTo(close, parts.reasoning))
+  if (!releaseUpTo(close, Kind::Reasoning, parts))
     return false;
   held.erase(0, held.find(close) + close.size());
   dropsSpace = true;
@@ -118,8 +124,8 @@ bool ReplyParser::readAnswerStart() {
   return enter(text.starts_with(open) ? Phase::Call : Phase::Plain);
 }
 
-bool ReplyParser::readText(ReplyParts &parts) {
-  return releaseUpTo(callMarkers.open, parts.content) && enter(Phase::Call);
+bool ReplyParser::readText(syntax::Events &parts) {
+  return releaseUpTo(callMarkers.open, Kind::Content, parts) && enter(Phase::Call);
 }
 
 size_t ReplyParser::findCallEnd() {
@@ -144,7 +150,7 @@ size_t ReplyParser::findCallEnd() {
   return npos;
 }
 
-bool ReplyParser::readCall(ReplyParts &parts) {
+bool ReplyParser::readCall(syntax::Events &parts) {
   size_t end = findCallEnd();
   if (end == npos && !hasEnded)
     return false;
@@ -160,10 +166,14 @@ bool ReplyParser::readCall(ReplyParts &parts) {
   }
   std::optional<ToolCall> call = readToolCall(body, markup->tools);
   if (!call) {
-    parts.content += text;
+    addText(parts, Kind::Content, text);
     return enter(isHermes ? Phase::AnswerStart : Phase::Plain);
   }
-  parts.calls.push_back(std::move(*call));
+  std::random_device random;
+  parts.push_back({Kind::CallStart, call->name,
+                   fmt::format("call_{:08x}{:08x}{:08x}", random(), random(), random())});
+  parts.push_back({Kind::Arguments, call->arguments});
+  parts.push_back({Kind::CallEnd});
   ++calls;
   dropsSpace = true;
   return enter(Phase::AnswerStart);

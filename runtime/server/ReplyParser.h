@@ -2,17 +2,12 @@
 #pragma once
 
 #include "runtime/server/ToolCall.h"
+#include "runtime/syntax/Events.h"
 
 #include <memory>
 #include <vector>
 
 namespace ingot::server {
-
-struct ReplyParts {
-  std::string reasoning;
-  std::string content;
-  std::vector<ToolCall> calls;
-};
 
 /// The parts do not depend on where the text was cut into pieces. White space next to a marker is
 /// dropped. A call is given once it is whole; one that cannot be read is content.
@@ -21,9 +16,10 @@ public:
   explicit ReplyParser(std::shared_ptr<const ReplyMarkup> markup);
 
   /// Appends to `parts` what has become certain.
-  void push(std::string_view text, ReplyParts &parts);
-  void finish(ReplyParts &parts);
+  void push(std::string_view text, syntax::Events &parts);
+  void finish(syntax::Events &parts);
 
+  bool isReasoning() const { return phase == Phase::Reasoning; }
   size_t callCount() const { return calls; }
   /// Whether the one call that is allowed has been made. Later text is dropped.
   bool isFull() const { return calls > 0 && !markup->allowsSeveralCalls; }
@@ -33,16 +29,16 @@ private:
 
   // Each reads what it can of `held`, and returns whether the phase has changed.
   bool readStart();
-  bool readReasoning(ReplyParts &parts);
+  bool readReasoning(syntax::Events &parts);
   bool readAnswerStart();
-  bool readText(ReplyParts &parts);
-  bool readCall(ReplyParts &parts);
+  bool readText(syntax::Events &parts);
+  bool readCall(syntax::Events &parts);
 
-  void advance(ReplyParts &parts);
+  void advance(syntax::Events &parts);
   bool enter(Phase next);
-  /// Moves text to `destination` up to the marker and the space before it, or up to what may yet
+  /// Moves text to `parts` up to the marker and the space before it, or up to what may yet
   /// become those. Returns whether the marker was found.
-  bool releaseUpTo(std::string_view marker, std::string &destination);
+  bool releaseUpTo(std::string_view marker, syntax::Event::Kind kind, syntax::Events &parts);
   /// Where the call that starts `held` ends, or npos.
   size_t findCallEnd();
 

@@ -5,11 +5,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <ctime>
 #include <random>
 
 namespace ingot::server {
 namespace {
+
+using Kind = syntax::Event::Kind;
 
 std::string newId(std::string_view prefix) {
   std::random_device random;
@@ -78,12 +81,6 @@ void writeCompletionLogprobs(JsonWriter &out, Scores scores, const Tokenizer &to
   out.close();
 }
 
-Json spell(const ToolCall &call) {
-  Json result = {{"id", newId("call_")}, {"type", "function"}};
-  result["function"] = {{"name", call.name}, {"arguments", call.arguments}};
-  return result;
-}
-
 Json spell(const Usage &usage) {
   Json result = {{"prompt_tokens", usage.promptTokens},
                  {"completion_tokens", usage.completionTokens},
@@ -94,23 +91,29 @@ Json spell(const Usage &usage) {
 
 /// `members` has what stands in for an empty content. A stream numbers its calls, in `callsSent`.
 void writeMessage(JsonWriter &out, Json members, const Delta &delta, size_t *callsSent) {
-  if (!delta.content.empty())
+  std::string content = textOf(delta.events, Kind::Content);
+  if (!content.empty())
     members.erase("content");
   out.openObject(members);
-  if (!delta.content.empty())
-    out.key("content").text(delta.content);
-  if (!delta.reasoning.empty())
-    out.key("reasoning_content").text(delta.reasoning);
-  if (!delta.calls.empty()) {
-    out.key("tool_calls").openArray();
-    for (const ToolCall &call : delta.calls) {
-      Json spelled = spell(call);
+  if (!content.empty())
+    out.key("content").text(content);
+  if (std::string reasoning = textOf(delta.events, Kind::Reasoning); !reasoning.empty())
+    out.key("reasoning_content").text(reasoning);
+  Json calls = Json::array();
+  for (const syntax::Event &event : delta.events) {
+    if (event.kind == Kind::CallStart) {
+      calls.push_back({{"id", event.id}, {"type", "function"}});
+      calls.back()["function"] = {{"name", event.text}, {"arguments", ""}};
       if (callsSent)
-        spelled["index"] = (*callsSent)++;
-      out.value(spelled);
+        calls.back()["index"] = (*callsSent)++;
+    } else if (event.kind == Kind::Arguments) {
+      if (calls.empty() && callsSent)
+        calls.push_back({{"index", *callsSent - 1}});
+      calls.back()["function"]["arguments"] = event.text;
     }
-    out.close();
   }
+  if (!calls.empty())
+    out.key("tool_calls").value(calls);
   out.close();
 }
 
@@ -137,7 +140,7 @@ void Response::openChoices(JsonWriter &out, const Usage *usage) const {
 void Response::openChoice(JsonWriter &out, size_t index, const Delta &delta) const {
   out.openObject({{"index", index}});
   if (!generation.isChat)
-    out.key("text").text(delta.content);
+    out.key("text").text(textOf(delta.events, Kind::Content));
   out.key("finish_reason").value(delta.finishReason.empty() ? Json() : Json(delta.finishReason));
   out.key("logprobs");
   if (generation.settings.topLogprobs)
@@ -153,9 +156,9 @@ void Response::writeWhole(JsonWriter &out, std::span<const Delta> choices,
     const Delta &delta = choices[index];
     openChoice(out, index, delta);
     if (generation.isChat) {
-      Json members = {{"role", "assistant"},
-                      {"content", delta.calls.empty() ? Json("") : Json()},
-                      {"refusal", nullptr}};
+      bool hasCalls = std::ranges::count(delta.events, Kind::CallStart, &syntax::Event::kind) > 0;
+      Json members = {
+          {"role", "assistant"}, {"content", hasCalls ? Json() : Json("")}, {"refusal", nullptr}};
       writeMessage(out.key("message"), std::move(members), delta, nullptr);
     }
     out.close();

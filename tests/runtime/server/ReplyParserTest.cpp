@@ -18,13 +18,15 @@ ReplyMarkup markupFor(ToolStyle style) {
 void expectParts(const ReplyMarkup &markup, std::string_view text, std::string_view expected) {
   for (size_t pieceBytes = 1; pieceBytes <= text.size(); ++pieceBytes) {
     ReplyParser parser(std::make_shared<ReplyMarkup>(markup));
-    ReplyParts parts;
+    ingot::syntax::Events parts;
     for (size_t start = 0; start < text.size(); start += pieceBytes)
       parser.push(text.substr(start, pieceBytes), parts);
     parser.finish(parts);
-    std::string found = parts.reasoning + "|" + parts.content;
-    for (const ToolCall &call : parts.calls)
-      found += "|" + call.name + " " + call.arguments;
+    using Kind = ingot::syntax::Event::Kind;
+    std::string found = textOf(parts, Kind::Reasoning) + "|" + textOf(parts, Kind::Content);
+    for (const ingot::syntax::Event &event : parts)
+      if (event.kind == Kind::CallStart || event.kind == Kind::Arguments)
+        found += (event.kind == Kind::CallStart ? "|" : " ") + event.text;
     ASSERT_EQ(found, expected) << "in pieces of " << pieceBytes;
   }
 }
