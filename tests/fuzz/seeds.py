@@ -18,7 +18,7 @@ import safetensors.numpy
 from compiler.vocabulary import test_folder_tokenizers
 from harness import ROOT, ingot
 from harness.artifact_file import PREAMBLE, ArtifactFile
-from harness.gguf_file import add_config, write_gguf
+from harness.gguf_file import write_entries, write_gguf
 from harness.hf_folder import write_folder
 from harness.models import TINY_LLAMA, Llama3Rope, random_model
 from harness.needs import SHARED
@@ -49,36 +49,23 @@ def join(*parts):
     return b"\n=part=\n".join(map(to_bytes, parts))
 
 
-def finished(writer):
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return join(*(path.read_bytes() for path in writer.format_shard_names(writer.path)))
-
-
 def gguf_seeds(folder):
     path = folder / "model.gguf"
     types = "F32 F16 BF16 Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4"
     types += " IQ3_S IQ3_XXS"
     for name in types.split():
         kind = gguf.GGMLQuantizationType[name]
-        writer = gguf.GGUFWriter(path, "llama")
         blocks = np.arange(2 * gguf.GGML_QUANT_SIZES[kind][1]).astype(np.uint8).reshape(2, -1)
-        writer.add_tensor("w", blocks, raw_dtype=kind)
-        yield finished(writer)
+        yield write_entries(path, tensors={"w": (blocks, kind)}).read_bytes()
 
-    writer = gguf.GGUFWriter(path, "llama", split_max_tensors=1)
-    for name in "ab":
-        writer.add_tensor(name, np.ones((2, 1, 2), np.float32))
-    yield finished(writer)
+    tensors = dict.fromkeys("ab", np.ones((2, 1, 2), np.float32))
+    write_entries(path, tensors=tensors, split_max_tensors=1)
+    yield join(*(part.read_bytes() for part in sorted(folder.glob("model-*-of-00002.gguf"))))
 
-    for scaling in [gguf.RopeScalingType.LINEAR, gguf.RopeScalingType.YARN]:
-        writer = gguf.GGUFWriter(path, "llama")
-        add_config(writer, replace(TINY_LLAMA, window=8, local_rope_base=100))
-        writer.add_sliding_window_pattern([True, False])
-        writer.add_rope_scaling_type(scaling)
-        yield finished(writer)
+    windowed = replace(TINY_LLAMA, window=8, local_rope_base=100).blueprint()
+    for scaling in ["linear", "yarn"]:
+        keys = {"attention.sliding_window_pattern": [True, False], "rope.scaling.type": scaling}
+        yield write_gguf(path, replace(windowed.changed(keys), tensors={})).read_bytes()
 
     common = {
         "tokens": CHARACTERS,

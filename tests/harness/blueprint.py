@@ -1,7 +1,6 @@
-"""A GGUF of any architecture, given as its keys and the shapes of its tensors.
+"""A model of any architecture, given as its GGUF keys and the shapes of its tensors.
 
-One blueprint is written with seeded random weights, for llama.cpp to judge, or with none at all,
-as a sparse file of a model's true size.
+Every model that the tests generate starts as a blueprint. Its weights are drawn only on request.
 """
 
 import math
@@ -9,10 +8,9 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import gguf
 import numpy as np
 
-from .gguf_file import weight_type
+from .vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -42,8 +40,13 @@ def signed_norm(*shape):
     return Weight(shape, lambda random: norm(*shape).draw(random) * random.choice([-1, 1], shape))
 
 
-def fixed(values):
-    return Weight(np.shape(values), lambda _: np.asarray(values))
+def fixed(values, is_matrix=False):
+    return Weight(np.shape(values), lambda _: np.asarray(values), is_matrix)
+
+
+def merged(entries, changes):
+    """A change to None removes its entry."""
+    return {key: value for key, value in (entries | (changes or {})).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -53,16 +56,10 @@ class Blueprint:
     architecture: str
     keys: dict
     tensors: dict[str, Weight]
+    vocabulary: Vocabulary | None = None
 
     def changed(self, keys=None, tensors=None):
-        """A change to None removes its entry."""
-
-        def merged(entries, changes):
-            return {
-                k: value for k, value in (entries | (changes or {})).items() if value is not None
-            }
-
-        return Blueprint(self.architecture, merged(self.keys, keys), merged(self.tensors, tensors))
+        return replace(self, keys=merged(self.keys, keys), tensors=merged(self.tensors, tensors))
 
     def joined(self, whole, *parts, axis=0):
         """With the modules `parts` as one tensor, in each layer that has them all."""
@@ -70,8 +67,8 @@ class Blueprint:
         for name in [name for name in self.tensors if f".{parts[0]}." in name]:
             names = [name.replace(parts[0], part) for part in parts]
             if all(part in self.tensors for part in names):
-                values = fixed(np.concatenate([self.values(part) for part in names], axis))
-                weight = replace(values, is_matrix=self.tensors[name].is_matrix)
+                values = np.concatenate([self.values(part) for part in names], axis)
+                weight = fixed(values, self.tensors[name].is_matrix)
                 changes |= dict.fromkeys(names) | {name.replace(parts[0], whole): weight}
         return self.changed(tensors=changes)
 
@@ -88,59 +85,3 @@ def in_layers(layers):
         for index, tensors in enumerate(layers)
         for name, weight in tensors.items()
     }
-
-
-def _start(path, blueprint):
-    writer = gguf.GGUFWriter(path, blueprint.architecture)
-    table = blueprint.tensors.get("token_embd.weight")
-    for name, value in (({"vocab_size": table.shape[0]} if table else {}) | blueprint.keys).items():
-        key = f"{blueprint.architecture}.{name}"
-        if type(value) is int:
-            writer.add_uint32(key, value)
-        else:
-            writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
-    writer.add_tokenizer_model("none")
-    return writer
-
-
-def _type_of(blueprint, name, matrices):
-    if not blueprint.tensors[name].is_matrix:
-        return weight_type("F32")
-    return weight_type(matrices(name) if callable(matrices) else matrices)
-
-
-def write_random(path, blueprint, matrices="F16"):
-    """`matrices` is a type's name, or a function that gives one for a tensor's name."""
-    writer = _start(path, blueprint)
-    for name in blueprint.tensors:
-        stored = _type_of(blueprint, name, matrices)
-        writer.add_tensor(name, gguf.quantize(blueprint.values(name), stored), raw_dtype=stored)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return path
-
-
-def write_sparse(path, blueprint, matrices):
-    """As `write_random`, but the matrices are holes in the file, which read as zeros."""
-    writer = _start(path, blueprint)
-    sizes = {}
-    for name, weight in blueprint.tensors.items():
-        stored = _type_of(blueprint, name, matrices)
-        sizes[name] = math.prod(gguf.quant_shape_to_byte_shape(weight.shape, stored))
-        writer.add_tensor_info(name, weight.shape, np.float32, sizes[name], raw_dtype=stored)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_ti_data_to_file()
-    writer.close()
-
-    with path.open("r+b") as file:
-        offset = writer.ggml_pad(path.stat().st_size, writer.data_alignment)
-        for name, weight in blueprint.tensors.items():
-            if not weight.is_matrix:
-                file.seek(offset)
-                file.write(blueprint.values(name).tobytes())
-            offset += writer.ggml_pad(sizes[name], writer.data_alignment)
-        file.truncate(offset)
-    return path

@@ -19,8 +19,8 @@ def demo_gguf(matrices="Q8_0"):
         model.vocabulary = read_vocabulary(folder, pre_tokenizer="smollm")
         write_gguf(path, model, matrices)
 
-    writers = ["demo.py", "gguf_file.py", "hf_folder.py", "vocabulary.py"]
-    sources = [folder / "config.json", *[Path(__file__).with_name(name) for name in writers]]
+    writers = ["blueprint", "demo", "families", "gguf_file", "hf_folder", "models", "vocabulary"]
+    sources = [folder / "config.json", *[Path(__file__).with_stem(name) for name in writers]]
     return kept_between_runs(f"demo-{matrices}.gguf", sources, write)
 
 

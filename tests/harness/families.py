@@ -1,14 +1,13 @@
-"""Blueprints of the dense architectures at any size, with the keys that converted files have."""
+"""Blueprints of every architecture at any size, with the keys that converted files have."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .blueprint import Blueprint, fixed, in_layers, matrix, norm, normal, signed_norm
 
-# Scores get a deviation near 2: a few keys matter to each query, and not just one.
-SCORE_GAIN = 1.4
 LOGIT_GAIN = 1.5
 
 
@@ -26,6 +25,9 @@ class Sizes:
     context: int = 256
     rope_base: float = 1000.0
     tied: bool = False
+    epsilon: float = 1e-5
+    # Scores get a deviation near 2: a few keys matter to each query, and not just one.
+    score_gain: float = 1.4
 
 
 def usual_keys(sizes):
@@ -38,8 +40,8 @@ def usual_keys(sizes):
         "attention.head_count_kv": sizes.kv_heads,
         "attention.key_length": sizes.head_size,
         "attention.value_length": sizes.head_size,
-        "attention.layer_norm_rms_epsilon": 1e-5,
-        "rope.freq_base": sizes.rope_base,
+        "attention.layer_norm_rms_epsilon": sizes.epsilon,
+        "rope.freq_base": float(sizes.rope_base),
     }
 
 
@@ -58,14 +60,15 @@ def attention_tensors(sizes):
     queries, keys = sizes.heads * sizes.head_size, sizes.kv_heads * sizes.head_size
     return {
         "attn_norm": norm(sizes.width),
-        "attn_q": matrix(queries, sizes.width, gain=SCORE_GAIN),
-        "attn_k": matrix(keys, sizes.width, gain=SCORE_GAIN),
+        "attn_q": matrix(queries, sizes.width, gain=sizes.score_gain),
+        "attn_k": matrix(keys, sizes.width, gain=sizes.score_gain),
         "attn_v": matrix(keys, sizes.width),
         "attn_output": matrix(sizes.width, queries, gain=1.5),
     }
 
 
-def head_norms(sizes, gain=SCORE_GAIN):
+def head_norms(sizes, scale=1.0):
+    gain = sizes.score_gain * scale
     return {name: norm(sizes.head_size, gain=gain) for name in ("attn_q_norm", "attn_k_norm")}
 
 
@@ -86,9 +89,12 @@ def _llama_layer(sizes):
     return attention_tensors(sizes) | mlp_tensors(sizes)
 
 
+def _post_norms(sizes):
+    return {name: norm(sizes.width) for name in ("post_attention_norm", "post_ffw_norm")}
+
+
 def _gemma_layer(sizes):
-    after = {name: norm(sizes.width) for name in ("post_attention_norm", "post_ffw_norm")}
-    return _llama_layer(sizes) | after
+    return _llama_layer(sizes) | _post_norms(sizes)
 
 
 def uniform_model(architecture, sizes, layer):
@@ -126,7 +132,7 @@ def gemma3(sizes, window):
         "rope.scaling.type": "linear",
         "rope.scaling.factor": 8.0,
     }
-    layer = _gemma_layer(sizes) | head_norms(sizes)
+    layer = _llama_layer(sizes) | head_norms(sizes) | _post_norms(sizes)
     return uniform_model("gemma3", replace(sizes, tied=True), layer).changed(keys)
 
 
@@ -162,7 +168,7 @@ class Gemma4Sizes(Sizes):
 def _gemma4_layer(model, index):
     sizes = model.of_layer(index)
     # Scores are not scaled, so the norms must keep them small.
-    layer = _gemma_layer(sizes) | head_norms(sizes, gain=SCORE_GAIN * sizes.head_size**-0.25)
+    layer = _gemma_layer(sizes) | head_norms(sizes, scale=sizes.head_size**-0.25)
     layer["layer_output_scale"] = norm(1, gain=0.7)
     if model.shares(index):
         del layer["attn_k"], layer["attn_k_norm"], layer["attn_v"]
@@ -216,8 +222,8 @@ def command_r(sizes, logit_scale, plus=False):
     layer = _llama_layer(sizes)
     del layer["ffn_norm"]
     if plus:
-        layer["attn_q_norm"] = norm(sizes.heads, sizes.head_size, gain=SCORE_GAIN)
-        layer["attn_k_norm"] = norm(sizes.kv_heads, sizes.head_size, gain=SCORE_GAIN)
+        layer["attn_q_norm"] = norm(sizes.heads, sizes.head_size, gain=sizes.score_gain)
+        layer["attn_k_norm"] = norm(sizes.kv_heads, sizes.head_size, gain=sizes.score_gain)
     keys = _LAYER_NORM_KEYS | {"logit_scale": logit_scale, "rope.scaling.type": "none"}
     table = matrix(sizes.vocabulary, sizes.width, gain=LOGIT_GAIN / logit_scale)
     model = uniform_model("command-r", replace(sizes, tied=True), layer)
@@ -227,7 +233,7 @@ def command_r(sizes, logit_scale, plus=False):
 def gpt2(sizes):
     assert sizes.heads * sizes.head_size == sizes.width
     layer = _llama_layer(sizes) | {
-        "attn_qkv": matrix(3 * sizes.width, sizes.width, gain=SCORE_GAIN)
+        "attn_qkv": matrix(3 * sizes.width, sizes.width, gain=sizes.score_gain)
     }
     del layer["attn_q"], layer["attn_k"], layer["attn_v"], layer["ffn_gate"]
     keys = _LAYER_NORM_KEYS | {"attention.head_count_kv": None, "rope.freq_base": None}
@@ -237,3 +243,132 @@ def gpt2(sizes):
     }
     model = uniform_model("gpt2", replace(sizes, tied=True), layer | _biases(layer, layer))
     return model.changed(keys, tensors)
+
+
+@dataclass(frozen=True)
+class Experts:
+    count: int = 8
+    choices: int = 3
+    hidden: int = 64
+
+
+@dataclass(frozen=True)
+class DeltaNet:
+    key_heads: int = 2
+    value_heads: int = 4
+    size: int = 32
+    taps: int = 4
+    interval: int = 3
+
+
+def _expert_keys(experts):
+    return {
+        "expert_count": experts.count,
+        "expert_used_count": experts.choices,
+        "expert_feed_forward_length": experts.hidden,
+    }
+
+
+def _qwen_expert_tensors(sizes, experts):
+    return {
+        "ffn_gate_inp": normal(experts.count, sizes.width, deviation=1.5 * sizes.width**-0.5),
+        "ffn_gate_exps": matrix(experts.count, experts.hidden, sizes.width),
+        "ffn_up_exps": matrix(experts.count, experts.hidden, sizes.width),
+        "ffn_down_exps": matrix(experts.count, sizes.width, experts.hidden, gain=2),
+    }
+
+
+def qwen3moe(sizes, experts):
+    layer = attention_tensors(sizes) | head_norms(sizes)
+    layer |= {"ffn_norm": norm(sizes.width)} | _qwen_expert_tensors(sizes, experts)
+    return uniform_model("qwen3moe", sizes, layer).changed(_expert_keys(experts))
+
+
+def gemma4_with_experts(sizes, experts):
+    layer = {
+        "ffn_gate_inp": normal(experts.count, sizes.width, deviation=1.5),
+        "ffn_gate_inp.scale": norm(sizes.width),
+        "ffn_gate_up_exps": matrix(experts.count, 2 * experts.hidden, sizes.width),
+        "ffn_down_exps": matrix(experts.count, sizes.width, experts.hidden),
+        "ffn_down_exps.scale": norm(experts.count),
+        "pre_ffw_norm_2": norm(sizes.width),
+        "post_ffw_norm_1": norm(sizes.width),
+        "post_ffw_norm_2": norm(sizes.width),
+    }
+    return gemma4(sizes).changed(_expert_keys(experts), in_layers([layer] * sizes.layers))
+
+
+def _delta_net_tensors(sizes, net):
+    values, channels = net.value_heads * net.size, (2 * net.key_heads + net.value_heads) * net.size
+    return {
+        "attn_norm": norm(sizes.width),
+        "attn_qkv": matrix(channels, sizes.width),
+        "attn_gate": matrix(values, sizes.width),
+        "ssm_alpha": matrix(net.value_heads, sizes.width),
+        "ssm_beta": matrix(net.value_heads, sizes.width),
+        "ssm_conv1d": normal(channels, net.taps, deviation=net.taps**-0.5),
+        "ssm_dt.bias": normal(net.value_heads, deviation=1),
+        "ssm_norm": norm(net.size),
+        "ssm_out": matrix(sizes.width, values),
+    }
+
+
+def qwen35(sizes, net):
+    attention = attention_tensors(sizes) | head_norms(sizes)
+    attention["attn_q"] = matrix(2 * sizes.heads * sizes.head_size, sizes.width)
+    mlp = mlp_tensors(sizes)
+    mlp["post_attention_norm"] = mlp.pop("ffn_norm")
+    recurrent = [(layer + 1) % net.interval != 0 for layer in range(sizes.layers)]
+    tensors = outer_tensors(sizes) | in_layers(
+        mlp | (_delta_net_tensors(sizes, net) if flag else attention) for flag in recurrent
+    )
+    # From heads that remember some twenty tokens to heads that remember one.
+    decay = fixed(-np.geomspace(0.05, 1, net.value_heads))
+    tensors |= {f"blk.{layer}.ssm_a": decay for layer in np.flatnonzero(recurrent)}
+    pairs = sizes.head_size // 8
+    keys = usual_keys(sizes) | {
+        "full_attention_interval": net.interval,
+        "rope.dimension_count": 2 * pairs,
+        "rope.dimension_sections": [pairs - 2 * (pairs // 3), pairs // 3, pairs // 3, 0],
+        "ssm.conv_kernel": net.taps,
+        "ssm.group_count": net.key_heads,
+        "ssm.inner_size": net.value_heads * net.size,
+        "ssm.state_size": net.size,
+        "ssm.time_step_rank": net.value_heads,
+    }
+    return Blueprint("qwen35", keys, tensors)
+
+
+def qwen35moe(sizes, net, experts):
+    """`sizes.hidden` is the width of the shared expert."""
+    dense = qwen35(sizes, net)
+    tensors = {
+        re.sub(r"(ffn_\w+)", r"\1_shexp", name): weight for name, weight in dense.tensors.items()
+    }
+    layer = _qwen_expert_tensors(sizes, experts)
+    layer["ffn_gate_inp_shexp"] = normal(sizes.width, deviation=1.5 * sizes.width**-0.5)
+    keys = {"feed_forward_length": None, "expert_shared_feed_forward_length": sizes.hidden}
+    return Blueprint("qwen35moe", dense.keys, tensors).changed(
+        keys | _expert_keys(experts), in_layers([layer] * sizes.layers)
+    )
+
+
+def with_steady_routes(blueprint, channels=32):
+    """Routers read only the first channels of the residual stream, and no layer writes to those.
+
+    Rounding then cannot swap two experts with close logits, which would move a row far more than
+    any bound on rounding allows.
+    """
+
+    def masked(weight, mask):
+        return replace(weight, draw=lambda random: weight.draw(random) * mask)
+
+    width = blueprint.keys["embedding_length"]
+    is_read = np.arange(width) < channels
+    changes = {}
+    for name, weight in blueprint.tensors.items():
+        if name.endswith("ffn_gate_inp.weight"):
+            changes[name] = masked(weight, is_read * np.sqrt(width / channels))
+        elif re.search(r"(attn_output|ssm_out|ffn_down\w*)\.weight", name):
+            changes[name] = masked(weight, ~is_read[:, None])
+    return blueprint.changed(tensors=changes)

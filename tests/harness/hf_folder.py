@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 
 import ml_dtypes
 import numpy as np
@@ -35,37 +36,36 @@ _GEMMA_SETTINGS = {
     "score_scalar": "query_pre_attn_scalar",
 }
 
-_LAYER_TENSORS = {
+_MODULES = {
+    "token_embd": "model.embed_tokens",
+    "output_norm": "model.norm",
+    "output": "lm_head",
     "attn_norm": "input_layernorm",
     "attn_q": "self_attn.q_proj",
     "attn_k": "self_attn.k_proj",
     "attn_v": "self_attn.v_proj",
+    "attn_q_norm": "self_attn.q_norm",
+    "attn_k_norm": "self_attn.k_norm",
     "attn_output": "self_attn.o_proj",
-    "ffn_norm": "post_attention_layernorm",
+    "post_attention_norm": "post_attention_layernorm",
     "ffn_gate": "mlp.gate_proj",
     "ffn_up": "mlp.up_proj",
     "ffn_down": "mlp.down_proj",
-}
-
-_GEMMA_LAYER_TENSORS = _LAYER_TENSORS | {
-    "attn_q_norm": "self_attn.q_norm",
-    "attn_k_norm": "self_attn.k_norm",
-    "post_attention_norm": "post_attention_layernorm",
-    "ffn_norm": "pre_feedforward_layernorm",
     "post_ffw_norm": "post_feedforward_layernorm",
 }
 
 
 def _tensor_names(config):
-    """Maps GGUF's names to the folder's."""
-    names = {"token_embd": "model.embed_tokens", "output_norm": "model.norm"}
-    if not config.tied:
-        names["output"] = "lm_head"
-    in_layer = _GEMMA_LAYER_TENSORS if config.is_gemma else _LAYER_TENSORS
-    for layer in range(config.layers):
-        for ours, theirs in in_layer.items():
-            names[f"blk.{layer}.{ours}"] = f"model.layers.{layer}.{theirs}"
-    return {f"{ours}.weight": f"{theirs}.weight" for ours, theirs in names.items()}
+    """Maps the blueprint's names to the folder's. Rope's divisors are settings there."""
+    before_mlp = "pre_feedforward_layernorm" if config.is_gemma else "post_attention_layernorm"
+    modules = _MODULES | {"ffn_norm": before_mlp}
+    return {
+        name: re.sub(r"\w+(?=\.weight)", lambda found: modules[found[0]], name).replace(
+            "blk.", "model.layers."
+        )
+        for name in config.blueprint().tensors
+        if name != "rope_freqs.weight"
+    }
 
 
 def _offset(config, name):
@@ -98,8 +98,8 @@ def _config(settings):
     fields = {field: settings[key] for field, key in keys.items()}
     scaling = dict(settings["rope_scaling"] or {"rope_type": "linear", "factor": 1.0})
     if scaling.pop("rope_type") == "llama3":
-        return Config(architecture, rope_llama3=Llama3Rope(**scaling), **fields)
-    return Config(architecture, rope_factor=scaling["factor"], **fields)
+        return Config(architecture=architecture, rope_llama3=Llama3Rope(**scaling), **fields)
+    return Config(architecture=architecture, rope_factor=scaling["factor"], **fields)
 
 
 def write_folder(folder, model, dtype="BF16"):

@@ -1,9 +1,11 @@
-"""A decoder model in memory, and seeded tiny random ones."""
+"""The llama and gemma3 blueprints as weights in memory, which NumPy runs and tests change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from . import families
+from .blueprint import fixed
 from .vocabulary import Vocabulary, small_vocabulary
 
 
@@ -25,21 +27,14 @@ class Llama3Rope:
 
 
 @dataclass(frozen=True)
-class Config:
-    """A model's shape. The defaults are a tiny llama."""
+class Config(families.Sizes):
+    """Sizes, and the options that the NumPy reference has. The defaults are a tiny llama."""
 
     architecture: str = "llama"
-    layers: int = 2
     width: int = 128
-    heads: int = 4
-    kv_heads: int = 2
-    head_size: int = 32
     hidden: int = 192
-    vocabulary: int = 320
-    context: int = 256
-    epsilon: float = 1e-5
-    tied: bool = False
     rope_base: float = 10000.0
+    score_gain: float = 1.3
     rope_factor: float = 1.0
     rope_llama3: Llama3Rope | None = None
 
@@ -57,6 +52,36 @@ class Config:
 
     def is_windowed(self, layer):
         return self.window is not None and (layer + 1) % self.window_pattern != 0
+
+    def blueprint(self):
+        assert self.tied or not self.is_gemma, "gemma3 has no output matrix"
+        family = families.gemma3(self, self.window) if self.is_gemma else families.llama(self)
+        is_scaled = self.rope_factor != 1
+        keys = {
+            "vocab_size": self.vocabulary,
+            "rope.scaling.type": "linear" if is_scaled else None,
+            "rope.scaling.factor": float(self.rope_factor) if is_scaled else None,
+            "attention.sliding_window": self.window or None,
+            "final_logit_softcapping": float(self.logit_cap) if self.logit_cap else None,
+        }
+        # Converted files leave these two out, so their defaults are worth testing.
+        if self.window_pattern != Config.window_pattern:
+            keys["attention.sliding_window_pattern"] = self.window_pattern
+        if self.local_rope_base != Config.local_rope_base:
+            keys["rope.freq_base_swa"] = float(self.local_rope_base)
+        tensors = {}
+        if self.rope_llama3:
+            divisors = self.rope_llama3.divisors(self.rope_base, self.head_size)
+            tensors["rope_freqs.weight"] = fixed(divisors)
+        return replace(family, architecture=self.architecture).changed(keys, tensors)
+
+    def swap_rope_layout(self, name, values, to_adjacent):
+        """A llama GGUF orders the rows of Q and K so that rope pairs neighbours."""
+        if self.is_gemma or not name.endswith(("attn_q.weight", "attn_k.weight")):
+            return values
+        half = self.head_size // 2
+        head = (2, half) if to_adjacent else (half, 2)
+        return values.reshape(-1, *head, self.width).swapaxes(1, 2).reshape(values.shape)
 
 
 TINY_LLAMA = Config()
@@ -87,54 +112,24 @@ class Model:
     weights: dict[str, np.ndarray]
     vocabulary: Vocabulary | None = None
 
+    def blueprint(self):
+        config = self.config
+        assert config.score_scalar in (None, config.head_size), "GGUF has no key for it"
+        tensors = {
+            name: fixed(config.swap_rope_layout(name, values, to_adjacent=True), values.ndim == 2)
+            for name, values in self.weights.items()
+        }
+        return replace(config.blueprint(), tensors=tensors, vocabulary=self.vocabulary)
+
 
 def random_model(config=TINY_LLAMA, seed=0, tokenizer=False):
-    """A model in which attention and rope weigh enough for their faults to show in the logits."""
+    """A model in which attention and rope weigh enough for their faults to show in the logits.
+
+    One stream draws the tensors in order. The logits in tests/released depend on that order.
+    """
     random = np.random.default_rng(seed)
-
-    def matrix(rows, columns, gain=1.0):
-        return random.standard_normal((rows, columns)) * gain / np.sqrt(columns)
-
-    def norm(size, gain=1.0):
-        return random.uniform(0.6, 1.4, size) * gain
-
-    # Scores get a deviation near 2: a few keys matter to each query, and not just one.
-    score_gain = 1.3
-    logit_gain = 1.5
-    width = config.width
-    query_width = config.heads * config.head_size
-    key_width = config.kv_heads * config.head_size
-
-    # Random signs keep a tied model from always predicting the token that it has just read.
-    weights = {"output_norm.weight": norm(width) * random.choice([-1, 1], width)}
-    embedding_gain = logit_gain if config.tied else np.sqrt(width)
-    weights["token_embd.weight"] = matrix(config.vocabulary, width, embedding_gain)
-    if not config.tied:
-        weights["output.weight"] = matrix(config.vocabulary, width, logit_gain)
-    if config.rope_llama3:
-        divisors = config.rope_llama3.divisors(config.rope_base, config.head_size)
-        weights["rope_freqs.weight"] = divisors
-
-    for layer in range(config.layers):
-        tensors = {
-            "attn_norm": norm(width),
-            "attn_q": matrix(query_width, width, score_gain),
-            "attn_k": matrix(key_width, width, score_gain),
-            "attn_v": matrix(key_width, width),
-            "attn_output": matrix(width, query_width, 1.5),
-            "ffn_norm": norm(width),
-            "ffn_gate": matrix(config.hidden, width),
-            "ffn_up": matrix(config.hidden, width),
-            "ffn_down": matrix(width, config.hidden),
-        }
-        if config.is_gemma:
-            tensors["attn_q_norm"] = norm(config.head_size, score_gain)
-            tensors["attn_k_norm"] = norm(config.head_size, score_gain)
-            tensors["post_attention_norm"] = norm(width)
-            tensors["post_ffw_norm"] = norm(width)
-        weights |= {f"blk.{layer}.{name}.weight": value for name, value in tensors.items()}
-
-    weights = {name: value.astype(np.float32) for name, value in weights.items()}
+    tensors = config.blueprint().tensors
+    weights = {name: weight.draw(random).astype(np.float32) for name, weight in tensors.items()}
     return Model(config, weights, small_vocabulary(config.vocabulary) if tokenizer else None)
 
 

@@ -6,10 +6,10 @@ import itertools
 import json
 import random
 
-import gguf
 from gguf.vocab import bytes_to_unicode
 
 from . import built_test_program, need_shared, run
+from .gguf_file import write_entries
 
 ASCII_PARTS = [
     *["the", "The", "THE", "camelCase", "HTTPServer", "snake_case", "a", "I", "x"],
@@ -99,17 +99,9 @@ def train_bpe(byte_level):
 
 def write_vocabulary_gguf(path, keys):
     """A GGUF with no tensors. A key without a dot goes under `tokenizer.ggml`."""
-    writer = gguf.GGUFWriter(path, "llama")
-    adders = {
-        str: writer.add_string,
-        bool: writer.add_bool,
-        int: writer.add_uint32,
-        list: writer.add_array,
+    named = {
+        key if "." in key else f"tokenizer.ggml.{key}": value
+        for key, value in keys.items()
+        if value not in (None, "", [])
     }
-    for key, value in keys.items():
-        if value is not None:
-            adders[type(value)](key if "." in key else f"tokenizer.ggml.{key}", value)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.close()
-    return path
+    return write_entries(path, named)

@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 import tokenizers
 
-from .blueprint import Blueprint, matrix, norm, normal, write_random
+from .blueprint import Blueprint, matrix, norm, normal
 from .gguf_file import write_gguf
 from .hf_folder import write_folder
 from .models import TINY_GEMMA3, random_model
@@ -227,7 +227,7 @@ def vision_ggufs(store):
     return (
         make_once(store.root / "gemma3-text.gguf", lambda path: write_gguf(path, TEXT_MODEL)),
         make_once(
-            store.root / "mmproj.gguf", lambda path: write_random(path, TINY_TOWER.blueprint())
+            store.root / "mmproj.gguf", lambda path: write_gguf(path, TINY_TOWER.blueprint())
         ),
     )
 

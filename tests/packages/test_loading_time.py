@@ -8,8 +8,8 @@ from statistics import median
 import pytest
 
 from harness import BUILD, ingot
-from harness.blueprint import write_sparse
 from harness.families import Sizes, llama
+from harness.gguf_file import write_sparse
 from harness.models import TINY_LLAMA
 from harness.packages import installed
 

@@ -2,13 +2,10 @@
 
 import functools
 import json
-import math
 from dataclasses import dataclass
 
-import gguf
-
 from harness.commands import ingot
-from harness.gguf_file import add_config, weight_type
+from harness.gguf_file import stored_bytes, write_sparse
 from harness.models import Config
 from harness.once import make_once
 
@@ -24,52 +21,15 @@ CONFIG = Config(
     context=131072,
     rope_base=500000.0,
 )
-KEY_WIDTH = CONFIG.kv_heads * CONFIG.head_size
-LAYER_MATRICES = {
-    "attn_q": (CONFIG.width, CONFIG.width),
-    "attn_k": (KEY_WIDTH, CONFIG.width),
-    "attn_v": (KEY_WIDTH, CONFIG.width),
-    "attn_output": (CONFIG.width, CONFIG.width),
-    "ffn_gate": (CONFIG.hidden, CONFIG.width),
-    "ffn_up": (CONFIG.hidden, CONFIG.width),
-    "ffn_down": (CONFIG.width, CONFIG.hidden),
-}
-HEAD = (CONFIG.vocabulary, CONFIG.width)
-
-
-def file_bytes(shape, type_name):
-    block, block_bytes = gguf.GGML_QUANT_SIZES[weight_type(type_name)]
-    return math.prod(shape) // block * block_bytes
 
 
 def multiplied_bytes(type_name):
     """The file's bytes of the matrices that one token multiplies."""
-    layer = sum(file_bytes(shape, type_name) for shape in LAYER_MATRICES.values())
-    return CONFIG.layers * layer + file_bytes(HEAD, type_name)
-
-
-def write_shapes(path, type_name):
-    """The tensors are holes, which take no room on disk."""
-    shapes = {"token_embd": HEAD, "output": HEAD, "output_norm": (CONFIG.width,)}
-    for layer in range(CONFIG.layers):
-        tensors = LAYER_MATRICES | dict.fromkeys(["attn_norm", "ffn_norm"], (CONFIG.width,))
-        shapes |= {f"blk.{layer}.{name}": shape for name, shape in tensors.items()}
-    writer = gguf.GGUFWriter(path, CONFIG.architecture)
-    add_config(writer, CONFIG)
-    writer.add_name("Llama 3.1 8B shapes")
-    writer.add_tokenizer_model("none")
-    total = 0
-    for name, shape in shapes.items():
-        stored = type_name if len(shape) == 2 else "F32"
-        size = file_bytes(shape, stored)
-        writer.add_tensor_info(f"{name}.weight", shape, "float32", size, weight_type(stored))
-        total += writer.ggml_pad(size, writer.data_alignment)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_ti_data_to_file()
-    writer.close()
-    with open(path, "ab") as file:
-        file.truncate(writer.ggml_pad(file.tell(), writer.data_alignment) + total)
+    return sum(
+        stored_bytes(weight.shape, type_name)
+        for name, weight in CONFIG.blueprint().tensors.items()
+        if weight.is_matrix and name != "token_embd.weight"
+    )
 
 
 @dataclass(frozen=True)
@@ -81,7 +41,7 @@ class Llama8B:
 
     def artifact(self):
         path = self.store.root / f"llama-8b-{self.weights.upper()}.gguf"
-        model = make_once(path, lambda partial: write_shapes(partial, self.weights))
+        model = make_once(path, lambda new: write_sparse(new, CONFIG.blueprint(), self.weights))
         return self.store.compile(model, "--synthetic-weights", *self.flags, target=self.target)
 
     def bench(self, *flags):

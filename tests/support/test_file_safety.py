@@ -11,9 +11,8 @@ import pytest
 
 from harness import families, ingot, ingot_error, program, run
 from harness.artifact import Artifact
-from harness.blueprint import write_sparse
 from harness.families import Sizes
-from harness.gguf_file import write_gguf
+from harness.gguf_file import write_gguf, write_sparse
 from harness.hf_folder import write_folder
 from harness.models import TINY_LLAMA, random_model
 from harness.plain_graphs import parse

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 from harness.accuracy import BOUNDS
-from harness.blueprint import write_sparse
 from harness.families import Sizes, llama
-from harness.gguf_file import weight_type
+from harness.gguf_file import weight_type, write_sparse
 
 MODEL = llama(Sizes(layers=1, width=256, hidden=64, vocabulary=64))
 

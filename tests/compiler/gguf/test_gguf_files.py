@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from harness import need_shared
-from harness.gguf_file import write_gguf
-from harness.importing import copy_gguf, dump_weights, finish_gguf, interpret, refusal
+from harness.gguf_file import copy_gguf, write_entries, write_gguf
+from harness.importing import dump_weights, interpret, refusal
 from harness.models import random_model
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0123\nsize 145000000\n"
@@ -173,9 +173,7 @@ def test_the_alignment_is_honoured(whole, path):
 
 def test_every_ggml_type_is_read_or_refused_by_its_name(path):
     for ggml_type, (_, block_bytes) in gguf.GGML_QUANT_SIZES.items():
-        writer = gguf.GGUFWriter(path, "llama")
-        writer.add_tensor("w", np.zeros(block_bytes, np.uint8), raw_dtype=ggml_type)
-        finish_gguf(writer)
+        write_entries(path, tensors={"w": (np.zeros(block_bytes, np.uint8), ggml_type)})
         result = dump_weights(path, status=None)
         refused = f"'w' has the weight type {ggml_type.name}," in result.stderr
         assert refused == (result.returncode != 0)

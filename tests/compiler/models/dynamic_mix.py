@@ -6,6 +6,7 @@ import gguf
 import numpy as np
 
 from harness import need_peer, run
+from harness.gguf_file import write_entries
 
 # A matrix belongs to the first pattern that its name holds. Layers take its types in turn.
 TYPES = {
@@ -34,19 +35,13 @@ def dynamic_type(name):
 
 def _write_even_importance(path, shapes):
     """llama-quantize writes no IQ3_XXS without an importance matrix."""
-    writer = gguf.GGUFWriter(path, "imatrix")
-    writer.add_array("imatrix.datasets", ["none"])
-    writer.add_uint32("imatrix.chunk_count", 1)
-    writer.add_uint32("imatrix.chunk_size", 1)
+    keys = {"imatrix.datasets": ["none"], "imatrix.chunk_count": 1, "imatrix.chunk_size": 1}
+    tensors = {}
     for name, (*stack, _, inputs) in shapes.items():
         matrices = int(np.prod(stack))
-        writer.add_tensor(f"{name}.in_sum2", np.ones((matrices, inputs), np.float32))
-        writer.add_tensor(f"{name}.counts", np.ones((matrices, 1), np.float32))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return path
+        tensors[f"{name}.in_sum2"] = np.ones((matrices, inputs), np.float32)
+        tensors[f"{name}.counts"] = np.ones((matrices, 1), np.float32)
+    return write_entries(path, keys, tensors, "imatrix")
 
 
 def quantize_dynamically(source, blueprint):

@@ -10,7 +10,8 @@ import safetensors.numpy
 
 from harness import families, ingot
 from harness.accuracy import Error, assert_accurate, measure
-from harness.blueprint import fixed, matrix, norm, write_random
+from harness.blueprint import fixed, matrix, norm
+from harness.gguf_file import write_gguf
 from harness.tiny_models import MODELS, YARN, exact_llama_cpp_logits, interpreted_logits, refusal_of
 
 SAME = Error(2e-5, 1e-9)
@@ -137,7 +138,7 @@ def write_as_folder(folder, name, config=None, tensors=None):
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_a_folder_and_a_gguf_give_the_same_logits(tmp_path, name):
-    expected = interpreted_logits(write_random(tmp_path / "m.gguf", MODELS[name], "F32"))
+    expected = interpreted_logits(write_gguf(tmp_path / "m.gguf", MODELS[name], "F32"))
     assert_accurate(interpreted_logits(write_as_folder(tmp_path / "m", name)), expected, SAME)
 
 
@@ -152,11 +153,11 @@ def test_yarn_that_is_not_truncated(tmp_path):
         {"rope.scaling.attn_factor": 1 + 0.1 * float(np.log(factor))},
         {"rope_freqs.weight": fixed(1 / (1 - slowed + slowed / factor))},
     )
-    expected = exact_llama_cpp_logits(write_random(tmp_path / "paper.gguf", spelled_out, "F32"))
+    expected = exact_llama_cpp_logits(write_gguf(tmp_path / "paper.gguf", spelled_out, "F32"))
 
     def logits(model, truncate):
         keys = YARN | {"rope.scaling.yarn_truncate": truncate}
-        return interpreted_logits(write_random(tmp_path / "m.gguf", model.changed(keys), "F32"))
+        return interpreted_logits(write_gguf(tmp_path / "m.gguf", model.changed(keys), "F32"))
 
     assert_accurate(logits(plain, False), expected, Error(0.003, 1e-6))
     assert measure(logits(plain, True), expected).worst_row > 0.1
@@ -168,7 +169,7 @@ def test_yarn_that_is_not_truncated(tmp_path):
 
 @pytest.mark.parametrize("name", ["gpt2", "gemma4-small"])
 def test_a_printed_module_finds_the_tensors_that_the_import_derived(tmp_path, name):
-    path = write_random(tmp_path / "m.gguf", MODELS[name])
+    path = write_gguf(tmp_path / "m.gguf", MODELS[name])
     expected = interpreted_logits(path, "--save-module", tmp_path / "m.mlir")
     np.testing.assert_array_equal(interpreted_logits(tmp_path / "m.mlir"), expected)
 
@@ -176,7 +177,7 @@ def test_a_printed_module_finds_the_tensors_that_the_import_derived(tmp_path, na
 @pytest.mark.parametrize(("name", "has_spans"), [("gemma4", True), ("gemma4-small", False)])
 def test_only_windowed_layers_of_the_large_gemma4_have_spans(tmp_path, name, has_spans):
     windowed = f"and(window(8), {'or(causal, spans)' if has_spans else 'causal'})"
-    from_gguf = write_random(tmp_path / "m.gguf", MODELS[name])
+    from_gguf = write_gguf(tmp_path / "m.gguf", MODELS[name])
     for model in (from_gguf, write_as_folder(tmp_path / "m", name)):
         text = ingot("compile", model, "--target", "gfx1100", "--emit", "llm", "-o", "-").stdout
         assert set(re.findall(r"#llm\.mask<(.*?)>", text)) == {windowed, "causal"}
@@ -201,7 +202,7 @@ def test_only_windowed_layers_of_the_large_gemma4_have_spans(tmp_path, name, has
     ],
 )
 def test_a_gguf_key_is_refused_by_name(tmp_path, name, key, value, complaint):
-    message = refusal_of(write_random(tmp_path / "m.gguf", MODELS[name].changed({key: value})))
+    message = refusal_of(write_gguf(tmp_path / "m.gguf", MODELS[name].changed({key: value})))
     assert f"'{MODELS[name].architecture}.{key}'" in message
     assert complaint in message
 
@@ -222,7 +223,7 @@ def test_a_gguf_key_is_refused_by_name(tmp_path, name, key, value, complaint):
 )
 def test_a_gguf_tensor_is_refused_by_name(tmp_path, name, tensor, weight, complaint):
     blueprint = MODELS[name].changed(tensors={tensor: weight})
-    message = refusal_of(write_random(tmp_path / "m.gguf", blueprint))
+    message = refusal_of(write_gguf(tmp_path / "m.gguf", blueprint))
     assert f"'{tensor}'" in message
     assert complaint in message
 
@@ -263,5 +264,5 @@ def test_a_missing_tensor_is_named_as_in_the_folder(tmp_path, name, tensor):
 
 
 def test_gpt2_cannot_go_past_its_positions(tmp_path):
-    path = write_random(tmp_path / "m.gguf", MODELS["gpt2"])
+    path = write_gguf(tmp_path / "m.gguf", MODELS["gpt2"])
     assert "learned only 256 positions" in refusal_of(path, "-c", 257)

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 from harness import llama_cpp
-from harness.gguf_file import quantized, write_gguf
+from harness.gguf_file import copy_gguf, quantized, write_gguf
 from harness.hf_folder import write_folder
 from harness.importing import (
     TOKENS,
     assert_close,
-    copy_gguf,
     edit_config,
     edit_tensors,
     interpret,

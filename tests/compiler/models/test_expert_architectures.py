@@ -1,30 +1,29 @@
 """Tiny random GGUFs with experts or a delta net give llama.cpp's logits."""
 
 import json
-from dataclasses import replace
 
 import gguf
 import numpy as np
 import pytest
 from dynamic_mix import quantize_dynamically
 
-from harness import blueprints, ingot, need_peer, run
+from harness import families, ingot, need_peer, run
 from harness.accuracy import BOUNDS, Error, assert_accurate, measure
-from harness.blueprint import fixed, matrix, write_random
-from harness.blueprints import DeltaNet, Experts, with_steady_routes
+from harness.blueprint import fixed, matrix
 from harness.cases import cases
 from harness.checks import SHUFFLED_PAGES, assert_no_scratch, steps_of
-from harness.families import Gemma4Sizes, Sizes
+from harness.families import DeltaNet, Experts, Gemma4Sizes, Sizes, with_steady_routes
+from harness.gguf_file import write_gguf
 from harness.once import make_once
 from harness.tiny_models import TOKENS, exact_llama_cpp_logits, interpreted_logits, refusal_of
 
 TARGETS = ["gfx1100", "gfx942"]
 INTERPRETER_BOUND = Error(0.003, 1e-6)
 MODELS = {
-    "qwen3moe": blueprints.qwen3moe(Sizes(), Experts()),
-    "gemma4": blueprints.gemma4(Gemma4Sizes(global_kv_heads=1), Experts()),
-    "qwen35": blueprints.qwen35(Sizes(layers=3), DeltaNet()),
-    "qwen35moe": blueprints.qwen35moe(Sizes(), DeltaNet(interval=2), Experts()),
+    "qwen3moe": families.qwen3moe(Sizes(), Experts()),
+    "gemma4": families.gemma4_with_experts(Gemma4Sizes(global_kv_heads=1), Experts()),
+    "qwen35": families.qwen35(Sizes(layers=3), DeltaNet()),
+    "qwen35moe": families.qwen35moe(Sizes(), DeltaNet(interval=2), Experts()),
 }
 
 
@@ -34,7 +33,7 @@ def steady(blueprint):
 
 def stored(store, name):
     path = store.root / f"steady-{name}.gguf"
-    return make_once(path, lambda new: write_random(new, steady(MODELS[name])))
+    return make_once(path, lambda new: write_gguf(new, steady(MODELS[name])))
 
 
 def expected_logits(path, blueprint, folder):
@@ -43,7 +42,7 @@ def expected_logits(path, blueprint, folder):
         tensor.name: fixed(gguf.dequantize(tensor.data, tensor.tensor_type))
         for tensor in gguf.GGUFReader(path).tensors
     }
-    return exact_llama_cpp_logits(write_random(folder / "f32.gguf", blueprint.changed({}, tensors)))
+    return exact_llama_cpp_logits(write_gguf(folder / "f32.gguf", blueprint.changed({}, tensors)))
 
 
 def assert_both_phases(artifact, expected, bound, device="sim"):
@@ -64,10 +63,12 @@ def test_kernels_match_llama_cpp_on_rdna_and_cdna(store, tmp_path, name):
 
 # Rows of 96 are no whole K-quant blocks, as Gemma 4's of 704 are not, so the mix has other types.
 WIDE = {
-    "qwen3moe": blueprints.qwen3moe(Sizes(width=256), Experts(hidden=256)),
-    "gemma4": blueprints.gemma4(Gemma4Sizes(width=256, global_kv_heads=1), Experts(hidden=96)),
-    "qwen35": blueprints.qwen35(Sizes(layers=3, width=256, hidden=256), DeltaNet(size=64)),
-    "qwen35moe": blueprints.qwen35moe(
+    "qwen3moe": families.qwen3moe(Sizes(width=256), Experts(hidden=256)),
+    "gemma4": families.gemma4_with_experts(
+        Gemma4Sizes(width=256, global_kv_heads=1), Experts(hidden=96)
+    ),
+    "qwen35": families.qwen35(Sizes(layers=3, width=256, hidden=256), DeltaNet(size=64)),
+    "qwen35moe": families.qwen35moe(
         Sizes(width=256, hidden=256), DeltaNet(size=64, interval=2), Experts(hidden=256)
     ),
 }
@@ -81,7 +82,7 @@ MIXES = [("Q4_K_M", "gfx1201"), ("IQ4_XS", "gfx908"), ("IQ3_S", "gfx1151")]
     cases([(name, *mix) for name in WIDE for mix in MIXES], quick=[("qwen3moe", *MIXES[2])]),
 )
 def test_a_mix_from_llama_quantize(store, tmp_path, name, mix, target):
-    source, path = write_random(tmp_path / "f16.gguf", steady(WIDE[name])), tmp_path / "mix.gguf"
+    source, path = write_gguf(tmp_path / "f16.gguf", steady(WIDE[name])), tmp_path / "mix.gguf"
     run(need_peer("bin/llama-quantize"), source, path, mix, 1)
     expected = expected_logits(path, WIDE[name], tmp_path)
     assert_both_phases(store.compile(path, target=target), expected, BOUNDS["int8"])
@@ -90,8 +91,8 @@ def test_a_mix_from_llama_quantize(store, tmp_path, name, mix, target):
 # Four layers take every type of the mix.
 FOUR_LAYERS = Sizes(layers=4, width=256, head_size=64, hidden=256), DeltaNet(size=64, interval=4)
 DYNAMIC = {
-    "qwen35": blueprints.qwen35(*FOUR_LAYERS),
-    "qwen35moe": blueprints.qwen35moe(*FOUR_LAYERS, Experts(count=4, choices=2, hidden=256)),
+    "qwen35": families.qwen35(*FOUR_LAYERS),
+    "qwen35moe": families.qwen35moe(*FOUR_LAYERS, Experts(count=4, choices=2, hidden=256)),
 }
 
 
@@ -103,7 +104,7 @@ DYNAMIC = {
     ),
 )
 def test_a_dynamic_mix(store, tmp_path, name, target):
-    source = write_random(tmp_path / "f16.gguf", steady(DYNAMIC[name]))
+    source = write_gguf(tmp_path / "f16.gguf", steady(DYNAMIC[name]))
     path = quantize_dynamically(source, DYNAMIC[name])
     artifact = store.compile(path, target=target)
     assert_no_scratch(artifact)
@@ -113,7 +114,7 @@ def test_a_dynamic_mix(store, tmp_path, name, target):
 @pytest.mark.sweep
 def test_a_dynamic_mix_builds_for_nvidia_and_with_hiprtc(store, tmp_path):
     model = DYNAMIC["qwen35moe"]
-    path = quantize_dynamically(write_random(tmp_path / "f16.gguf", steady(model)), model)
+    path = quantize_dynamically(write_gguf(tmp_path / "f16.gguf", steady(model)), model)
     store.compile(path, target="sm_90")
     env = {"INGOT_HIPRTC_LIBRARY": need_peer("lib/libhiprtc.so")}
     artifact = store.compile(path, "--toolchain", "hiprtc", target="gfx1100", env=env)
@@ -141,7 +142,7 @@ def with_draft_layer(blueprint):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_interpreter_matches_llama_cpp(tmp_path, name):
-    path = write_random(tmp_path / "m.gguf", MODELS[name], "F32")
+    path = write_gguf(tmp_path / "m.gguf", MODELS[name], "F32")
     assert_accurate(interpreted_logits(path), exact_llama_cpp_logits(path), INTERPRETER_BOUND)
 
 
@@ -177,15 +178,15 @@ OTHER_FORMS = {
 @pytest.mark.parametrize("form", OTHER_FORMS)
 def test_another_form_of_the_file_is_the_same_model(tmp_path, form):
     name, other = OTHER_FORMS[form]
-    usual = interpreted_logits(write_random(tmp_path / "usual.gguf", MODELS[name], "F32"))
-    found = interpreted_logits(write_random(tmp_path / "other.gguf", other, "F32"))
+    usual = interpreted_logits(write_gguf(tmp_path / "usual.gguf", MODELS[name], "F32"))
+    found = interpreted_logits(write_gguf(tmp_path / "other.gguf", other, "F32"))
     assert np.array_equal(found, usual)
 
 
 def each_layer(name, ending, change):
     model = steady(MODELS[name])
     return {
-        found: replace(fixed(change(model.values(found))), is_matrix=weight.is_matrix)
+        found: fixed(change(model.values(found)), weight.is_matrix)
         for found, weight in model.tensors.items()
         if found.endswith(ending)
     }
@@ -222,7 +223,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_wrong_detail_would_exceed_the_loosest_bound(store, tmp_path, fault):
     name, keys, tensors = FAULTS[fault]
-    wrong = write_random(tmp_path / "wrong.gguf", steady(MODELS[name]).changed(keys, tensors))
+    wrong = write_gguf(tmp_path / "wrong.gguf", steady(MODELS[name]).changed(keys, tensors))
     error = measure(interpreted_logits(wrong), interpreted_logits(stored(store, name)))
     assert error.worst_row > BOUNDS["int8"].worst_row
 
@@ -254,13 +255,13 @@ def test_a_wrong_detail_would_exceed_the_loosest_bound(store, tmp_path, fault):
 )
 def test_a_file_that_disagrees_is_refused_by_name(tmp_path, name, keys, tensors, message):
     assert message in refusal_of(
-        write_random(tmp_path / "m.gguf", MODELS[name].changed(keys, tensors))
+        write_gguf(tmp_path / "m.gguf", MODELS[name].changed(keys, tensors))
     )
 
 
 @pytest.mark.parametrize("name", cases(MODELS, quick=["qwen3moe"]))
 def test_a_self_test_passes_though_rounding_may_swap_experts(store, tmp_path, name):
-    path = write_random(tmp_path / "m.gguf", MODELS[name])
+    path = write_gguf(tmp_path / "m.gguf", MODELS[name])
     artifact = store.compile(path, "--self-test", "--quantize", "q8_0", target="gfx1201")
     ingot("verify", artifact.path, "--device", "sim")
 
@@ -300,9 +301,9 @@ def test_bench_runs_without_real_routes_or_state(store, name):
 
 def test_bench_counts_a_shared_expert_once_for_each_token(store):
     def decode_step(shared_width):
-        model = blueprints.qwen35moe(Sizes(hidden=shared_width), DeltaNet(interval=2), Experts())
+        model = families.qwen35moe(Sizes(hidden=shared_width), DeltaNet(interval=2), Experts())
         path = store.root / f"shared-{shared_width}.gguf"
-        artifact = store.compile(make_once(path, lambda new: write_random(new, model)))
+        artifact = store.compile(make_once(path, lambda new: write_gguf(new, model)))
         report = ingot("bench", artifact.path, "--device", "sim", "-p", 0, "-n", 1, "--json")
         [test] = json.loads(report.stdout)["tests"]
         return np.array([test["multiply_adds"], test["least_bytes"]])

@@ -56,7 +56,7 @@ STEADY_CHANNELS = 32
 
 
 def write(folder, model_type, settings, steady=False):
-    """`steady` does what `blueprints.with_steady_routes` does."""
+    """`steady` does what `families.with_steady_routes` does."""
 
     def adjust(name, values):
         if name.endswith("A_log"):

@@ -5,18 +5,18 @@ import numpy as np
 import pytest
 from dynamic_mix import dynamic_type
 
-from harness import blueprints
+from harness import families
 from harness.accuracy import BOUNDS, assert_accurate, measure
-from harness.blueprint import fixed, write_sparse
-from harness.blueprints import DeltaNet, Experts
+from harness.blueprint import fixed
 from harness.cases import cases
 from harness.checks import assert_no_scratch
-from harness.families import Gemma4Sizes, Sizes
+from harness.families import DeltaNet, Experts, Gemma4Sizes, Sizes
+from harness.gguf_file import write_sparse
 from harness.tiny_models import interpreted_logits
 
 LONG = {"context": 262144, "rope_base": 1e6}
 MODELS = {
-    "gemma-4-26b-a4b": blueprints.gemma4(
+    "gemma-4-26b-a4b": families.gemma4_with_experts(
         Gemma4Sizes(
             **LONG,
             layers=30,
@@ -34,7 +34,7 @@ MODELS = {
         ),
         Experts(count=128, choices=8, hidden=704),
     ),
-    "qwen3.5-9b": blueprints.qwen35(
+    "qwen3.5-9b": families.qwen35(
         Sizes(
             **LONG,
             layers=32,
@@ -47,7 +47,7 @@ MODELS = {
         ),
         DeltaNet(key_heads=16, value_heads=32, size=128, interval=4),
     ),
-    "qwen3-30b-a3b": blueprints.qwen3moe(
+    "qwen3-30b-a3b": families.qwen3moe(
         Sizes(
             **LONG, layers=48, width=2048, heads=32, kv_heads=4, head_size=128, vocabulary=151936
         ),
@@ -95,11 +95,11 @@ def test_no_kernel_needs_scratch_memory(store, tmp_path, name, target):
 
 HYBRID = LONG | {"head_size": 256, "vocabulary": 248320}
 MOST_RUN = {
-    "qwen3.8-27b": blueprints.qwen35(
+    "qwen3.8-27b": families.qwen35(
         Sizes(**HYBRID, layers=64, width=5120, heads=24, kv_heads=4, hidden=17408),
         DeltaNet(key_heads=16, value_heads=48, size=128, interval=4),
     ),
-    "qwen3.6-35b-a3b": blueprints.qwen35moe(
+    "qwen3.6-35b-a3b": families.qwen35moe(
         Sizes(**HYBRID, layers=40, width=2048, heads=16, kv_heads=2, hidden=512),
         DeltaNet(key_heads=16, value_heads=32, size=128, interval=4),
         Experts(count=256, choices=8, hidden=512),
@@ -124,7 +124,7 @@ def test_an_expert_past_4_gib(store, tmp_path):
     sizes, experts = Gemma4Sizes(layers=1, period=1, width=1024), Experts(1024, 1, hidden=1056)
     router = np.zeros((experts.count, sizes.width))
     router[-1, 0] = 100
-    model = blueprints.gemma4(sizes, experts)
+    model = families.gemma4_with_experts(sizes, experts)
     table = model.values("token_embd.weight")
     table[:, 0] = 0.1
     tensors = {"blk.0.ffn_gate_inp.weight": fixed(router), "token_embd.weight": fixed(table)}

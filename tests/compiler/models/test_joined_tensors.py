@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from harness import blueprints
+from harness import families
 from harness.accuracy import Error, assert_accurate
-from harness.blueprint import fixed, matrix, write_random
-from harness.blueprints import DeltaNet, Experts
-from harness.families import Sizes
+from harness.blueprint import fixed, matrix
+from harness.families import DeltaNet, Experts, Sizes
+from harness.gguf_file import write_gguf
 from harness.tiny_models import MODELS, exact_llama_cpp_logits, interpreted_logits, refusal_of
 
 QKV = ("attn_qkv", "attn_q", "attn_k", "attn_v")
@@ -17,9 +17,9 @@ JOININGS = [
     QKV,
 ]
 APART = {name: model for name, model in MODELS.items() if name != "gpt2"} | {
-    "qwen3moe": blueprints.qwen3moe(Sizes(), Experts()),
-    "qwen35": blueprints.qwen35(Sizes(), DeltaNet(interval=2)),
-    "qwen35moe": blueprints.qwen35moe(Sizes(), DeltaNet(interval=2), Experts()),
+    "qwen3moe": families.qwen3moe(Sizes(), Experts()),
+    "qwen35": families.qwen35(Sizes(), DeltaNet(interval=2)),
+    "qwen35moe": families.qwen35moe(Sizes(), DeltaNet(interval=2), Experts()),
 }
 
 
@@ -34,13 +34,13 @@ def all_joined(blueprint):
 def test_joining_changes_no_logit(tmp_path, name, matrices):
     joined = all_joined(APART[name])
     assert len(joined.tensors) < len(APART[name].tensors)
-    expected = interpreted_logits(write_random(tmp_path / "apart.gguf", APART[name], matrices))
-    found = interpreted_logits(write_random(tmp_path / "joined.gguf", joined, matrices))
+    expected = interpreted_logits(write_gguf(tmp_path / "apart.gguf", APART[name], matrices))
+    found = interpreted_logits(write_gguf(tmp_path / "joined.gguf", joined, matrices))
     np.testing.assert_array_equal(found, expected)
 
 
 def test_the_rows_are_in_the_order_that_llama_cpp_reads(tmp_path):
-    path = write_random(tmp_path / "m.gguf", APART["qwen2-yarn"].joined(*QKV), "F32")
+    path = write_gguf(tmp_path / "m.gguf", APART["qwen2-yarn"].joined(*QKV), "F32")
     assert_accurate(interpreted_logits(path), exact_llama_cpp_logits(path), Error(0.003, 1e-6))
 
 
@@ -50,14 +50,14 @@ def test_a_joined_matrix_may_have_its_biases_apart(tmp_path):
     joined = apart.joined(*QKV).changed(
         tensors=biases | {f"blk.{layer}.attn_qkv.bias": None for layer in range(2)}
     )
-    expected = interpreted_logits(write_random(tmp_path / "apart.gguf", apart))
-    found = interpreted_logits(write_random(tmp_path / "joined.gguf", joined))
+    expected = interpreted_logits(write_gguf(tmp_path / "apart.gguf", apart))
+    found = interpreted_logits(write_gguf(tmp_path / "joined.gguf", joined))
     np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("name", ["qwen2-yarn", "qwen35"])
 def test_a_printed_module_finds_the_parts(tmp_path, name):
-    path = write_random(tmp_path / "m.gguf", all_joined(APART[name]))
+    path = write_gguf(tmp_path / "m.gguf", all_joined(APART[name]))
     expected = interpreted_logits(path, "--save-module", tmp_path / "m.mlir")
     np.testing.assert_array_equal(interpreted_logits(tmp_path / "m.mlir"), expected)
 
@@ -76,6 +76,6 @@ def test_a_printed_module_finds_the_parts(tmp_path, name):
 )
 def test_a_tensor_that_disagrees_is_refused_by_name(tmp_path, name, tensor, weight, complaint):
     blueprint = all_joined(APART[name]).changed(tensors={tensor: weight})
-    message = refusal_of(write_random(tmp_path / "m.gguf", blueprint))
+    message = refusal_of(write_gguf(tmp_path / "m.gguf", blueprint))
     assert f"'{tensor}'" in message
     assert complaint in message

@@ -7,9 +7,8 @@ import pytest
 import safetensors.numpy
 
 from harness.accuracy import Error, assert_accurate
-from harness.blueprint import write_random
-from harness.blueprints import DeltaNet, Experts, qwen35moe
-from harness.families import Sizes
+from harness.families import DeltaNet, Experts, Sizes, qwen35moe
+from harness.gguf_file import write_gguf
 from harness.tiny_models import exact_llama_cpp_logits, interpreted_logits, refusal_of
 
 # With one key head, both formats have the value heads in the same order.
@@ -102,7 +101,7 @@ def write_folder(folder, multimodal, one_by_one, without=None):
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     path = tmp_path_factory.mktemp("qwen35moe") / "m.gguf"
-    return exact_llama_cpp_logits(write_random(path, MODEL, "F32"))
+    return exact_llama_cpp_logits(write_gguf(path, MODEL, "F32"))
 
 
 @pytest.mark.parametrize("one_by_one", [False, True])

@@ -1,7 +1,6 @@
 """A tiny random GGUF of each dense architecture gives llama.cpp's logits."""
 
 import re
-from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
@@ -9,10 +8,11 @@ import pytest
 
 from harness import families, ingot
 from harness.accuracy import BOUNDS, Error, assert_accurate, measure
-from harness.blueprint import fixed, write_random
+from harness.blueprint import fixed
 from harness.cases import cases
 from harness.checks import SHUFFLED_PAGES, assert_no_scratch, steps_of
 from harness.families import Sizes
+from harness.gguf_file import write_gguf
 from harness.once import make_once
 from harness.tiny_models import (
     AS_WIDE_AS_ITS_HEADS,
@@ -40,7 +40,7 @@ def stored(store, name, matrices="F16"):
 
     def write(label, blueprint):
         path = store.root / f"tiny-{label}-{matrices}.gguf"
-        return make_once(path, lambda new: write_random(new, blueprint, matrices))
+        return make_once(path, lambda new: write_gguf(new, blueprint, matrices))
 
     path = write(name, MODELS[name])
     for_peer = for_llama_cpp(MODELS[name])
@@ -146,7 +146,7 @@ VARIANTS = {
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_variant_matches_llama_cpp(tmp_path, variant):
-    path = write_random(tmp_path / "m.gguf", VARIANTS[variant])
+    path = write_gguf(tmp_path / "m.gguf", VARIANTS[variant])
     bound = interpreter_bound(VARIANTS[variant])
     assert_accurate(interpreted_logits(path), exact_llama_cpp_logits(path), bound)
 
@@ -155,7 +155,7 @@ def each_layer(name, tensor, change):
     """`change` takes the tensor's values in each layer that has it."""
     model = MODELS[name]
     return {
-        found: replace(fixed(change(model.values(found))), is_matrix=weight.is_matrix)
+        found: fixed(change(model.values(found)), weight.is_matrix)
         for found, weight in model.tensors.items()
         if found.endswith(tensor)
     }
@@ -205,8 +205,8 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_wrong_detail_would_exceed_the_loosest_bound(tmp_path, fault):
     name, keys, tensors = FAULTS[fault]
-    right = write_random(tmp_path / "right.gguf", MODELS[name])
-    wrong = write_random(tmp_path / "wrong.gguf", MODELS[name].changed(keys, tensors))
+    right = write_gguf(tmp_path / "right.gguf", MODELS[name])
+    wrong = write_gguf(tmp_path / "wrong.gguf", MODELS[name].changed(keys, tensors))
     error = measure(interpreted_logits(wrong), interpreted_logits(right))
     print(error)
     assert error.worst_row > BOUNDS["int8"].worst_row

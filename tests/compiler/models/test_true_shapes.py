@@ -9,10 +9,10 @@ import re
 import pytest
 
 from harness import families
-from harness.blueprint import write_sparse
 from harness.cases import cases
 from harness.checks import assert_no_scratch
 from harness.families import Gemma4Sizes, Sizes
+from harness.gguf_file import write_sparse
 from harness.sparse_gptq import GPTQ_MODELS, write_sparse_gptq
 
 

@@ -13,8 +13,8 @@ import pytest
 
 from harness import families, ingot, ingot_error, llvm_tool, program, run
 from harness.artifact import Artifact
-from harness.blueprint import write_sparse
 from harness.families import Sizes
+from harness.gguf_file import write_sparse
 from harness.models import TINY_LLAMA
 from harness.server_support import Server
 

@@ -11,9 +11,10 @@ from harness import ingot, ingot_error
 from harness.accuracy import BOUNDS, assert_accurate, measure
 from harness.artifact import MAIN_TARGETS, Artifact
 from harness.artifact_file import ArtifactFile
-from harness.blueprint import fixed, normal, write_random, write_sparse
+from harness.blueprint import fixed, normal
 from harness.cases import cases
 from harness.checks import assert_no_scratch
+from harness.gguf_file import write_gguf, write_sparse
 from harness.image_support import (
     TWO_IMAGE_PROMPT,
     assert_matches,
@@ -102,7 +103,7 @@ def test_small_weights_where_denormals_are_flushed(store, two_images, tmp_path):
         return 2.0**-24 if ".attn_v." in name else 2.0**24 if "attn_out.weight" in name else 1
 
     scaled = {name: fixed(blueprint.values(name) * gain(name)) for name in blueprint.tensors}
-    mmproj = write_random(tmp_path / "mmproj.gguf", replace(blueprint, tensors=scaled))
+    mmproj = write_gguf(tmp_path / "mmproj.gguf", replace(blueprint, tensors=scaled))
     artifact = store.compile(vision_ggufs(store)[0], "--mmproj", mmproj, target="gfx90a")
     logits = logits_of(artifact, two_images, "-p", TWO_IMAGE_PROMPT)
     assert_matches(logits, expected_logits(TWO_IMAGE_PROMPT, two_images))
@@ -115,7 +116,7 @@ def test_an_early_mmproj_with_swapped_names(store, two_images, tmp_path):
         re.sub("|".join(other), lambda found: other[found[0]], name): fixed(blueprint.values(name))
         for name in blueprint.tensors
     }
-    mmproj = write_random(tmp_path / "mmproj.gguf", replace(blueprint, tensors=swapped))
+    mmproj = write_gguf(tmp_path / "mmproj.gguf", replace(blueprint, tensors=swapped))
     artifact = store.compile(vision_ggufs(store)[0], "--mmproj", mmproj, target="gfx942")
     logits = logits_of(artifact, two_images, "-p", TWO_IMAGE_PROMPT)
     assert_matches(logits, expected_logits(TWO_IMAGE_PROMPT, two_images))
@@ -145,12 +146,12 @@ def compile_error(model, *flags):
     ],
 )
 def test_a_wrong_mmproj(store, tmp_path, keys, tensors, words):
-    mmproj = write_random(tmp_path / "mmproj.gguf", TINY_TOWER.blueprint().changed(keys, tensors))
+    mmproj = write_gguf(tmp_path / "mmproj.gguf", TINY_TOWER.blueprint().changed(keys, tensors))
     assert words in compile_error(vision_ggufs(store)[0], "--mmproj", mmproj)
 
 
 def test_an_mmproj_whose_tensors_overlap(store, tmp_path):
-    mmproj = write_random(tmp_path / "mmproj.gguf", TINY_TOWER.blueprint())
+    mmproj = write_gguf(tmp_path / "mmproj.gguf", TINY_TOWER.blueprint())
     first, second, *_ = gguf.GGUFReader(mmproj, "r+").tensors
     second.field.parts[-1][0] = 0
     message = compile_error(vision_ggufs(store)[0], "--mmproj", mmproj)

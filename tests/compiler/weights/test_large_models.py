@@ -13,8 +13,8 @@ import pytest
 
 from harness import ingot, program
 from harness.artifact import Artifact
-from harness.blueprint import write_sparse
 from harness.families import Sizes, llama
+from harness.gguf_file import write_sparse
 
 pytestmark = pytest.mark.sweep
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from harness.gguf_file import weight_type
-from harness.importing import dump_weights, finish_gguf
+from harness.gguf_file import weight_type, write_entries
+from harness.importing import dump_weights
 
 
 def assert_same_floats(values, expected):
@@ -48,9 +48,7 @@ def test_random_bytes_decode_as_in_ggml(tmp_path, name):
     stored = weight_type(name)
     shape = gguf.quant_shape_to_byte_shape((3, 50, 768), stored)
     blocks = np.random.default_rng(1).integers(256, size=shape, dtype=np.uint8)
-    writer = gguf.GGUFWriter(tmp_path / "w.gguf", "any")
-    writer.add_tensor("w", blocks, raw_dtype=stored)
-    finish_gguf(writer)
+    write_entries(tmp_path / "w.gguf", tensors={"w": (blocks, stored)}, architecture="any")
     dump_weights(tmp_path / "w.gguf")
     with np.errstate(invalid="ignore", over="ignore"):
         expected = gguf.dequantize(blocks, stored)

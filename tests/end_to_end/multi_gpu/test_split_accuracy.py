@@ -7,12 +7,21 @@ import pytest
 
 from harness import families, need_peer, run
 from harness.accuracy import BOUNDS, assert_accurate
-from harness.blueprint import fixed, write_random, write_sparse
-from harness.blueprints import DeltaNet, Experts, qwen3moe, qwen35, qwen35moe, with_steady_routes
-from harness.blueprints import gemma4 as gemma4_with_experts
+from harness.blueprint import fixed
 from harness.cases import cases
 from harness.checks import assert_no_scratch
-from harness.families import Gemma4Sizes, Sizes
+from harness.families import (
+    DeltaNet,
+    Experts,
+    Gemma4Sizes,
+    Sizes,
+    gemma4_with_experts,
+    qwen3moe,
+    qwen35,
+    qwen35moe,
+    with_steady_routes,
+)
+from harness.gguf_file import write_gguf, write_sparse
 from harness.hf_folder import read_folder
 from harness.models import TINY_LLAMA
 from harness.packed_folders import Packing, quantize_folder
@@ -66,7 +75,7 @@ def dequantized_logits(path, blueprint):
 
 def k_quants(folder, blueprint, mix="Q4_K_M"):
     path = folder / "mix.gguf"
-    run(need_peer("bin/llama-quantize"), write_random(folder / "f16.gguf", blueprint), path, mix, 1)
+    run(need_peer("bin/llama-quantize"), write_gguf(folder / "f16.gguf", blueprint), path, mix, 1)
     stored = {tensor.tensor_type.name for tensor in gguf.GGUFReader(path).tensors}
     assert "Q4_K" in stored
     assert stored <= {"F32", "Q4_K", "Q5_K", "Q6_K", "Q8_0"}
@@ -151,7 +160,7 @@ def float_model(folder, name):
     blueprint = FLOAT_MODELS[name]
     if "expert_count" in blueprint.keys:
         blueprint = with_steady_routes(blueprint)
-    path = write_random(folder / "model.gguf", blueprint)
+    path = write_gguf(folder / "model.gguf", blueprint)
     return path, dequantized_logits(path, blueprint)
 
 

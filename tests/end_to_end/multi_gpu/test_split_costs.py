@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from harness import families, ingot, ingot_error, program, run
-from harness.blueprint import write_random
 from harness.cases import cases
 from harness.checks import assert_no_scratch
 from harness.families import Sizes
+from harness.gguf_file import write_gguf
 from harness.models import TINY_LLAMA
 from harness.packed_folders import Packing, quantize_folder
 from harness.sparse_gptq import GPTQ_MODELS, write_sparse_gptq
@@ -72,7 +72,7 @@ def test_each_of_four_gpus_holds_a_quarter(store, tmp_path, name):
 
 
 def test_nine_heads_go_three_two_two_two(tmp_path):
-    model = write_random(tmp_path / "m.gguf", families.llama(Sizes(layers=1, heads=9, kv_heads=3)))
+    model = write_gguf(tmp_path / "m.gguf", families.llama(Sizes(layers=1, heads=9, kv_heads=3)))
     whole = ingot("compile", model, "--emit", "llm", "-o", "-").stdout
     text = run(program("ingot-opt"), "--llm-split-tensors=ranks=4", stdin=whole).stdout
     attentions = [line for line in text.splitlines() if "llm.attention" in line]

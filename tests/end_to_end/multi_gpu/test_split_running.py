@@ -8,9 +8,8 @@ import pytest
 
 from harness import demo_model_folder, ingot, llvm_tool, run, simulator_library
 from harness.accuracy import BOUNDS, assert_accurate, decided_rows
-from harness.blueprint import write_random
-from harness.blueprints import DeltaNet, Experts, qwen35, qwen35moe
-from harness.families import Sizes
+from harness.families import DeltaNet, Experts, Sizes, qwen35, qwen35moe
+from harness.gguf_file import write_gguf
 from harness.models import TINY_LLAMA, random_model
 from harness.packed_folders import Packing, quantize_folder
 from harness.reference import reference_logits
@@ -208,7 +207,7 @@ def test_a_stale_replay_on_one_gpu_changes_no_token(split, setting):
 
 @pytest.mark.sweep
 def test_what_a_stale_gpu_hands_on_does_no_harm_to_experts_or_states(store, tmp_path):
-    path = write_random(tmp_path / "m.gguf", qwen35moe(Sizes(), DeltaNet(interval=2), Experts()))
+    path = write_gguf(tmp_path / "m.gguf", qwen35moe(Sizes(), DeltaNet(interval=2), Experts()))
     artifact = store.compile(path, "--layer-split", "1,1")
     expected = artifact.greedy_tokens(PROMPT, 6)
     for setting in ["1:device=0", "3:late:device=0", "3:captured:device=1"]:
@@ -235,7 +234,7 @@ def test_unlike_gpus_share_tensors(store, model):
 
 @pytest.mark.sweep
 def test_a_recurrent_model_verifies(store, tmp_path):
-    path = write_random(tmp_path / "m.gguf", qwen35(Sizes(layers=3), DeltaNet()))
+    path = write_gguf(tmp_path / "m.gguf", qwen35(Sizes(layers=3), DeltaNet()))
     ingot(
         "verify", store.compile(path, "--tensor-parallel", 2, "--self-test").path, "--device", "sim"
     )

@@ -11,11 +11,12 @@ from itertools import product
 import numpy as np
 import pytest
 
-from harness import blueprints, families, ingot
+from harness import families, ingot
 from harness.artifact_file import ArtifactFile
-from harness.blueprint import fixed, write_random
+from harness.blueprint import fixed
 from harness.cases import cases
 from harness.families import Sizes
+from harness.gguf_file import write_gguf
 
 SIZES = Sizes()
 MODELS = {
@@ -23,8 +24,8 @@ MODELS = {
     "qwen3": families.qwen3(Sizes(head_size=64, heads=2, kv_heads=1)),
     "gemma3": families.gemma3(SIZES, window=8),
     "gpt2": families.gpt2(Sizes(width=128, kv_heads=4)),
-    "qwen3moe": blueprints.qwen3moe(SIZES, blueprints.Experts()),
-    "qwen35moe": blueprints.qwen35moe(SIZES, blueprints.DeltaNet(interval=2), blueprints.Experts()),
+    "qwen3moe": families.qwen3moe(SIZES, families.Experts()),
+    "qwen35moe": families.qwen35moe(SIZES, families.DeltaNet(interval=2), families.Experts()),
 }
 # A model, its matrices' type, a target, the formats of K and V, and more flags.
 SETUPS = [
@@ -65,7 +66,7 @@ def drawn(setup, seed):
 
 def compiled(setup, blueprint, path):
     _, matrices, target, keys, values, *flags = setup.split()
-    model = write_random(path.with_suffix(".gguf"), blueprint, matrices)
+    model = write_gguf(path.with_suffix(".gguf"), blueprint, matrices)
     flags += ["--target", target, "-ctk", keys, "-ctv", values]
     ingot("compile", model, "--self-test", *flags, "-o", path)
     return path

@@ -3,11 +3,11 @@
 import pytest
 from test_scheduling import PROMPT, assert_bit_identical, replies_in_each_case
 
-from harness import blueprints
+from harness import families
 from harness.accuracy import BOUNDS, assert_accurate
-from harness.blueprint import write_random
 from harness.cases import cases
 from harness.families import Sizes
+from harness.gguf_file import write_gguf
 from harness.models import random_tokens
 from harness.once import make_once
 
@@ -15,8 +15,8 @@ SIZES = Sizes(layers=3)
 
 
 def compiled(store, target):
-    blueprint = blueprints.qwen35(SIZES, blueprints.DeltaNet())
-    path = make_once(store.root / "served-qwen35.gguf", lambda new: write_random(new, blueprint))
+    blueprint = families.qwen35(SIZES, families.DeltaNet())
+    path = make_once(store.root / "served-qwen35.gguf", lambda new: write_gguf(new, blueprint))
     return store.compile(path, target=target)
 
 
