@@ -2,6 +2,8 @@
 
 import argparse
 
+from decoder_text import DecoderText
+
 parser = argparse.ArgumentParser()
 parser.add_argument("--mask", default="causal")
 parser.add_argument("--score", default="scale(1)")
@@ -12,24 +14,9 @@ parser.add_argument("--head-size", type=int, default=32)
 options = parser.parse_args()
 width = options.heads * options.head_size
 
-print(f"""
-!table = !llm.weight<f16, 8x{width}>
-!rows = tensor<?x{width}xf32>
-!logits = tensor<?x{width}xf32, #llm.outputs>
-!heads = tensor<?x{options.heads}x{options.head_size}xf32>
-!kv = !llm.kv_cache<k = f16, v = f16, heads = {options.heads}, dim = {options.head_size}>
-
-module attributes {{llm.context_length = {options.context}}} {{
-  func.func @decoder(%batch: !llm.batch) -> !logits {{
-    %table = llm.weight "table" : !table
-    %x = llm.embedding %table, %batch : !table -> !rows
-    %heads = llm.reshape %x : !rows -> !heads
-    %old = llm.cache : !kv
-    %kv = llm.append %old, %heads, %heads, %batch : !kv, !heads
-    %context = llm.attention %heads, %kv, %batch {options.positions}
-        mask(#llm.mask<{options.mask}>) score(#llm.score<{options.score}>) : !heads, !kv
-    %merged = llm.reshape %context : !heads -> !rows
-    %logits = llm.output_rows %merged, %batch : !rows -> !logits
-    return %logits : !logits
-  }}
-}}""")
+text = DecoderText(options.context)
+rows = text.embedding(text.weight("table", 8, width, element="f16"))
+heads = text.reshape(rows, options.heads, options.head_size)
+cache = text.cache(heads, heads)
+mixed = text.attention(heads, cache, options.mask, options.score, positions=options.positions)
+print(text.finish(text.reshape(mixed, width)))

@@ -1,7 +1,9 @@
-"""Writes small modules of the `llm` dialect around given inputs."""
+"""Inputs for the reference interpreter, and modules that put ops written by hand on them."""
 
 import numpy as np
 import safetensors.numpy
+
+from .decoder_text import DecoderText
 
 ROWS = 24
 QUERY, KEY = np.ogrid[:ROWS, :ROWS]
@@ -12,53 +14,39 @@ KEYS, VALUES = RANDOM.standard_normal((2, ROWS, KV_HEADS, HEAD_SIZE))
 NOISE = RANDOM.standard_normal((ROWS, HEADS, ROWS))
 
 
-def tensor_type(shape, element="f32"):
-    return f"tensor<?x{'x'.join(map(str, shape[1:]))}x{element}>"
-
-
-def write_module(folder, body, shape, inputs):
-    """Writes a module that defines `%NAME` for each input, and in which `body` defines `%result`.
-
-    An input with a row for each token is an embedding's table; a vector is a weight.
-    """
-    lines, tensors = [], {}
+def _with_inputs(folder, inputs):
+    """An input with a row for each token is an embedding's table; a vector is a weight."""
+    text, tensors, found = DecoderText(ROWS, source="inputs.safetensors"), {}, {}
     for name, values in inputs.items():
         stored = values.reshape(ROWS, -1) if values.ndim > 1 else values
         tensors[name] = stored.astype(np.float32)
-        weight = f"!llm.weight<f32, {'x'.join(map(str, stored.shape))}>"
         if values.ndim == 1:
-            lines.append(f'%{name} = llm.weight "{name}" : {weight}')
-            continue
-        rows = tensor_type(stored.shape)
-        lines += [
-            f'%{name}_table = llm.weight "{name}" : {weight}',
-            f"%{name}_rows = llm.embedding %{name}_table, %batch : {weight} -> {rows}",
-            f"%{name} = llm.reshape %{name}_rows : {rows} -> {tensor_type(values.shape)}",
-        ]
+            found[name] = text.weight(name, *stored.shape, name=name)
+        else:
+            rows = text.embedding(text.weight(name, *stored.shape, name=f"{name}_table"))
+            found[name] = text.reshape(rows, *values.shape[1:], name=name)
     safetensors.numpy.save_file(tensors, folder / "inputs.safetensors")
-    path = folder / "m.mlir"
-    path.write_text(f"""
-      module attributes {{llm.context_length = {ROWS}, llm.source = "inputs.safetensors"}} {{
-        func.func @decoder(%batch: !llm.batch) -> {tensor_type(shape)} {{
-          {" ".join(lines)}
-          {body}
-          return %result : {tensor_type(shape)}
-        }}
-      }}""")
-    return path
+    return text, found
+
+
+def _write(folder, text, result):
+    (folder / "m.mlir").write_text(text.returning(result))
+    return folder / "m.mlir"
+
+
+def write_module(folder, body, shape, inputs):
+    """A module that defines `%NAME` for each input, and in which `body` defines `%result`."""
+    text, _ = _with_inputs(folder, inputs)
+    return _write(folder, text, text.by_hand(body, *shape[1:]))
 
 
 def write_attention(folder, mask, score="scale(0.25)", formats=("f16", "f16"), **parts):
     """`parts` are further inputs, IR that comes `before` the op, and its further `operands`."""
     before, operands = parts.pop("before", ""), parts.pop("operands", "")
-    cache = f"!llm.kv_cache<k = {formats[0]}, v = {formats[1]}, heads = 2, dim = 32>"
-    body = f"""
-      {before}
-      %empty = llm.cache : {cache}
-      %cache = llm.append %empty, %k, %v, %batch : {cache}, {tensor_type(KEYS.shape)}
-      %result = llm.attention %q, %cache, %batch after_cache mask(#llm.mask<{mask}>)
-          score(#llm.score<{score}>) {operands} : {tensor_type(QUERIES.shape)}, {cache}"""
-    return write_module(folder, body, QUERIES.shape, {"q": QUERIES, "k": KEYS, "v": VALUES} | parts)
+    text, found = _with_inputs(folder, {"q": QUERIES, "k": KEYS, "v": VALUES} | parts)
+    text.lines.append(before)
+    cache = text.cache(found["k"], found["v"], *formats)
+    return _write(folder, text, text.attention(found["q"], cache, mask, score, operands))
 
 
 def expected_attention(visible, change=lambda scores: scores, sinks=None, keys=KEYS):

@@ -1,8 +1,10 @@
 """The models and artifacts of one test run, each made once."""
 
+import hashlib
+
 from .artifact import Artifact
 from .commands import ingot
-from .gguf_file import write_gguf
+from .gguf_file import write_entries, write_gguf
 from .hf_folder import write_folder
 from .models import random_model
 from .once import digest, make_once
@@ -31,6 +33,19 @@ class Store:
 
         name = f"{config.architecture}-{dtype}-{digest(config, tokenizer)}"
         return make_once(self.root / name, write)
+
+    def module(self, text, tensors):
+        """The arguments that name a module and its weights, which are `(blocks, ggml type)`."""
+        contents = [
+            (name, hashlib.sha256(blocks.tobytes()).digest())
+            for name, (blocks, _) in tensors.items()
+        ]
+        stem = self.root / digest(text, contents)
+        module = make_once(stem.with_suffix(".mlir"), lambda path: path.write_text(text))
+        weights = make_once(
+            stem.with_suffix(".gguf"), lambda path: write_entries(path, None, tensors, "any")
+        )
+        return module, "--weights", weights
 
     def compile(self, model, *flags, target="gfx1100", env=None):
         def build(path):

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import math
 import operator
 import tempfile
 from dataclasses import dataclass
@@ -10,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-from attention_ir import DecoderText
 from numpy_attention import attend, random_tables
 
 from harness import built_test_program, run
 from harness.artifact import Artifact
+from harness.decoder_text import DecoderText, clause
 from harness.once import make_once
 
 PAGE = 32
@@ -30,6 +31,43 @@ def write_model(store, text, weights):
     module = make_once(store.root / f"{name}.mlir", lambda path: path.write_text(text))
     tables = make_once(store.root / f"{name}.safetensors", lambda path: path.write_bytes(data))
     return module, "--weights", tables
+
+
+def sum_of(layers, vocabulary, context):
+    """A decoder that is nothing but attention. Layer i reads the tables `i.q`, `i.k` and so on."""
+    text = DecoderText(context)
+
+    def rows(name, *shape):
+        found = text.lookup(name, vocabulary, math.prod(shape))
+        return text.reshape(found, *shape) if len(shape) > 1 else found
+
+    def clauses(index, layer):
+        if "tensor" in layer.mask:
+            body = "%zero = arith.constant 0.0 : f32\n%scalar = arith.cmpf ogt, %a, %zero : f32"
+            visible = text.elementwise([rows(f"{index}.visible", context)], body, "i1")
+            yield clause("visible", visible)
+        if layer.bias:
+            bias = rows(f"{index}.bias", *[layer.heads] * layer.bias_per_head, context)
+            if layer.bias != "f32":
+                body = f"%scalar = arith.truncf %a : f32 to {layer.bias}"
+                bias = text.elementwise([bias], body, layer.bias)
+            yield clause("bias", bias)
+        if layer.sinks:
+            yield clause("sinks", text.weight(f"{index}.sinks", layer.heads))
+
+    total = None
+    for index, layer in enumerate(layers):
+        if not layer.shares_cache:
+            keys, values = (rows(f"{index}.{name}", layer.kv_heads, layer.dim) for name in "kv")
+            cache = text.cache(keys, values, layer.k, layer.v)
+        queries = rows(f"{index}.q", layer.heads, layer.dim)
+        score = f"scale({layer.score_scale:.9e}), softcap({layer.softcap}), alibi({layer.alibi})"
+        heads = text.attention(
+            queries, cache, layer.mask, score, *clauses(index, layer), positions=layer.positions
+        )
+        mixed = text.reshape(heads, layer.heads * layer.dim)
+        total = text.combine("addf", total, mixed) if total else mixed
+    return text.finish(total)
 
 
 class Decoder:
@@ -49,7 +87,7 @@ class Decoder:
             self.tables.append(tables)
 
     def text(self):
-        return DecoderText(self.vocabulary, self.context).sum_of(self.layers)
+        return sum_of(self.layers, self.vocabulary, self.context)
 
     def weights(self):
         weights = {}

@@ -5,10 +5,11 @@ import struct
 
 import numpy as np
 import pytest
-from attention_ir import DecoderText, tensor
 from attention_rig import FAMILIES, PAGE, Decoder, dump, sequence, set_pages, step
 from cache_rounding import FLOAT_TYPES, fp8_type, largest, round_to
 from numpy_attention import Layer
+
+from harness.decoder_text import DecoderText
 
 NARROW = "and(causal, window(3))"
 
@@ -73,27 +74,22 @@ def test_a_bias_hides_a_key_however_far_its_score_leads(store, bias):
     decoder.compile(store, "gfx942" if "FNUZ" in bias else "gfx1201").check_both_phases(70)
 
 
-class SelectedBias(DecoderText):
-    """Hides keys as exported models do: by selecting a constant -inf, and adding another."""
-
-    def bias(self, layer, prefix):
-        rows = self.lookup(f"{prefix}.bias", self.context)
-        body = f"""%hidden = arith.constant 0xFF800000 : f32
-            %zero = arith.constant 0.0 : f32
-            %bound = arith.constant -100.0 : f32
-            %hides = arith.cmpf olt, %a, %bound : f32
-            %kept = arith.select %hides, %hidden, %a : f32
-            %more = arith.select %hides, %hidden, %zero : f32
-            %sum = arith.addf %kept, %more : f32
-            %result = arith.truncf %sum : f32 to {layer.bias}"""
-        bias = self.elementwise([rows], [self.context], body, layer.bias)
-        return f"bias({bias} : {tensor(self.context, element=layer.bias)})"
+# Hides keys as exported models do: by selecting a constant -inf, and adding another.
+SELECTED_BIAS = """%hidden = arith.constant 0xFF800000 : f32
+    %zero = arith.constant 0.0 : f32
+    %bound = arith.constant -100.0 : f32
+    %hides = arith.cmpf olt, %a, %bound : f32
+    %kept = arith.select %hides, %hidden, %a : f32
+    %more = arith.select %hides, %hidden, %zero : f32
+    %sum = arith.addf %kept, %more : f32
+    %scalar = arith.truncf %sum"""
 
 
 @pytest.mark.parametrize("bias", ["bf16", "f8E4M3FNUZ"])
 def test_a_constant_minus_infinity_hides(store, bias):
     decoder = Decoder(Layer(bias=bias))
-    text = SelectedBias(decoder.vocabulary, decoder.context).sum_of(decoder.layers)
+    text = decoder.text().replace("%scalar = arith.truncf %a", SELECTED_BIAS)
+    assert SELECTED_BIAS in text
     decoder.compile(store, text=text).check_both_phases(70)
 
 
@@ -154,14 +150,11 @@ def test_imported_fp8_codes_mean_the_same_on_every_target(store, tmp_path, targe
     (tmp_path / "w.safetensors").write_bytes(struct.pack("<Q", len(described)) + described + data)
 
     # A token's row of the matrix, plus its column: once looked up, and once multiplied.
-    text = DecoderText(32, 32)
-    stored, rows = "!llm.weight<f8_e4m3, 32x32>", tensor(32)
-    matrix = text.op(f'llm.weight "codes" : {stored}')
-    row = text.op(f"llm.embedding {matrix}, %batch : {stored} -> {rows}")
-    unit = text.lookup("identity", 32)
-    column = text.op(f"llm.linear {unit}, {matrix} : {rows}, {stored} -> {rows}")
-    both = text.elementwise([row, column], [32], "%result = arith.addf %a, %b : f32")
-    (tmp_path / "m.mlir").write_text(text.finish(both, 32))
+    text = DecoderText(context=32)
+    matrix = text.weight("codes", 32, 32, element="f8_e4m3")
+    row = text.embedding(matrix)
+    column = text.linear(text.lookup("identity", 32, 32), matrix)
+    (tmp_path / "m.mlir").write_text(text.finish(text.combine("addf", row, column)))
 
     weights = ["--weights", tmp_path / "w.safetensors"]
     artifact = store.compile(tmp_path / "m.mlir", *weights, target=target)

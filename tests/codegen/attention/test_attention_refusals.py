@@ -78,8 +78,8 @@ def test_an_operand_narrower_than_the_context(refusal, layer):
 @pytest.mark.parametrize(("bits", "op"), [("0xFF800000", "mulf"), ("0x7FC00000", "addf")])
 def test_a_bias_constant_that_cannot_be_made_finite(refusal, bits, op):
     new = f"%c = arith.constant {bits} : f32\n%b = arith.{op} %a, %c : f32\n"
-    new += "%result = arith.truncf %b"
-    message = refusal(Layer(bias="f16"), old="%result = arith.truncf %a", new=new)
+    new += "%scalar = arith.truncf %b"
+    message = refusal(Layer(bias="f16"), old="%scalar = arith.truncf %a", new=new)
     assert "a constant that is not finite reaches an attention bias" in message
 
 

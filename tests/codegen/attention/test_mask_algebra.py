@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from attention_ir import DecoderText
+from attention_rig import sum_of
 from mask_terms import Grid, random_mask, random_spans
 from numpy_attention import Layer
 
@@ -37,7 +37,7 @@ def cases(sweep):
 
 
 def after_passes(masks, *passes):
-    modules = [DecoderText(LENGTH, LENGTH).sum_of([Layer(mask)]) for mask in masks]
+    modules = [sum_of([Layer(mask)], LENGTH, LENGTH) for mask in masks]
     flags = ["--split-input-file", "--canonicalize", *passes]
     return run(program("ingot-opt"), *flags, stdin=SEPARATOR.join(modules)).stdout.split(SEPARATOR)
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from attention_ir import DecoderText, tensor
 from attention_rig import Decoder, write_model
 from numpy_attention import Layer
 
 from harness import ingot_error
 from harness.accuracy import measure
+from harness.decoder_text import DecoderText
 
 
 def assert_reported(rig, tokens):
@@ -55,11 +55,9 @@ def test_f16_activations_keep_their_precision_at_any_magnitude(store, magnitude)
     random = np.random.default_rng(0)
     rows = random.normal(size=(8, 64)).astype(np.float32) * np.float32(magnitude)
     matrix = random.normal(size=(32, 64)).astype(np.float32)
-    text = DecoderText(vocabulary=8, context=8)
-    stored = "!llm.weight<f32, 32x64>"
-    inputs, weight = text.lookup("rows", 64), text.op(f'llm.weight "matrix" : {stored}')
-    product = text.op(f"llm.linear {inputs}, {weight} : {tensor(64)}, {stored} -> {tensor(32)}")
-    model = write_model(store, text.finish(product, 32), {"rows": rows, "matrix": matrix})
+    text = DecoderText(context=8)
+    product = text.linear(text.lookup("rows", 8, 64), text.weight("matrix", 32, 64))
+    model = write_model(store, text.finish(product), {"rows": rows, "matrix": matrix})
     artifact = store.compile(*model, target="gfx90a")
     expected = rows.astype(np.float64) @ matrix.T
     for step_tokens in [8, 1]:

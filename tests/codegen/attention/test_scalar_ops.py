@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from attention_ir import DecoderText
 from attention_rig import Rig, sequence, step, write_model
 from cache_rounding import FLOAT_TYPES, round_to
+
+from harness.decoder_text import DecoderText
 
 WIDTH = 256
 EXACT, APPROXIMATE = 0, 1e-5
@@ -90,7 +91,7 @@ def all_ops_module(ops):
     ]
     chosen = "%zero"
     for index, (_, lines, _, _) in enumerate(ops):
-        name = "%result" if index == len(ops) - 1 else f"%chosen{index}"
+        name = "%scalar" if index == len(ops) - 1 else f"%chosen{index}"
         body += [
             lines.replace("%r", f"%op{index}"),
             f"%index{index} = arith.constant {index}.0 : f32",
@@ -98,9 +99,9 @@ def all_ops_module(ops):
             f"{name} = arith.select %is{index}, %op{index}, {chosen} : f32",
         ]
         chosen = name
-    text = DecoderText(len(ops), len(ops))
-    inputs = [text.lookup(name, WIDTH) for name in "abc"]
-    return text.finish(text.elementwise(inputs, [WIDTH], "\n".join(body)), WIDTH)
+    text = DecoderText(context=len(ops))
+    inputs = [text.lookup(name, len(ops), WIDTH) for name in "abc"]
+    return text.finish(text.elementwise(inputs, "\n".join(body)))
 
 
 @pytest.mark.parametrize("target", ["gfx908", "gfx950", "gfx1030", "gfx1100", "gfx1201"])

@@ -4,7 +4,6 @@ import os
 import re
 
 import numpy as np
-from attention_ir import DecoderText, tensor
 from attention_rig import (
     Decoder,
     Rig,
@@ -21,6 +20,7 @@ from shape_cases import SHAPES, check_shape
 
 from harness import ROOT, ingot
 from harness.artifact import MAIN_TARGETS, SIBLING_TARGETS
+from harness.decoder_text import DecoderText
 
 PAGE_PATH = ROOT / "docs" / "support.md"
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -51,13 +51,11 @@ def attention_cells(store, target):
 
 def linear_cells(store, target):
     """The instructions of a q8_0 matrix with int8 activations, in prefill and in decode."""
-    text = DecoderText(17, 32)
-    stored, rows = "!llm.weight<q8_0, 64x64>", tensor(64)
-    inputs, matrix = text.lookup("x", 64), text.op(f'llm.weight "matrix" : {stored}')
-    product = text.op(f"llm.linear {inputs}, {matrix} : {rows}, {stored} -> {rows}")
+    text = DecoderText(context=32)
+    product = text.linear(text.lookup("x", 17, 64), text.weight("matrix", 64, 64, element="q8_0"))
     random = np.random.default_rng(0)
     x, matrix = (random.standard_normal((count, 64), np.float32) for count in (17, 64))
-    model = write_model(store, text.finish(product, 64), {"x": x, "matrix": matrix})
+    model = write_model(store, text.finish(product), {"x": x, "matrix": matrix})
     logits, steps = Rig(None, store.compile(*model, target=target), target).read(range(17), 16)
     errors = np.linalg.norm(logits - x @ matrix.T, axis=1) / np.linalg.norm(x @ matrix.T, axis=1)
     assert errors.max() < 0.02

@@ -10,13 +10,9 @@ import numpy as np
 import numpy_layers
 
 from harness import built_test_program, run
-from harness.once import digest, make_once
+from harness.decoder_text import DecoderText, clause, region
 
 VOCABULARY = 96
-
-
-def tensor(*shape):
-    return f"tensor<?x{'x'.join(map(str, shape))}xf32>"
 
 
 def random_codebook_blocks(values, kind):
@@ -30,21 +26,16 @@ def random_codebook_blocks(values, kind):
     return blocks.reshape(*values.shape[:-1], -1)
 
 
-class Module:
+class Module(DecoderText):
     """The text of a decoder, and its weights as they are stored and as numbers."""
 
     def __init__(self):
-        self.lines = []
+        super().__init__(context=131072)
         self.stored = {}
         self.values = {}
 
-    def op(self, text):
-        name = f"%{len(self.lines)}"
-        self.lines.append(f"{name} = {text}")
-        return name
-
-    def weight(self, name, values, kind="F32"):
-        """Returns the weight's value and its type."""
+    def holding(self, name, values, kind="F32"):
+        """A weight with these values, as nearly as its type allows."""
         kind = gguf.GGMLQuantizationType[kind]
         if kind.name.startswith("IQ3"):
             data = random_codebook_blocks(values, kind)
@@ -52,55 +43,24 @@ class Module:
             data = gguf.quants.quantize(np.asarray(values, np.float32), kind)
         self.stored[name] = data, kind
         self.values[name] = gguf.quants.dequantize(data, kind).astype(np.float64)
-        stored = f"!llm.weight<{kind.name.lower()}, {'x'.join(map(str, values.shape))}>"
-        return self.op(f'llm.weight "{name}" : {stored}'), stored
+        return self.weight(name, *values.shape, element=kind.name)
 
-    def lookup(self, name, values):
+    def rows_of(self, name, values):
         """Each token's row, or its heads."""
-        table, stored = self.weight(name, values.reshape(len(values), -1))
+        table = self.holding(name, values.reshape(len(values), -1))
         self.values[name] = self.values[name].reshape(values.shape)
-        rows = tensor(values[0].size)
-        found = self.op(f"llm.embedding {table}, %batch : {stored} -> {rows}")
-        return self.op(f"llm.reshape {found} : {rows} -> {tensor(*values.shape[1:])}")
+        return self.reshape(self.embedding(table), *values.shape[1:])
 
-    def combine(self, operation, left, right, rows):
-        return self.op(
-            f"llm.elementwise {left}, {right} : ({rows}, {rows}) -> {rows} {{\n"
-            f"^bb0(%a: f32, %b: f32):\n%c = {operation} %a, %b : f32\nllm.yield %c : f32\n}}"
-        )
-
-    def finish(self, result, *shape):
-        rows = tensor(int(np.prod(shape)))
-        outputs = rows.replace(">", ", #llm.outputs>")
-        merged = self.op(f"llm.reshape {result} : {tensor(*shape)} -> {rows}")
-        logits = self.op(f"llm.output_rows {merged}, %batch : {rows} -> {outputs}")
-        body = "\n".join(self.lines)
-        self.text = (
-            "module attributes {llm.context_length = 131072} {\n"
-            f"func.func @decoder(%batch: !llm.batch) -> {outputs} {{\n"
-            f"{body}\nreturn {logits} : {outputs}\n}}\n}}\n"
-        )
+    def ending_in(self, rows):
+        self.text = self.finish(self.reshape(rows, *rows.shape))
         return self
-
-    def _write_weights(self, path):
-        writer = gguf.GGUFWriter(path, "tables")
-        for name, (data, kind) in self.stored.items():
-            writer.add_tensor(name, data, raw_dtype=kind)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
-
-    def files(self, store, key):
-        """The arguments that name this model."""
-        stem = store.root / digest(key)
-        text = make_once(stem.with_suffix(".mlir"), lambda path: path.write_text(self.text))
-        return text, "--weights", make_once(stem.with_suffix(".gguf"), self._write_weights)
 
 
 class Layer:
     def files(self, store):
-        return self.module().files(store, self)
+        """The arguments that name this model."""
+        module = self.module()
+        return store.module(module.text, module.stored)
 
     def compile(self, store, target, *flags):
         return store.compile(*self.files(store), *flags, target=target)
@@ -119,34 +79,24 @@ class DeltaNets(Layer):
     def _layer(self, module, random, name):
         heads = 2 * self.key_heads + self.value_heads
         gates = (VOCABULARY, self.value_heads)
-        inputs = module.lookup(f"{name}.in", random.normal(size=(VOCABULARY, heads, self.size)))
+        inputs = module.rows_of(f"{name}.in", random.normal(size=(VOCABULARY, heads, self.size)))
         weights = random.normal(size=(heads * self.size, self.taps)) / np.sqrt(self.taps)
-        taps, stored = module.weight(f"{name}.taps", weights)
+        taps = module.holding(f"{name}.taps", weights)
         # A slow decay makes a state that was lost between steps show.
-        decay = module.lookup(f"{name}.decay", random.uniform(0.9, 1, gates))
-        rate = module.lookup(f"{name}.rate", random.uniform(0, 1, gates))
-        return module.op(
-            f"llm.delta_net {inputs}, {taps}, {decay}, {rate}, %batch {'grouped' * self.grouped} : "
-            f"{tensor(heads, self.size)}, {stored}, {tensor(self.value_heads)} -> "
-            f"{tensor(self.value_heads, self.size)}"
-        )
+        decay = module.rows_of(f"{name}.decay", random.uniform(0.9, 1, gates))
+        rate = module.rows_of(f"{name}.rate", random.uniform(0, 1, gates))
+        operands = f"{inputs}, {taps}, {decay}, {rate}, %batch {'grouped' * self.grouped}"
+        text = f"llm.delta_net {operands} : {inputs.type}, {taps.type}, {decay.type}"
+        return module.to_rows(text, self.value_heads, self.size)
 
     def module(self):
         module, random = Module(), np.random.default_rng(0)
-        shape = (self.value_heads, self.size)
-        heads = tensor(*shape)
-        plain = module.op(
-            f"llm.reshape {self._layer(module, random, 'plain')} : {heads} -> "
-            f"{tensor(np.prod(shape))}"
-        )
-        gate = module.lookup("gate", random.normal(size=(VOCABULARY, *shape)) / 8)
-        normed = module.op(
-            f"llm.rms_norm {self._layer(module, random, 'gated')} epsilon(1.0e-6) : {heads}"
-        )
-        gated = module.combine("arith.mulf", normed, gate, heads)
-        rows = tensor(np.prod(shape))
-        gated = module.op(f"llm.reshape {gated} : {heads} -> {rows}")
-        return module.finish(module.combine("arith.addf", plain, gated, rows), np.prod(shape))
+        shape, width = (self.value_heads, self.size), self.value_heads * self.size
+        plain = module.reshape(self._layer(module, random, "plain"), width)
+        gate = module.rows_of("gate", random.normal(size=(VOCABULARY, *shape)) / 8)
+        normed = module.norm(self._layer(module, random, "gated"), epsilon=1e-6)
+        gated = module.reshape(module.combine("mulf", normed, gate), width)
+        return module.ending_in(module.combine("addf", plain, gated))
 
     def expected(self, tokens):
         values, tokens = self.module().values, list(tokens)
@@ -181,47 +131,44 @@ class Mixture(Layer):
         shapes = dict.fromkeys(["gate", "up"], (self.shared, self.width))
         shapes = {"router": (self.width,)} | shapes | {"down": (self.width, self.shared)}
         weights = [
-            module.weight(
+            module.holding(
                 f"shared.{name}",
                 random.normal(size=shape) / np.sqrt(shape[-1]),
                 "F32" if name == "router" else self.shared_weights or self.weights,
             )
             for name, shape in shapes.items()
         ]
-        return "shared({} : {})".format(*map(", ".join, zip(*weights, strict=True)))
+        return clause("shared", *weights)
 
     def module(self):
         module, random = Module(), np.random.default_rng(0)
-        rows = tensor(self.width)
 
         def matrices(name, outputs, inputs):
             values = random.normal(size=(self.experts, outputs, inputs)) / np.sqrt(inputs)
-            return "{}({} : {})".format(name, *module.weight(name, values, self.weights))
+            return clause(name, module.holding(name, values, self.weights))
 
-        x = module.lookup("x", random.normal(size=(VOCABULARY, self.width)) / 16)
+        x = module.rows_of("x", random.normal(size=(VOCABULARY, self.width)) / 16)
         # A slice reads memory, which keeps the table out of the kernels whose loads tests count.
-        x = module.op(f"llm.slice {x} offset(0) stride(0) : {rows} -> {rows}")
-        seen = module.lookup("seen", random.normal(size=(VOCABULARY, self.width)))
-        normed = module.op(f"llm.rms_norm {x} epsilon(1.0e-6) : {rows}")
+        x = module.slice(x, 0, 0, self.width)
+        seen = module.rows_of("seen", random.normal(size=(VOCABULARY, self.width)))
+        normed = module.norm(x, epsilon=1e-6)
         values = random.normal(size=(self.experts, self.width)) / np.sqrt(self.width)
-        router = module.weight("router", values * self.router_gain)
+        router = module.holding("router", values * self.router_gain)
         operands = [
-            "router({}, {} : {})".format(seen, *router),
+            f"router({seen}, {router} : {router.type})",
             matrices("gate", self.hidden * (1 + self.fused), self.width),
             "" if self.fused else matrices("up", self.hidden, self.width),
             matrices("down", self.width, self.hidden),
         ]
         if self.scaled:
-            scales = module.weight("scales", random.uniform(0.5, 2, self.experts))
-            operands.append("scales({} : {})".format(*scales))
+            scales = module.holding("scales", random.uniform(0.5, 2, self.experts))
+            operands.append(clause("scales", scales))
         if self.shared:
             operands.append(self._shared_expert(module, random))
-        mixed = module.op(
-            f"llm.experts {normed} choices({self.choices}) {'normalized' * self.normalized} "
-            f"{' '.join(operands)} : {rows} {{\n^bb0(%a: f32, %b: f32):\n"
-            "%c = math.tanh %a : f32\n%d = arith.mulf %c, %b : f32\nllm.yield %d : f32\n}"
-        )
-        return module.finish(module.combine("arith.addf", x, mixed, rows), self.width)
+        gating = region(2, "%bent = math.tanh %a : f32\n%scalar = arith.mulf %bent, %b : f32")
+        text = f"llm.experts {normed} choices({self.choices}) {'normalized' * self.normalized}"
+        mixed = module.keeping_type(f"{text} {' '.join(operands)} : {x.type} {gating}", x)
+        return module.ending_in(module.combine("addf", x, mixed))
 
     def logits(self, tokens):
         values = self.module().values

@@ -8,8 +8,8 @@ import gguf
 import numpy as np
 
 from harness import built_test_program, run
+from harness.decoder_text import DecoderText
 from harness.gguf_file import weight_type
-from harness.once import digest, make_once
 
 TOKENS = 70
 
@@ -67,10 +67,6 @@ class Matrix:
         stored = weight_type(type_name)
         return gguf.dequantize(gguf.quantize(self.data, stored), stored)
 
-    @property
-    def type(self):
-        return f"!llm.weight<{self.type_name.lower()}, {'x'.join(map(str, self.values.shape))}>"
-
 
 def exact_inputs(columns):
     """Rows that int8 holds exactly: each eight integers include 127, and a block has a scale."""
@@ -85,71 +81,38 @@ class Graph:
     """Builds a decoder's text, and computes with NumPy what each token should give."""
 
     def __init__(self):
-        self.lines, self.weights, self.values = [], {}, {}
+        self.text, self.weights, self.values = DecoderText(context=128), {}, {}
 
-    def type(self, name):
-        return f"tensor<?x{self.values[name].shape[1]}xf32>"
-
-    def emit(self, text, values):
-        name = f"%v{len(self.values)}"
-        self.values[name] = values
-        self.lines.append(f"{name} = {text.replace('RESULT', self.type(name))}")
-        return name
+    def _having(self, result, values):
+        self.values[result] = values
+        return result
 
     def weight(self, matrix):
         name = f"w{len(self.weights)}"
-        self.weights[name] = matrix
-        self.lines.append(f'%{name} = llm.weight "{name}" : {matrix.type}')
-        return f"%{name}"
+        self.weights[name] = matrix.data, matrix.stored
+        return self.text.weight(name, *matrix.values.shape, element=matrix.type_name)
 
     def embed(self, table):
-        text = f"llm.embedding {self.weight(table)}, %batch : {table.type} -> RESULT"
-        return self.emit(text, table.values[:TOKENS])
+        return self._having(self.text.embedding(self.weight(table)), table.values[:TOKENS])
 
     def linear(self, x, matrix):
-        text = f"llm.linear {x}, {self.weight(matrix)} : {self.type(x)}, {matrix.type} -> RESULT"
-        return self.emit(text, self.values[x] @ matrix.values.T)
+        product = self.text.linear(x, self.weight(matrix))
+        return self._having(product, self.values[x] @ matrix.values.T)
 
     def norm(self, x, epsilon):
         rows = self.values[x]
         gain = Matrix.of(np.random.default_rng(1).uniform(0.5, 2, rows.shape[1]))
-        text = f"llm.rms_norm {x}, {self.weight(gain)} epsilon({epsilon:e}) : RESULT, {gain.type}"
+        normed = self.text.norm(x, self.weight(gain), epsilon=epsilon)
         root = np.sqrt(np.mean(rows**2, axis=1, keepdims=True) + epsilon)
-        return self.emit(text, rows / root * gain.values)
+        return self._having(normed, rows / root * gain.values)
 
     def combine(self, op, a, b):
-        text = f"""llm.elementwise {a}, {b} : (RESULT, RESULT) -> RESULT {{
-            ^bb0(%a: f32, %b: f32):
-              %c = arith.{op} %a, %b : f32
-              llm.yield %c : f32
-            }}"""
         function = {"addf": np.add, "mulf": np.multiply}[op]
-        return self.emit(text, function(self.values[a], self.values[b]))
+        return self._having(self.text.combine(op, a, b), function(self.values[a], self.values[b]))
 
     def compile(self, store, result, targets, *flags):
-        wanted = self.type(result).replace(">", ", #llm.outputs>")
-        body = "\n".join(self.lines)
-        text = f"""module attributes {{llm.context_length = 128}} {{
-            func.func @decoder(%batch: !llm.batch) -> {wanted} {{
-              {body}
-              %out = llm.output_rows {result}, %batch : {self.type(result)} -> {wanted}
-              return %out : {wanted}
-            }}
-            }}"""
-
-        def write(path):
-            writer = gguf.GGUFWriter(path, "any")
-            for name, matrix in self.weights.items():
-                writer.add_tensor(name, matrix.data, raw_dtype=matrix.stored)
-            writer.write_header_to_file()
-            writer.write_kv_data_to_file()
-            writer.write_tensors_to_file()
-            writer.close()
-
-        name = digest(text, self.values[result].tobytes())
-        module = make_once(store.root / f"{name}.mlir", lambda path: path.write_text(text))
-        weights = make_once(store.root / f"{name}.gguf", write)
-        return store.compile(module, "--weights", weights, *flags, target=",".join(targets))
+        model = store.module(self.text.finish(result), self.weights)
+        return store.compile(*model, *flags, target=",".join(targets))
 
 
 # The tokens of each sequence of a step.

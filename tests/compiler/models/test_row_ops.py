@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from harness.decoder_text import DecoderText
 from harness.tiny_models import interpreted_logits
 
 ROWS = 5
@@ -15,13 +16,7 @@ INPUT = (RANDOM.standard_normal((ROWS, 150)) + 3).astype(np.float32)
 GAIN, BIAS = RANDOM.standard_normal((2, 3, 20), np.float32)
 MAGNITUDES = np.geomspace(1e-9, 30, ROWS * 150).reshape(ROWS, 150).astype(np.float32)
 
-HEADS = "tensor<?x3x20xf32>"
-PER_HEAD = "!llm.weight<f32, 3x20>"
 SLICED = INPUT[:, 7:].reshape(ROWS, -1)[:, np.arange(3)[:, None] * 45 + np.arange(20)]
-ON_HEADS = f"""
-  %gain = llm.weight "gain" : {PER_HEAD}
-  %bias = llm.weight "bias" : {PER_HEAD}
-  %heads = llm.slice %x offset(7) stride(45) : tensor<?x150xf32> -> {HEADS}"""
 
 
 def rms_norm(x):
@@ -34,35 +29,27 @@ def turned(x):
     return np.concatenate([pairs.real, pairs.imag, x[..., 8:]], axis=-1)
 
 
-def logits_of_each(store, folder, body, result_type, width, table):
-    """`body` makes %result from %x, the rows of `table`. Yields the CPU's result, then a GPU's."""
+def logits_of_each(store, folder, table, make):
+    """`make(text, x)` adds ops on the rows of `table`. Yields the CPU's result, then a GPU's."""
     safetensors.numpy.save_file({"x": table, "gain": GAIN, "bias": BIAS}, folder / "w.safetensors")
-    rows, outputs = f"tensor<?x{width}xf32>", f"tensor<?x{width}xf32, #llm.outputs>"
-    stored = f"!llm.weight<f32, {ROWS}x150>"
+    text = DecoderText(ROWS, source="w.safetensors")
+    result = make(text, text.embedding(text.weight("x", *table.shape), by_position=True))
     path = folder / "m.mlir"
-    path.write_text(f"""
-      module attributes {{llm.context_length = {ROWS}, llm.source = "w.safetensors"}} {{
-        func.func @decoder(%batch: !llm.batch) -> {outputs} {{
-          %table = llm.weight "x" : {stored}
-          %x = llm.position_embedding %table, %batch : {stored} -> tensor<?x150xf32>
-          {body}
-          %merged = llm.reshape %result : {result_type} -> {rows}
-          %logits = llm.output_rows %merged, %batch : {rows} -> {outputs}
-          return %logits : {outputs}
-        }}
-      }}""")
+    path.write_text(text.finish(text.reshape(result, math.prod(result.shape))))
     yield interpreted_logits(path, tokens=[0] * ROWS)
     yield store.compile(path, target="gfx90a").logits([0] * ROWS, "-ub", ROWS - 1)
 
 
 def test_a_chain_of_ops_on_heads(store, tmp_path):
-    body = f"""{ON_HEADS}
-      %0 = llm.layer_norm %heads, %gain, %bias epsilon(0.25) : {HEADS}, {PER_HEAD}, {PER_HEAD}
-      %1 = llm.rope %0, %batch halves dims(8) base(100.0) {{amplitude = 1.5 : f32}} : {HEADS}
-      %result = llm.rms_norm %1 epsilon(0.25) : {HEADS}"""
+    def chain(text, x):
+        gain, bias = text.weight("gain", 3, 20), text.weight("bias", 3, 20)
+        x = text.norm(text.slice(x, 7, 45, 3, 20), gain, bias, epsilon=0.25, kind="layer")
+        rope = f"llm.rope {x}, %batch halves dims(8) base(100.0) {{amplitude = 1.5 : f32}}"
+        return text.norm(text.keeping_type(f"{rope} : {x.type}", x), epsilon=0.25)
+
     normed = rms_norm(SLICED - SLICED.mean(axis=-1, keepdims=True)) * GAIN + BIAS
     expected = rms_norm(turned(normed)).reshape(ROWS, -1)
-    for result in logits_of_each(store, tmp_path, body, HEADS, 60, INPUT):
+    for result in logits_of_each(store, tmp_path, INPUT, chain):
         np.testing.assert_allclose(result, expected, atol=2e-5)
 
 
@@ -74,12 +61,8 @@ def test_a_chain_of_ops_on_heads(store, tmp_path):
     ],
 )
 def test_a_scalar_function_keeps_its_digits_near_zero(store, tmp_path, name, function, table):
-    rows = "tensor<?x150xf32>"
-    body = f"""
-      %result = llm.elementwise %x : ({rows}) -> {rows} {{
-      ^bb0(%element: f32):
-        %0 = math.{name} %element : f32
-        llm.yield %0 : f32
-      }}"""
-    for result in logits_of_each(store, tmp_path, body, rows, 150, table):
+    def apply(text, x):
+        return text.elementwise([x], f"%scalar = math.{name} %a : f32")
+
+    for result in logits_of_each(store, tmp_path, table, apply):
         np.testing.assert_allclose(result, np.vectorize(function)(table), rtol=5e-6)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from harness import need_peer
+from harness.decoder_text import tensor
 from harness.gguf_file import weight_type
 from harness.importing import assert_close, interpret, refusal
 from harness.small_modules import (
@@ -20,10 +21,11 @@ from harness.small_modules import (
     ROWS,
     VALUES,
     expected_attention,
-    tensor_type,
     write_attention,
     write_module,
 )
+
+ROW_TYPE = tensor(*KEYS.shape[1:])
 
 
 def evaluate(folder, body, shape, inputs, *flags):
@@ -77,7 +79,7 @@ def test_the_tensor_term(tmp_path):
 @pytest.mark.parametrize("bias", [NOISE, NOISE[:, 0]], ids=["per_head", "shared"])
 def test_score_changes_apply_in_order(tmp_path, bias):
     sinks = np.linspace(-2, 5, HEADS)
-    operands = f"bias(%bias : {tensor_type(bias.shape)}) sinks(%sinks : !llm.weight<f32, 6>)"
+    operands = f"bias(%bias : {tensor(*bias.shape[1:])}) sinks(%sinks : !llm.weight<f32, 6>)"
     score = "scale(0.25), softcap(1.5), alibi(8)"
     result = attend(tmp_path, "causal", score=score, operands=operands, bias=bias, sinks=sinks)
 
@@ -144,11 +146,10 @@ def test_keys_are_rounded_only_on_request(tmp_path):
 
 
 def test_hadamard_inside_a_fusion(tmp_path):
-    heads = tensor_type(KEYS.shape)
     body = f"""
-      %unused, %result = llm.fusion rows -> {heads}, {heads} {{
-        %turned = llm.hadamard %x size(16) : {heads}
-        llm.yield %x, %turned : {heads}, {heads}
+      %unused, %result = llm.fusion rows -> {ROW_TYPE}, {ROW_TYPE} {{
+        %turned = llm.hadamard %x size(16) : {ROW_TYPE}
+        llm.yield %x, %turned : {ROW_TYPE}, {ROW_TYPE}
       }}"""
     matrix = np.ones((1, 1))
     while len(matrix) < 16:
@@ -159,7 +160,7 @@ def test_hadamard_inside_a_fusion(tmp_path):
 
 def test_partial_rope_on_halves(tmp_path):
     body = f"""%result = llm.rope %x, %batch halves dims(4) base(100.0)
-        {{factor = 2.0 : f32, divisors = array<f32: 1.0, 3.0>}} : {tensor_type(KEYS.shape)}"""
+        {{factor = 2.0 : f32, divisors = array<f32: 1.0, 3.0>}} : {ROW_TYPE}"""
     angles = QUERY[:, :, None] * np.array([1, 0.1 / 3]) / 2
     turned = (KEYS[..., :2] + 1j * KEYS[..., 2:4]) * np.exp(1j * angles)
     expected = np.concatenate([turned.real, turned.imag, KEYS[..., 4:]], axis=-1)
@@ -198,9 +199,8 @@ def test_scalar_ops(tmp_path, name):
     ops, function = SCALAR_OPS[name]
     left, right = (KEYS * 300).astype(np.float32), (VALUES[0, 0] * 300).astype(np.float32)
     left[0, 0, 0] = np.nan
-    heads = tensor_type(KEYS.shape)
     body = f"""
-      %result = llm.elementwise %left, %right : ({heads}, !llm.weight<f32, 32>) -> {heads} {{
+      %result = llm.elementwise %left, %right : ({ROW_TYPE}, !llm.weight<f32, 32>) -> {ROW_TYPE} {{
       ^bb0(%a: f32, %b: f32):
         {ops} : {"f8E4M3FN to f32" if name == "truncf" else "f32"}
         llm.yield %r : f32
@@ -216,12 +216,12 @@ def test_scalar_ops(tmp_path, name):
         ('"x"', '"y"', "has no tensor 'y'"),
         ("24x64", "25x64", "is 24x64, but the module declares 25x64"),
         ("@decoder", "@main", "@decoder"),
-        ("size(16)", "size(5)", "m.mlir:5:"),
+        ("size(16)", "size(5)", "m.mlir:6:"),
         ("inputs.safetensors", "absent.safetensors", "absent.safetensors"),
     ],
 )
 def test_a_wrong_module_is_refused(tmp_path, old, new, cause):
-    body = f"%result = llm.hadamard %x size(16) : {tensor_type(KEYS.shape)}"
+    body = f"%result = llm.hadamard %x size(16) : {ROW_TYPE}"
     path = write_module(tmp_path, body, KEYS.shape, {"x": KEYS})
     path.write_text(path.read_text().replace(old, new))
     assert cause in refusal(path, tokens=[0])
