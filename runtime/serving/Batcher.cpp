@@ -88,6 +88,8 @@ Status Batcher::step() {
   }
   INGOT_ASSIGN(StepResult result, std::move(stepped));
   scheduler.commit();
+  for (Sequence *sequence : scheduled.sequences)
+    jobOf(sequence).noteStep(start);
   deliver(scheduled, result);
 
   ++totals.steps;

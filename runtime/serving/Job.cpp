@@ -62,9 +62,32 @@ const Sampler *Job::samplerForDevice() const {
   return needsLogits ? nullptr : &sampler;
 }
 
+static double secondsBetween(Job::Clock::time_point from, Job::Clock::time_point to) {
+  return std::chrono::duration<double>(to - from).count();
+}
+
+void Job::noteStep(Clock::time_point start) {
+  if (promptEnd)
+    return;
+  firstStepStart = firstStepStart.value_or(start);
+  Clock::time_point now = Clock::now();
+  if (!isInPrompt())
+    promptEnd = now;
+  if (request.onProgress)
+    request.onProgress({.promptTokens = planner.promptTokens(),
+                        .cachedTokens = cachedTokens.value_or(0),
+                        .readTokens = computed,
+                        .seconds = secondsBetween(*firstStepStart, now)});
+}
+
 void Job::end(FinishReason reason, std::string error) {
-  if (!std::exchange(ended, true))
-    ending = {.reason = reason, .error = std::move(error)};
+  if (std::exchange(ended, true))
+    return;
+  Clock::time_point now = Clock::now();
+  ending = {.reason = reason,
+            .error = std::move(error),
+            .promptSeconds = secondsBetween(firstStepStart.value_or(now), promptEnd.value_or(now)),
+            .generationSeconds = secondsBetween(promptEnd.value_or(now), now)};
 }
 
 Outcome Job::outcome() const {

@@ -5,10 +5,14 @@
 #include "runtime/serving/Service.h"
 #include "runtime/serving/ServingLimits.h"
 
+#include <chrono>
+
 namespace ingot::serving {
 
 class Job : public Sequence {
 public:
+  using Clock = std::chrono::steady_clock;
+
   /// It touches nothing shared, so any thread may call it. `limits` must outlive the job.
   static tl::expected<std::unique_ptr<Job>, Refusal> create(Request request,
                                                             const ServingLimits &limits);
@@ -17,6 +21,8 @@ public:
   /// Null if the next token can only be picked from logits on the host.
   const Sampler *samplerForDevice() const;
 
+  /// Call it once a step of this job has run, before the results are taken.
+  void noteStep(Clock::time_point start);
   /// Each takes the result for one position, in order, and does nothing once the job has ended.
   void takePick(const sampling::Pick &pick);
   /// Returns whether a token was picked from the logits.
@@ -41,6 +47,8 @@ private:
   int64_t maxTokens;
   bool ended = false;
   Outcome ending;
+  std::optional<Clock::time_point> firstStepStart;
+  std::optional<Clock::time_point> promptEnd;
 };
 
 } // namespace ingot::serving

@@ -57,6 +57,19 @@ struct Outcome {
   int64_t cachedTokens = 0;
   /// With the end token.
   int64_t generatedTokens = 0;
+  /// From the start of its first step to its first token, and from there to its end.
+  double promptSeconds = 0;
+  double generationSeconds = 0;
+};
+
+/// How far a prompt has been read.
+struct Progress {
+  int64_t promptTokens = 0;
+  int64_t cachedTokens = 0;
+  /// With the cached ones.
+  int64_t readTokens = 0;
+  /// Since the start of its first step.
+  double seconds = 0;
 };
 
 /// The callbacks and the filter run on the device's thread, between steps. They must not block or
@@ -84,6 +97,8 @@ struct Request {
   /// cache and leaves nothing in it.
   std::optional<ContentKey> cacheScope = ContentKey();
 
+  /// Called after each step that reads some of the prompt, until the first token.
+  std::function<void(const Progress &)> onProgress;
   /// Returns whether to go on; false ends the request at this token, as a stop string does.
   std::function<bool(const TokenEvent &)> onToken;
   /// The last call, made exactly once for each request that was accepted.
