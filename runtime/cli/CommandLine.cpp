@@ -206,6 +206,8 @@ CLI::App *addServe(CLI::App &app, ServeOptions &options) {
   addNumber<uint16_t>(command, "--port", options.port, 0, UINT16_MAX,
                       "Default 8080; 0 takes a free one");
   addAccessOptions(command, options.access);
+  command.add_flag("--strict", options.isStrict,
+                   "Refuse a request with an unknown parameter, which is otherwise ignored");
   addText(command, "-a,--alias", "NAME", options.alias, "The model's name (default: the file's)");
   addText(command, "--chat-template,--chat-template-file", "FILE", options.chatTemplateFile,
           "A Jinja template to use in place of the model's");

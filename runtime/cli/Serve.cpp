@@ -134,7 +134,8 @@ Status serve(const ServeOptions &options) {
                   .modelName = name,
                   .statistics = statistics,
                   .access = access,
-                  .budget = budget};
+                  .budget = budget,
+                  .isStrict = options.isStrict};
   return (artifact.header().decoder ? serveDecoder : serveEncoder)(artifact, options,
                                                                    std::move(listener), api);
 }

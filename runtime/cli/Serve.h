@@ -13,6 +13,8 @@ struct ServeOptions : ModelOptions {
   server::AccessOptions access;
   /// The host memory of all requests together.
   size_t requestMebibytes = 512;
+  /// Refuses unknown parameters.
+  bool isStrict = false;
   std::optional<std::string> alias;
   std::optional<std::string> chatTemplateFile;
   /// For the requests that choose none.

@@ -23,11 +23,12 @@ struct Call {
   size_t mostBodyBytes;
   /// For what the response is made from.
   Charge &charge;
+  IgnoredNames &ignored;
 
   ApiResult<Fields> readFields() const {
     Charge bodyCharge = charge.another();
     INGOT_ASSIGN(std::string body, responder.readBody(mostBodyBytes, bodyCharge));
-    return Fields::parse(body, charge);
+    return Fields::parse(body, charge, ignored);
   }
 
   ApiStatus answerText(std::string_view name, std::string_view text) const {
@@ -293,7 +294,8 @@ ApiStatus dispatch(const Api &api, const HttpRequest &request, Responder &respon
     return failWith(HttpStatus::MethodNotAllowed, fmt::format("{} takes {}, not {}", request.path,
                                                               route->method, request.method));
   Charge charge(api.budget);
-  return route->run({api, request, responder, route->mostBodyBytes, charge});
+  IgnoredNames ignored(api.isStrict);
+  return route->run({api, request, responder, route->mostBodyBytes, charge, ignored});
 }
 
 } // namespace

@@ -16,6 +16,8 @@ struct Api {
   Statistics &statistics;
   const Access &access;
   MemoryBudget &budget;
+  /// Whether unknown parameters are refused.
+  bool isStrict = false;
   const Generator *generator = nullptr;
   Encoder *encoder = nullptr;
   int64_t started = std::time(nullptr);

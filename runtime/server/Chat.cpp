@@ -283,6 +283,20 @@ ApiResult<std::string> renderChat(Fields request, const TextModel &model, Charge
   return render(chat, model, /*quotes=*/false, charge);
 }
 
+ApiResult<size_t> countChatTokens(Fields request, const TextModel &model) {
+  INGOT_ASSIGN(Chat chat, readParameters(request, model));
+  Charge &charge = chat.generation.charge;
+  INGOT_ASSIGN(std::string text, render(chat, model, /*quotes=*/true, charge));
+  if (!chat.images.empty())
+    text = surroundMarkers(text, *model.imageEncoder);
+  INGOT_ASSIGN(auto tokens, model.encode(text, {.addBos = false}, charge));
+  model.tokenizer.ensureBos(tokens);
+  if (!chat.images.empty()) {
+    INGOT_ASSIGN(tokens, addPlaceholders(tokens, model.tokenizer, *model.imageEncoder));
+  }
+  return tokens.size();
+}
+
 ApiResult<Generation> readChat(Fields request, const TextModel &model) {
   INGOT_ASSIGN(Chat chat, readParameters(request, model));
   Generation &generation = chat.generation;

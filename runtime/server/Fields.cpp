@@ -8,6 +8,7 @@
 namespace ingot::server {
 
 struct Fields::Document {
+  IgnoredNames &ignored;
   Charge charge;
   Json root;
   ApiStatus status;
@@ -16,8 +17,9 @@ struct Fields::Document {
 Fields::Fields(std::shared_ptr<Document> document, const Json &members, std::string path)
     : document(std::move(document)), members(&members), path(std::move(path)) {}
 
-ApiResult<Fields> Fields::parse(std::string_view body, const Charge &request) {
-  auto document = std::make_shared<Document>();
+ApiResult<Fields> Fields::parse(std::string_view body, const Charge &request,
+                                IgnoredNames &ignored) {
+  auto document = std::make_shared<Document>(Document{.ignored = ignored});
   {
     INGOT_ASSIGN(Charge loan, request.borrow(parsingBytes(body), "the parsing of the JSON"));
     INGOT_ASSIGN(document->root, parseJson(body));
@@ -27,6 +29,15 @@ ApiResult<Fields> Fields::parse(std::string_view body, const Charge &request) {
     return fail("the body should be a JSON object, not {}", document->root.type_name());
   return Fields(document, document->root, "");
 }
+
+ApiResult<Fields> Fields::translated(Json body) const {
+  INGOT_ASSIGN(Charge held, charge().hold(memoryBytes(body), "the JSON"));
+  auto made = std::make_shared<Document>(
+      Document{.ignored = ignored(), .charge = std::move(held), .root = std::move(body)});
+  return Fields(made, made->root, "");
+}
+
+IgnoredNames &Fields::ignored() const { return document->ignored; }
 
 const Charge &Fields::charge() const { return document->charge; }
 
@@ -62,8 +73,7 @@ std::optional<bool> Fields::flag(std::string_view name) {
 }
 
 std::optional<int64_t> Fields::integer(std::string_view name, int64_t least, int64_t most) {
-  const Json *value =
-      expect(name, [](const Json &v) { return v.is_number_integer(); }, "an integer");
+  const Json *value = expect(name, isInteger, "an integer");
   if (!value)
     return std::nullopt;
   if (auto exact = value->get<long double>(); exact >= least && exact <= most)
@@ -138,16 +148,39 @@ void Fields::pass(std::initializer_list<std::string_view> names) {
     any(name);
 }
 
-void Fields::refuseRest() {
-  for (const auto &[name, value] : members->get_ref<const Json::object_t &>())
-    if (document->status && !value.is_null() && std::ranges::count(taken, &value) == 0)
-      refuse(name, "is not supported");
+void Fields::onlyNeutral(std::string_view name, std::span<const Json> neutral) {
+  const Json *value = any(name);
+  if (!value || std::ranges::count(neutral, *value) > 0)
+    return;
+  if (neutral.empty())
+    refuse(name, "is not supported");
+  else
+    refuse(name, fmt::format("is not supported, except as {}", toText(neutral.front())));
+}
+
+void Fields::onlyNeutral(std::string_view name, std::initializer_list<Json> neutral) {
+  onlyNeutral(name, std::span(neutral));
+}
+
+void Fields::noteIgnored(std::string_view name) {
+  ignored().add(path + std::string(name.substr(0, IgnoredNames::maxNameBytes)));
+}
+
+void Fields::ignoreRest() {
+  for (const auto &[name, value] : members->get_ref<const Json::object_t &>()) {
+    if (!document->status || value.is_null() || std::ranges::count(taken, &value) > 0)
+      continue;
+    if (ignored().isStrict())
+      refuse(name, "is not a known parameter, and the server was started with --strict");
+    else
+      noteIgnored(name);
+  }
 }
 
 ApiStatus Fields::status() const { return document->status; }
 
 ApiStatus Fields::finish() {
-  refuseRest();
+  ignoreRest();
   return status();
 }
 

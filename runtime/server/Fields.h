@@ -1,6 +1,7 @@
 // Reads the members of a request, and says which is at fault.
 #pragma once
 
+#include "runtime/server/IgnoredNames.h"
 #include "runtime/server/Json.h"
 #include "runtime/server/MemoryBudget.h"
 
@@ -14,11 +15,16 @@ namespace ingot::server {
 /// too, and the first such fault is kept for `finish`, also from the objects within.
 class Fields {
 public:
-  /// `request` is any charge of the request that the body is from.
-  static ApiResult<Fields> parse(std::string_view body, const Charge &request);
+  /// `request` is any charge of the request that the body is from. `ignored` must outlive the
+  /// fields.
+  static ApiResult<Fields> parse(std::string_view body, const Charge &request,
+                                 IgnoredNames &ignored);
+  /// The fields of an object that was made from this request's body.
+  ApiResult<Fields> translated(Json body) const;
 
   const Json *any(std::string_view name);
   std::optional<bool> flag(std::string_view name);
+  /// A number such as 40.0 is one too.
   std::optional<int64_t> integer(std::string_view name, int64_t least, int64_t most);
   std::optional<double> number(std::string_view name, double least, double most);
   std::optional<std::string> text(std::string_view name);
@@ -40,11 +46,18 @@ public:
   void refuse(ApiError error);
   /// Accepts members that cannot change the result.
   void pass(std::initializer_list<std::string_view> names);
-  /// Refuses the members that were not asked for.
-  void refuseRest();
+  /// Refuses a parameter that the server knows and lacks, unless it has one of the values with
+  /// which it does nothing.
+  void onlyNeutral(std::string_view name, std::span<const Json> neutral = {});
+  void onlyNeutral(std::string_view name, std::initializer_list<Json> neutral);
+  /// Tells the client that a member had no effect.
+  void noteIgnored(std::string_view name);
+  IgnoredNames &ignored() const;
+  /// Does that for the members that were not asked for. A strict server refuses them.
+  void ignoreRest();
   /// The first fault so far.
   ApiStatus status() const;
-  /// `refuseRest`, then `status`.
+  /// `ignoreRest`, then `status`.
   ApiStatus finish();
 
 private:

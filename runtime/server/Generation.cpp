@@ -116,11 +116,12 @@ Generation readCommonParameters(Fields &request, const TextModel &model) {
   generation.choices = request.integer("n", 1, maxChoices).value_or(1);
   generation.stops = std::make_shared<std::vector<std::string>>(readStops(request));
   generation.streams = request.flag("stream").value_or(false);
+  generation.streamsProgress = request.flag("return_progress").value_or(false);
   Fields streamOptions = request.object("stream_options");
   generation.streamsUsage = streamOptions.flag("include_usage").value_or(false);
   if (streamOptions.flag("include_obfuscation").value_or(false))
     streamOptions.refuse("include_obfuscation", "is not supported");
-  streamOptions.refuseRest();
+  streamOptions.ignoreRest();
 
   // There is one model, and clients name it as they please.
   request.text("model");
@@ -139,7 +140,7 @@ ApiResult<std::vector<uint32_t>> readTokenIds(const Json *list, const std::strin
   std::vector<uint32_t> tokens;
   tokens.reserve(list->size());
   for (const Json &token : *list) {
-    if (!token.is_number_unsigned() || token.get<uint64_t>() >= tokenizer.size())
+    if (!isInteger(token) || token.get<double>() < 0 || token.get<double>() >= tokenizer.size())
       return badParameter(name, fmt::format("has {} where a token id from 0 to {} belongs",
                                             token.is_number() ? toText(token) : token.type_name(),
                                             tokenizer.size() - 1));

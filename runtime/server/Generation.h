@@ -32,6 +32,8 @@ struct Generation {
   bool echoes = false;
   bool streams = false;
   bool streamsUsage = false;
+  /// Whether a stream tells how far its prompt has been read.
+  bool streamsProgress = false;
   /// Whether the response says which service tier it had.
   bool namesTier = false;
   /// Whom the client says that it speaks for, and its `cache_salt`.
@@ -45,6 +47,8 @@ ApiResult<Generation> readCompletion(Fields request, const TextModel &model);
 
 /// The prompt that `readChat` makes of a body, as text, which is added to `charge`.
 ApiResult<std::string> renderChat(Fields request, const TextModel &model, Charge &charge);
+/// The length of that prompt, even if it is beyond the context.
+ApiResult<size_t> countChatTokens(Fields request, const TextModel &model);
 
 /// The parameters that both kinds of request have.
 Generation readCommonParameters(Fields &request, const TextModel &model);

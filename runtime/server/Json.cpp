@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace ingot::server {
@@ -133,6 +134,10 @@ size_t memoryBytes(const Json &value) {
     for (const auto &[name, member] : value.get_ref<const Json::object_t &>())
       bytes += sizeof(std::string) + name.size() + memoryBytes(member);
   return bytes;
+}
+
+bool isInteger(const Json &value) {
+  return value.is_number() && std::trunc(value.get<double>()) == value.get<double>();
 }
 
 std::string toText(const Json &value) {

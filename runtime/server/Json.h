@@ -16,6 +16,8 @@ Result<Json> parseJson(std::string_view text);
 size_t parsingBytes(std::string_view text);
 /// About the memory that the value has.
 size_t memoryBytes(const Json &value);
+/// As in JSON Schema, so 40.0 is one.
+bool isInteger(const Json &value);
 /// Bytes that are not UTF-8 become U+FFFD.
 std::string toText(const Json &value);
 /// In the shape of OpenAI's errors.

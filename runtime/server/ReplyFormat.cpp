@@ -197,9 +197,9 @@ const Json *readResponseFormat(Fields &request) {
       format.refuse("json_schema", "is required");
     schema = described.has("schema") ? described.any("schema") : &anyObject();
     described.pass({"name", "description", "strict"});
-    described.refuseRest();
+    described.ignoreRest();
   }
-  format.refuseRest();
+  format.ignoreRest();
   return schema;
 }
 

@@ -45,7 +45,8 @@ static void follow(const std::shared_ptr<const grammar::Grammar> &grammar, std::
 static ApiResult<Generation> read(std::string_view body, MemoryBudget &budget) {
   static const TextModel hermes = makeModel("{# <tool_call> <think> enable_thinking #}");
   static const TextModel llama = makeModel(R"({# ipython "parameters": reasoning_effort #})");
-  INGOT_ASSIGN(Fields request, Fields::parse(body, Charge(budget)));
+  IgnoredNames ignored;
+  INGOT_ASSIGN(Fields request, Fields::parse(body, Charge(budget), ignored));
   if (request.has("prompt"))
     return readCompletion(request, hermes);
   return readChat(request, request.has("model") ? llama : hermes);
