@@ -1,2 +1,3 @@
-ingot_library(ingot_grammar Grammar.cpp JsonSchema.cpp JsonText.cpp Matcher.cpp Pattern.cpp
+ingot_library(ingot_grammar Automaton.cpp Grammar.cpp JsonSchema.cpp JsonText.cpp Matcher.cpp
+  Overlap.cpp Pattern.cpp References.cpp Shape.cpp StringRules.cpp
   LINK ingot_text nlohmann_json::nlohmann_json)

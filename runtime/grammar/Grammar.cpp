@@ -15,7 +15,8 @@ Status Grammar::spend(size_t values) {
   spent += values;
   if (spent > maxSpent)
     return fail(
-        "its patterns, and what its '$ref's lead to, exceed the limit of {} characters and values",
+        "its patterns, and what its '$ref's and choices lead to, exceed the limit of {} characters "
+        "and values",
         maxSpent);
   return {};
 }
@@ -49,6 +50,10 @@ State Grammar::repeat(State rule, uint32_t least, uint32_t most, State next) {
   if (least > most)
     return deadEnd;
   return add({.kind = Kind::Repeat, .next = next, .other = rule, .least = least, .most = most});
+}
+
+State Grammar::tally(uint32_t most, State next) {
+  return add({.kind = Kind::Tally, .next = next, .most = most});
 }
 
 State Grammar::textThrough(std::string_view marker, State next, State instead) {

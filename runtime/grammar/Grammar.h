@@ -19,12 +19,12 @@ inline constexpr State ruleEnd = 1;
 inline constexpr uint32_t unbounded = UINT32_MAX;
 
 struct Node {
-  enum class Kind : uint8_t { Dead, End, Byte, Fork, Repeat };
+  enum class Kind : uint8_t { Dead, End, Byte, Fork, Repeat, Tally };
   Kind kind = Kind::Dead;
   State next = deadEnd;
   /// A fork's second way, or the rule that is repeated.
   State other = deadEnd;
-  /// The range of a byte, or of the number of repeats.
+  /// The range of a byte, or of the number of repeats or tallies.
   uint32_t least = 0;
   uint32_t most = 0;
 };
@@ -37,6 +37,9 @@ public:
   State either(State first, State second);
   State repeat(State rule, uint32_t least, uint32_t most, State next);
   State call(State rule, State next) { return repeat(rule, 1, 1, next); }
+  /// Counts one, and goes on unless that makes more than `most` in this `call` of the rule. The
+  /// caller sees to it that whatever passes can still end.
+  State tally(uint32_t most, State next);
   /// Any bytes up to the first `marker`, then `next`. Before the marker, the text may also go on
   /// with `instead`. The marker's first byte must not occur in it again.
   State textThrough(std::string_view marker, State next, State instead = deadEnd);

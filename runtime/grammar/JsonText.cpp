@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 namespace ingot::grammar {
 namespace {
@@ -60,6 +61,7 @@ std::string escapeOf(char32_t character) {
 
 constexpr size_t wholeDigits = 18;
 constexpr size_t boundedFractionDigits = 9;
+constexpr uint64_t billion = 1'000'000'000;
 constexpr size_t mostIndentation = 40;
 
 State anyNumber(Grammar &grammar, bool isInteger) {
@@ -80,17 +82,17 @@ State anyNumber(Grammar &grammar, bool isInteger) {
 using Units = __int128;
 
 /// Reads the digits of a magnitude from `least` to `most`, comparing them with those of the bounds
-/// for as long as they are equal.
+/// for as long as they are equal. It is a multiple of `step`.
 class MagnitudeRange {
 public:
-  MagnitudeRange(Grammar &grammar, Units least, Units most, size_t digits)
-      : grammar(grammar), low(fmt::format("{:0{}}", least, digits)),
+  MagnitudeRange(Grammar &grammar, Units least, Units most, Units step, size_t digits)
+      : grammar(grammar), step(step), low(fmt::format("{:0{}}", least, digits)),
         high(fmt::format("{:0{}}", most, digits)) {}
 
   State rule() {
     State ways = deadEnd;
     for (size_t zeros = 0; zeros < wholeDigits && zeros <= low.find_first_not_of('0'); ++zeros) {
-      Place place{zeros, true, zeros <= high.find_first_not_of('0')};
+      Place place{zeros, true, zeros <= high.find_first_not_of('0'), 0};
       ways = grammar.either(ways, digitAt(place, zeros + 1 == wholeDigits ? '0' : '1'));
     }
     return ways;
@@ -101,18 +103,30 @@ private:
     size_t index;
     bool equalsLow;
     bool equalsHigh;
+    /// Of the digits so far, divided by the step.
+    Units remainder;
     auto operator<=>(const Place &) const = default;
   };
+
+  /// Ten to the power of the number of digits from `index` on.
+  Units spanFrom(size_t index) const {
+    Units span = 1;
+    for (; index < low.size(); ++index)
+      span *= 10;
+    return span;
+  }
 
   State digitAt(Place place, char smallest = '0') {
     char least = place.equalsLow ? low[place.index] : '0';
     char most = place.equalsHigh ? high[place.index] : '9';
+    Units weight = spanFrom(place.index + 1) % step;
     State ways = deadEnd;
     for (char digit = std::max(least, smallest); digit <= most;) {
       Place next{place.index + 1, place.equalsLow && digit == least,
-                 place.equalsHigh && digit == most};
+                 place.equalsHigh && digit == most,
+                 (place.remainder + weight * (digit - '0')) % step};
       char last = digit;
-      if (!next.equalsLow && !next.equalsHigh)
+      if (!next.equalsLow && !next.equalsHigh && weight == 0)
         last = place.equalsHigh ? most - 1 : most;
       ways = grammar.either(ways, grammar.bytes(digit, last, restAt(next)));
       digit = last + 1;
@@ -123,16 +137,19 @@ private:
   State restAt(Place place) {
     if (auto found = built.find(place); found != built.end())
       return found->second;
+    if (place.remainder > 0 && step - place.remainder >= spanFrom(place.index))
+      return deadEnd;
     State rest = place.index < low.size() ? digitAt(place) : deadEnd;
     if (place.index == wholeDigits)
       rest = grammar.text(".", rest);
     bool reachesLow = !place.equalsLow || low.find_first_not_of('0', place.index) == low.npos;
-    if (place.index >= wholeDigits && reachesLow)
+    if (place.index >= wholeDigits && reachesLow && place.remainder == 0)
       rest = grammar.either(rest, ruleEnd);
     return built[place] = rest;
   }
 
   Grammar &grammar;
+  Units step;
   std::string low;
   std::string high;
   std::map<Place, State> built;
@@ -189,22 +206,56 @@ State whiteSpace(Grammar &grammar) {
   return grammar.either(grammar.either(ruleEnd, lineEnds), grammar.text(" ", ruleEnd));
 }
 
-State numberWithin(Grammar &grammar, bool isInteger, std::span<const Bound> lower,
-                   std::span<const Bound> upper) {
-  if (lower.empty() && upper.empty())
+bool NumberRange::keepMultiplesOf(long double divisor) {
+  long double billionths = std::round(divisor * billion);
+  if (billionths < 1 || billionths > 1e18L ||
+      static_cast<double>(billionths / billion) != static_cast<double>(divisor))
+    return false;
+  auto added = static_cast<uint64_t>(billionths);
+  Units common = step == 0 ? Units{added} : Units{step / std::gcd(step, added)} * added;
+  // A digit has at most `remainders` states, and most have `lasting`: the factors that 10 lacks.
+  Units remainders = common;
+  while (remainders % 10 == 0)
+    remainders /= 10;
+  Units lasting = remainders;
+  for (int factor : {2, 5})
+    while (lasting % factor == 0)
+      lasting /= factor;
+  if (common > Units{billion} * billion || remainders > 4096 || lasting > 50)
+    return false;
+  step = static_cast<uint64_t>(common);
+  return true;
+}
+
+bool NumberRange::contains(long double number) const {
+  auto isBelow = [&](Bound bound) {
+    return number < bound.value || (number == bound.value && !bound.isExclusive);
+  };
+  auto isAbove = [&](Bound bound) {
+    return number > bound.value || (number == bound.value && !bound.isExclusive);
+  };
+  return std::ranges::all_of(upper, isBelow) && std::ranges::all_of(lower, isAbove) &&
+         (step == 0 || std::fmod(std::round(number * billion), step) == 0);
+}
+
+State numberWithin(Grammar &grammar, bool isInteger, const NumberRange &range) {
+  if (range.lower.empty() && range.upper.empty() && range.step == 0)
     return anyNumber(grammar, isInteger);
   size_t digits = wholeDigits + (isInteger ? 0 : boundedFractionDigits);
   Units most = 0;
   for (size_t digit = 0; digit < digits; ++digit)
     most = most * 10 + 9;
   Units least = -most;
-  for (Bound bound : lower)
+  for (Bound bound : range.lower)
     least = std::max(least, leastUnits(bound, isInteger));
-  for (Bound bound : upper)
+  for (Bound bound : range.upper)
     most = std::min(most, -leastUnits({-bound.value, bound.isExclusive}, isInteger));
 
+  uint64_t step = std::max<uint64_t>(range.step, 1);
+  if (isInteger)
+    step /= std::gcd(step, billion);
   auto magnitudes = [&](Units from, Units to) {
-    return from > to ? deadEnd : MagnitudeRange(grammar, from, to, digits).rule();
+    return from > to ? deadEnd : MagnitudeRange(grammar, from, to, step, digits).rule();
   };
   State negative = grammar.text("-", magnitudes(std::max<Units>(-most, 1), -least));
   return grammar.either(negative, magnitudes(std::max<Units>(least, 0), most));

@@ -30,9 +30,19 @@ struct Bound {
   bool isExclusive;
 };
 
-/// A rule for the numbers within all the bounds. They have at most 18 digits before the point.
-/// With a bound they have no exponent, and at most 9 digits after the point.
-State numberWithin(Grammar &grammar, bool isInteger, std::span<const Bound> lower,
-                   std::span<const Bound> upper);
+struct NumberRange {
+  std::vector<Bound> lower;
+  std::vector<Bound> upper;
+  /// Each number is a multiple of this many billionths, unless it is 0.
+  uint64_t step = 0;
+
+  /// Keeps only the multiples. Changes nothing, and returns false, if that needs too many states.
+  bool keepMultiplesOf(long double divisor);
+  bool contains(long double number) const;
+};
+
+/// A rule for the numbers of the range. They have at most 18 digits before the point. With a bound
+/// or a step they have no exponent, and at most 9 digits after the point.
+State numberWithin(Grammar &grammar, bool isInteger, const NumberRange &range);
 
 } // namespace ingot::grammar

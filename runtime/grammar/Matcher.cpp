@@ -47,6 +47,13 @@ uint32_t Matcher::remember(const Position &position) {
   return entry->second;
 }
 
+uint32_t Matcher::idOf(const Frame &frame) {
+  auto [entry, isNew] = frameIds.try_emplace(frame, frames.size());
+  if (isNew)
+    frames.push_back(frame);
+  return entry->second;
+}
+
 void Matcher::continueRepeat(Frame frame, std::vector<Reading> &pending) {
   const Node &repeat = (*grammar)[frame.repeat];
   if (frame.finishedRounds >= repeat.least)
@@ -56,10 +63,7 @@ void Matcher::continueRepeat(Frame frame, std::vector<Reading> &pending) {
   // Rounds past the least are all alike when there is no most.
   if (repeat.most == unbounded)
     frame.finishedRounds = std::min(frame.finishedRounds, repeat.least);
-  auto [entry, isNew] = frameIds.try_emplace(frame, frames.size());
-  if (isNew)
-    frames.push_back(frame);
-  pending.push_back({repeat.other, entry->second});
+  pending.push_back({repeat.other, idOf(frame)});
 }
 
 Matcher::Position Matcher::expand(std::vector<Reading> pending) {
@@ -86,6 +90,10 @@ Matcher::Position Matcher::expand(std::vector<Reading> pending) {
       break;
     case Node::Kind::Repeat:
       continueRepeat({reading.state, 0, reading.frame}, pending);
+      break;
+    case Node::Kind::Tally:
+      if (Frame frame = frames[reading.frame]; frame.finishedRounds++ < node.most)
+        pending.push_back({node.next, idOf(frame)});
       break;
     case Node::Kind::End:
       if (reading.frame == 0) {

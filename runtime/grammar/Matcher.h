@@ -31,6 +31,7 @@ private:
   /// A repeat that is under way.
   struct Frame {
     State repeat;
+    /// A call has but one round, so its tallies are counted here.
     uint32_t finishedRounds;
     uint32_t parent;
     auto operator<=>(const Frame &) const = default;
@@ -51,6 +52,7 @@ private:
   uint32_t remember(const Position &position);
   uint32_t follow(std::string_view bytes);
   Position expand(std::vector<Reading> pending);
+  uint32_t idOf(const Frame &frame);
   void continueRepeat(Frame frame, std::vector<Reading> &pending);
 
   std::shared_ptr<const Grammar> grammar;

@@ -1,14 +1,12 @@
-// Turns a JSON Schema's regular expression or format into a rule for the inside of a string.
+// Reads a JSON Schema's regular expression, or the one that stands for a format.
 #include "runtime/grammar/Pattern.h"
 
-#include "runtime/grammar/JsonText.h"
 #include "runtime/text/Utf8.h"
 
 #include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <map>
-#include <optional>
 
 namespace ingot::grammar {
 namespace {
@@ -47,23 +45,39 @@ CharacterSet namedClass(char letter) {
   return {};
 }
 
+Regex oneOf(CharacterSet set) {
+  return {.kind = Regex::Kind::Characters, .characters = complement(complement(std::move(set)))};
+}
+
+Regex anyText() {
+  return {.kind = Regex::Kind::Characters,
+          .characters = {{0, lastCharacter}},
+          .least = 0,
+          .most = unbounded};
+}
+
 class PatternReader {
 public:
-  PatternReader(Grammar &grammar, std::string_view pattern) : grammar(grammar), rest(pattern) {}
+  explicit PatternReader(std::string_view text) : rest(text) {}
 
-  Result<State> read() {
-    INGOT_ASSIGN(State rule, readAlternatives(0));
-    if (!rest.empty())
-      return fail("a ')' closes no group");
-    return rule;
+  Result<std::optional<Pattern>> read() {
+    Regex whole = readAlternatives(0);
+    if (isTooDeep)
+      return fail("groups are nested more than {} deep", maxGroupDepth);
+    bool looksAhead = !pattern.matched.empty() || !pattern.unmatched.empty();
+    if (!isUnderstood || !rest.empty() || (looksAhead && whole.parts.size() > 1))
+      return std::optional<Pattern>();
+    pattern.matched.push_back(std::move(whole));
+    return std::optional(std::move(pattern));
   }
 
 private:
-  struct Term {
-    State rule;
-    uint32_t least = 1;
-    uint32_t most = 1;
-  };
+  /// Ends the reading, unless `holds`.
+  void expect(bool holds) {
+    isUnderstood &= holds;
+    if (!holds)
+      rest = {};
+  }
 
   bool take(std::string_view start) {
     bool isThere = rest.starts_with(start);
@@ -83,92 +97,113 @@ private:
     return error == std::errc() ? std::optional(value) : std::nullopt;
   }
 
-  Result<State> readAlternatives(int depth) {
-    if (depth > maxGroupDepth)
-      return fail("groups are nested more than {} deep", maxGroupDepth);
-    State ways = deadEnd;
-    do {
-      INGOT_ASSIGN(State sequence, readSequence(depth));
-      ways = grammar.either(ways, sequence);
-    } while (take("|"));
-    return ways;
+  Regex readAlternatives(int depth) {
+    isTooDeep |= depth > maxGroupDepth;
+    expect(!isTooDeep);
+    Regex choice{.kind = Regex::Kind::Choice};
+    do
+      choice.parts.push_back(readSequence(depth));
+    while (take("|"));
+    return choice;
   }
 
-  Result<State> readSequence(int depth) {
-    std::vector<Term> terms;
-    if (depth == 0 && !take("^"))
-      terms.push_back({anyStringCharacter(grammar), 0, unbounded});
-    while (!rest.empty() && !isAtAnyOf("|)$")) {
-      INGOT_ASSIGN(State atom, readAtom(depth));
-      INGOT_ASSIGN(terms.emplace_back(), readQuantifier(atom));
+  Regex readSequence(int depth) {
+    Regex sequence;
+    if (depth == 0 && (take("^") || take("\\A")))
+      readLookaheads();
+    else if (depth == 0)
+      sequence.parts.push_back(anyText());
+    while (!rest.empty() && !isAtAnyOf("|)"))
+      readQuantifier(sequence.parts.emplace_back(readAtom(depth)));
+    if (depth > 0)
+      return sequence;
+    const Regex *last = sequence.parts.empty() ? nullptr : &sequence.parts.back();
+    if (last && last->kind == Regex::Kind::TextEnd && last->least > 0)
+      sequence.parts.pop_back();
+    else
+      sequence.parts.push_back(anyText());
+    return sequence;
+  }
+
+  void readLookaheads() {
+    while (rest.starts_with("(?=") || rest.starts_with("(?!")) {
+      std::vector<Regex> &list = rest[2] == '=' ? pattern.matched : pattern.unmatched;
+      rest.remove_prefix(3);
+      list.push_back({.parts = {readAlternatives(1), anyText()}});
+      expect(take(")"));
     }
-    if (depth == 0 && !take("$"))
-      terms.push_back({anyStringCharacter(grammar), 0, unbounded});
-    if (!rest.empty() && !isAtAnyOf("|)"))
-      return fail("'$' is supported only at the end");
-    State state = ruleEnd;
-    for (auto term = terms.rbegin(); term != terms.rend(); ++term)
-      state = grammar.repeat(term->rule, term->least, term->most, state);
-    return state;
   }
 
-  Result<Term> readQuantifier(State atom) {
-    Term term{atom};
+  void readQuantifier(Regex &atom) {
     if (take("*")) {
-      term = {atom, 0, unbounded};
+      atom.least = 0;
+      atom.most = unbounded;
     } else if (take("+")) {
-      term = {atom, 1, unbounded};
+      atom.most = unbounded;
     } else if (take("?")) {
-      term = {atom, 0, 1};
-    } else if (take("{")) {
-      std::optional<uint32_t> least = takeNumber();
-      std::optional<uint32_t> most = take(",") ? takeNumber().value_or(unbounded) : least;
-      if (!least || !take("}") || most < least)
-        return fail("a '{{' starts no count such as {{2}} or {{2,5}}");
-      term = {atom, *least, *most};
+      atom.least = 0;
+    } else if (isAtCount() && take("{")) {
+      atom.least = takeNumber().value_or(0);
+      atom.most = take(",") ? takeNumber().value_or(unbounded) : atom.least;
+      expect(take("}") && atom.least <= atom.most);
     }
     // A lazy quantifier matches the same texts.
     take("?");
-    return term;
   }
 
-  Result<State> readAtom(int depth) {
-    if (isAtAnyOf("^*+?{"))
-      return fail("'{}' is not supported where it stands", rest.front());
+  /// Any other brace stands for itself.
+  bool isAtCount() const {
+    return rest.size() > 1 && rest[0] == '{' &&
+           (rest[1] == ',' || std::isdigit(static_cast<uint8_t>(rest[1])));
+  }
+
+  Regex readAtom(int depth) {
+    expect(!isAtAnyOf("*+?") && !isAtCount());
+    if (take("^") || take("\\A"))
+      return {.kind = Regex::Kind::TextStart};
+    if (take("$") || take("\\Z") || take("\\z"))
+      return {.kind = Regex::Kind::TextEnd};
     if (take("(")) {
-      if (!take("?:") && take("?"))
-        return fail("of the groups that start with '(?', only '(?:' is supported");
-      INGOT_ASSIGN(State group, readAlternatives(depth + 1));
-      if (!take(")"))
-        return fail("a '(' is never closed");
+      if (take("?<") || take("?P<")) {
+        size_t end = rest.find('>');
+        bool isName = end != rest.npos && !isAtAnyOf("=!");
+        rest.remove_prefix(isName ? end + 1 : 0);
+        expect(isName);
+      } else if (take("?")) {
+        expect(take(":"));
+      }
+      Regex group = readAlternatives(depth + 1);
+      expect(take(")"));
       return group;
     }
     if (take("."))
-      return stringCharacter(grammar, complement({{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}));
-    INGOT_ASSIGN(CharacterSet set, take("[") ? readClass() : readCharacter());
-    return stringCharacter(grammar, set);
+      return oneOf(complement({{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}));
+    return oneOf(take("[") ? readClass() : readCharacter());
   }
 
-  Result<CharacterSet> readClass() {
+  CharacterSet readClass() {
     bool isNegated = take("^");
     CharacterSet set;
-    while (!take("]")) {
-      INGOT_ASSIGN(CharacterSet item, readCharacter());
+    while (isUnderstood && !take("]")) {
+      // POSIX's classes, which ECMAScript would read as something else.
+      expect(!rest.starts_with("[:"));
+      CharacterSet item = readCharacter();
       if (isSingle(item) && !rest.starts_with("-]") && take("-")) {
-        INGOT_ASSIGN(CharacterSet last, readCharacter());
-        if (!isSingle(last) || last[0].first < item[0].first)
-          return fail("a range of characters is out of order");
-        item[0].last = last[0].first;
+        CharacterSet last = readCharacter();
+        expect(isSingle(last) && item[0].first <= last[0].first);
+        if (isUnderstood)
+          item[0].last = last[0].first;
       }
       set.insert(set.end(), item.begin(), item.end());
     }
     return isNegated ? complement(set) : set;
   }
 
-  Result<CharacterSet> readCharacter() {
+  CharacterSet readCharacter() {
     bool isEscaped = take("\\");
+    expect(!rest.empty());
     if (rest.empty())
-      return fail("it ends inside a class or an escape");
+      return {};
     utf8::Character character = utf8::first(rest);
     char letter = rest.front();
     rest.remove_prefix(character.length);
@@ -185,14 +220,34 @@ private:
       if (auto code = takeNumber(16, digits); code && rest.size() + digits == before)
         return only(*code);
     }
-    return fail("the escape '\\{}' is not supported", letter);
+    expect(false);
+    return {};
   }
 
-  Grammar &grammar;
   std::string_view rest;
+  Pattern pattern;
+  bool isUnderstood = true;
+  bool isTooDeep = false;
 };
 
-/// Each pattern admits the usual spellings of its format, and nothing outside it.
+/// Eight groups, of which a run may be left out.
+std::string ipv6Pattern() {
+  std::string group = "[0-9A-Fa-f]{1,4}";
+  auto groups = [&](int least, int most) {
+    return fmt::format("{0}(:{0}){{{1},{2}}}", group, least - 1, most - 1);
+  };
+  std::string ways = groups(8, 8);
+  for (int before = 0; before < 8; ++before)
+    ways += fmt::format("|{}::{}", before > 0 ? groups(before, before) : "",
+                        before < 7 ? "(" + groups(1, 7 - before) + ")?" : "");
+  return ways;
+}
+
+std::string uuidPattern(char version) {
+  return fmt::format(
+      "[0-9a-f]{{8}}-[0-9a-f]{{4}}-{}[0-9a-f]{{3}}-[89ab][0-9a-f]{{3}}-[0-9a-f]{{12}}", version);
+}
+
 std::map<std::string_view, std::string> formatPatterns() {
   std::string leapYear = R"((\d\d(0[48]|[2468][048]|[13579][26])|2000))";
   std::string day = R"(((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|)"
@@ -204,6 +259,8 @@ std::map<std::string_view, std::string> formatPatterns() {
   std::string host = label + R"((\.)" + label + "){0,4}";
   std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
   std::string uriPart = R"(([\w.~:/?@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*)";
+  std::string authority = R"((([\w.~:!$&'()*+,;=-]|%[0-9A-Fa-f]{2})+@)?()" + host + R"(|\[()" +
+                          ipv6Pattern() + R"()\])(:\d{1,5})?)";
   std::string clock = R"(T(\d+H(\d+M(\d+S)?)?|\d+M(\d+S)?|\d+S))";
   return {
       {"date", date},
@@ -214,27 +271,36 @@ std::map<std::string_view, std::string> formatPatterns() {
       {"email", R"([\w+-]{1,20}(\.[\w+-]{1,20}){0,2}@)" + label + R"(\.)" + host},
       {"hostname", host},
       {"ipv4", octet + R"((\.)" + octet + "){3}"},
-      {"uri",
-       "[a-z][a-z0-9+.-]*://" + host + R"((:\d{1,5})?([/?])" + uriPart + ")?(#" + uriPart + ")?"},
+      {"ipv6", ipv6Pattern()},
+      {"uri", "([a-z][a-z0-9+.-]*://" + authority + "([/?]" + uriPart +
+                  R"()?|(file:///|(data|mailto|tel|urn):\w))" + uriPart + ")(#" + uriPart + ")?"},
       {"uuid", "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"},
+      // pydantic's.
+      {"uuid1", uuidPattern('1')},
+      {"uuid3", uuidPattern('3')},
+      {"uuid4", uuidPattern('4')},
+      {"uuid5", uuidPattern('5')},
+      {"uuid7", uuidPattern('7')},
   };
 }
 
 } // namespace
 
-Result<State> addPattern(Grammar &grammar, std::string_view pattern) {
-  if (pattern.size() > maxPatternBytes)
-    return fail("it has {} bytes; the limit is {}", pattern.size(), maxPatternBytes);
-  INGOT_TRY(grammar.spend(pattern.size()));
-  return PatternReader(grammar, pattern).read();
+Result<std::optional<Pattern>> readPattern(std::string_view text) {
+  if (text.size() > maxPatternBytes)
+    return fail("it has {} bytes; the limit is {}", text.size(), maxPatternBytes);
+  return PatternReader(text).read();
 }
 
-Result<State> addFormat(Grammar &grammar, std::string_view name) {
-  static const auto patterns = formatPatterns();
+const Pattern *patternOfFormat(std::string_view name) {
+  static const auto patterns = [] {
+    std::map<std::string_view, Pattern> all;
+    for (const auto &[format, text] : formatPatterns())
+      all[format] = **readPattern("^(" + text + ")$");
+    return all;
+  }();
   auto found = patterns.find(name);
-  if (found == patterns.end())
-    return fail("'{}' is not supported", name);
-  return addPattern(grammar, "^" + found->second + "$");
+  return found == patterns.end() ? nullptr : &found->second;
 }
 
 } // namespace ingot::grammar

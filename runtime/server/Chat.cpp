@@ -202,7 +202,8 @@ ApiResult<Chat> readParameters(Fields &request, const TextModel &model) {
   if (const Json *kinds = request.any("modalities"); kinds && *kinds != Json::array({"text"}))
     request.refuse("modalities", "may only be [\"text\"]");
 
-  ReplyFormat format{.schema = readResponseFormat(request)};
+  ReplyFormat format;
+  readResponseFormat(request, format);
   readTools(request, format);
   Conversation conversation{model, loan};
   Json variables = readVariables(request, conversation, format);
@@ -317,7 +318,8 @@ ApiResult<Generation> readChat(Fields request, const TextModel &model) {
                      .allowsCallsAfterText = !format.schema};
   format.mayReason = model.reasons && !prompt.ends_with(model.reasoning.close);
   INGOT_TRY(generation.charge.add(bytesOfNames(markup.tools), "the tools"));
-  INGOT_ASSIGN(generation.grammar, buildGrammar(format, markup, generation.charge));
+  INGOT_ASSIGN(generation.grammar,
+               buildGrammar(format, markup, generation.charge, request.ignored()));
   generation.markup = std::make_shared<ReplyMarkup>(std::move(markup));
   return std::move(generation);
 }

@@ -199,11 +199,13 @@ ApiResult<Generation> readCompletion(Fields request, const TextModel &model) {
   if (!request.text("suffix").value_or("").empty())
     request.refuse("suffix", "is not supported");
 
-  ReplyFormat format{.schema = readResponseFormat(request)};
+  ReplyFormat format;
+  readResponseFormat(request, format);
   INGOT_ASSIGN(generation.prompts, readPrompts(request, "prompt", model, generation.charge));
   INGOT_TRY(request.finish());
   generation.markup = std::make_shared<ReplyMarkup>();
-  INGOT_ASSIGN(generation.grammar, buildGrammar(format, *generation.markup, generation.charge));
+  INGOT_ASSIGN(generation.grammar,
+               buildGrammar(format, *generation.markup, generation.charge, request.ignored()));
   return generation;
 }
 

@@ -82,8 +82,8 @@ bool takesString(const Json &property) {
 
 class GrammarBuilder {
 public:
-  GrammarBuilder(const ReplyFormat &format, const ReplyMarkup &markup)
-      : format(format), markup(markup), space(grammar::whiteSpace(grammar)) {}
+  GrammarBuilder(const ReplyFormat &format, const ReplyMarkup &markup, IgnoredNames &ignored)
+      : format(format), markup(markup), ignored(ignored), space(grammar::whiteSpace(grammar)) {}
 
   ApiResult<std::shared_ptr<const grammar::Grammar>> build() && {
     INGOT_ASSIGN(State answer, buildAnswer());
@@ -102,6 +102,17 @@ public:
 private:
   static tl::unexpected<ApiError> refuse(const std::string &parameter, const Error &error) {
     return badParameter(parameter, "has a schema that cannot be enforced: " + error.message);
+  }
+
+  Result<State> addSchema(const Json &schema, bool isStrict) {
+    grammar::Keywords keywords;
+    INGOT_ASSIGN(State rule, grammar::addJsonSchema(grammar, schema, keywords));
+    if ((isStrict || ignored.isStrict()) && !keywords.empty())
+      return fail("no grammar holds a reply to its '{}', which {} demands", *keywords.begin(),
+                  isStrict ? "'strict'" : "the server's --strict");
+    for (const std::string &keyword : keywords)
+      ignored.add("schema." + keyword);
+    return rule;
   }
 
   ApiResult<State> buildAnswer() {
@@ -123,7 +134,7 @@ private:
       return calls;
     if (!format.schema)
       return grammar.either(calls, textThatIsNoCall());
-    Result<State> content = grammar::addJsonSchema(grammar, *format.schema);
+    Result<State> content = addSchema(*format.schema, format.isSchemaStrict);
     if (!content)
       return refuse("response_format", content.error());
     return grammar.either(calls, *content);
@@ -152,7 +163,7 @@ private:
     end = grammar.call(space, end);
     State ways = deadEnd;
     for (const Tool &tool : format.tools) {
-      Result<State> arguments = grammar::addJsonSchema(grammar, schemaOf(tool));
+      Result<State> arguments = addSchema(schemaOf(tool), tool.isStrict);
       if (!arguments)
         return refuse("tools", {fmt::format("in '{}', {}", tool.name, arguments.error().message)});
       std::string name = toText(Json(tool.name)) + ",";
@@ -168,39 +179,38 @@ private:
     if (!tool.parameters || tool.parameters->empty())
       return {{"const", Json::object()}};
     Json schema = *tool.parameters;
-    if (!schema.contains("$ref") && !schema.contains("anyOf") && !schema.contains("oneOf"))
-      schema.emplace("type", "object");
+    schema.emplace("type", "object");
     return schema;
   }
 
   const ReplyFormat &format;
   const ReplyMarkup &markup;
+  IgnoredNames &ignored;
   grammar::Grammar grammar;
   State space;
 };
 
 } // namespace
 
-const Json *readResponseFormat(Fields &request) {
+void readResponseFormat(Fields &request, ReplyFormat &reply) {
   if (!request.has("response_format"))
-    return nullptr;
+    return;
   Fields format = request.object("response_format");
   format.requiredText("type");
   auto type = format.choice("type", {"text", "json_object", "json_schema"});
-  const Json *schema = nullptr;
   if (type == "json_object") {
     // llama.cpp's clients put a schema here.
-    schema = format.has("schema") ? format.any("schema") : &anyObject();
+    reply.schema = format.has("schema") ? format.any("schema") : &anyObject();
   } else if (type == "json_schema") {
     Fields described = format.object("json_schema");
     if (!format.has("json_schema"))
       format.refuse("json_schema", "is required");
-    schema = described.has("schema") ? described.any("schema") : &anyObject();
-    described.pass({"name", "description", "strict"});
+    reply.schema = described.has("schema") ? described.any("schema") : &anyObject();
+    reply.isSchemaStrict = described.flag("strict").value_or(false);
+    described.pass({"name", "description"});
     described.ignoreRest();
   }
   format.ignoreRest();
-  return schema;
 }
 
 void readTools(Fields &request, ReplyFormat &format) {
@@ -241,14 +251,16 @@ ToolNames toolNamesOf(const ReplyFormat &format) {
   return names;
 }
 
-ApiResult<std::shared_ptr<const grammar::Grammar>>
-buildGrammar(const ReplyFormat &format, const ReplyMarkup &markup, Charge &charge) {
+ApiResult<std::shared_ptr<const grammar::Grammar>> buildGrammar(const ReplyFormat &format,
+                                                                const ReplyMarkup &markup,
+                                                                Charge &charge,
+                                                                IgnoredNames &ignored) {
   if (!format.schema && !format.mustCall && std::ranges::none_of(format.tools, &Tool::isStrict))
     return nullptr;
   // A short schema can reach the limit on states, and nothing tells that beforehand. So this loan
   // only keeps the grammars that are built at once to a few.
   INGOT_ASSIGN(Charge loan, charge.borrow(charge.budgetSize() / 16, "the building of a grammar"));
-  INGOT_ASSIGN(auto grammar, GrammarBuilder(format, markup).build());
+  INGOT_ASSIGN(auto grammar, GrammarBuilder(format, markup, ignored).build());
   loan = {};
   INGOT_TRY(charge.add(grammar->memoryBytes(), "the grammar"));
   return grammar;

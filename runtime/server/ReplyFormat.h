@@ -21,6 +21,7 @@ struct ReplyFormat {
 
   /// Of the content; null for any text.
   const Json *schema = nullptr;
+  bool isSchemaStrict = false;
   /// Those that may be called.
   std::vector<Tool> tools;
   bool mustCall = false;
@@ -30,13 +31,16 @@ struct ReplyFormat {
   Continues continues = Continues::Nothing;
 };
 
-const Json *readResponseFormat(Fields &request);
+void readResponseFormat(Fields &request, ReplyFormat &reply);
 void readTools(Fields &request, ReplyFormat &format);
 
 ToolNames toolNamesOf(const ReplyFormat &format);
 
-/// Null if the format allows any text. The grammar is added to `charge`.
-ApiResult<std::shared_ptr<const grammar::Grammar>>
-buildGrammar(const ReplyFormat &format, const ReplyMarkup &markup, Charge &charge);
+/// Null if the format allows any text. The grammar is added to `charge`. `ignored` gains the
+/// keywords that it does not hold a reply to; those of a strict schema are refused.
+ApiResult<std::shared_ptr<const grammar::Grammar>> buildGrammar(const ReplyFormat &format,
+                                                                const ReplyMarkup &markup,
+                                                                Charge &charge,
+                                                                IgnoredNames &ignored);
 
 } // namespace ingot::server

@@ -26,11 +26,11 @@ from harness.packed_folders import Packing, random_layer
 from harness.plain_graphs import parse, saved
 from harness.text_support import UNICODE_PARTS, write_vocabulary_gguf
 from harness.vocabulary import small_vocabulary
-from runtime.grammar.test_json_schemas import CASES as SCHEMAS
 from runtime.text.conversations import CONVERSATIONS, OPTIONS, QUESTION, TOOLS
 
-# This imports its neighbours by bare names.
-sys.path.append(str(ROOT / "tests/runtime/text"))
+# These import their neighbours by bare names.
+sys.path += [str(ROOT / "tests/runtime" / name) for name in ["grammar", "text"]]
+from runtime.grammar.test_json_schemas import CASES as SCHEMAS  # noqa: E402
 from runtime.text import test_chat_templates  # noqa: E402
 
 SMALLEST = replace(

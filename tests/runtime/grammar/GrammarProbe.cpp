@@ -1,5 +1,5 @@
 // Lets the Python tests question the grammars of JSON Schemas. Standard input is a JSON array of
-// {"schema", "texts", "samples"}. Each gets {"accepted", "samples"}, or {"error"}.
+// {"schema", "texts", "samples"}. Each gets {"accepted", "samples", "unenforced"}, or {"error"}.
 #include "runtime/grammar/JsonSchema.h"
 #include "runtime/grammar/Matcher.h"
 
@@ -35,9 +35,12 @@ Result<std::string> sample(grammar::Matcher &matcher, std::mt19937 &random) {
 
 Result<Json> ask(const Json &question) {
   auto built = std::make_shared<grammar::Grammar>();
-  INGOT_ASSIGN(grammar::State start, grammar::addJsonSchema(*built, question.at("schema")));
+  grammar::Keywords unenforced;
+  INGOT_ASSIGN(grammar::State start,
+               grammar::addJsonSchema(*built, question.at("schema"), unenforced));
   INGOT_TRY(built->finish(start));
-  Json answer = {{"accepted", Json::array()}, {"samples", Json::array()}};
+  Json answer = {
+      {"accepted", Json::array()}, {"samples", Json::array()}, {"unenforced", unenforced}};
   for (const Json &text : question.at("texts")) {
     grammar::Matcher matcher(built);
     for (char byte : text.get<std::string>())

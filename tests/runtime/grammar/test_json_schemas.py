@@ -5,18 +5,11 @@ import ipaddress
 import json
 import random
 import uuid
+from decimal import Decimal
 
 import jsonschema
 import pytest
-
-from harness import built_test_program, run
-
-
-def ask(schema, texts=(), samples=0):
-    question = {"schema": schema, "texts": list(texts), "samples": samples}
-    return json.loads(
-        run(built_test_program("grammar_probe"), stdin=json.dumps([question])).stdout
-    )[0]
+from grammar_probe import ask, ask_all
 
 
 def record(required=None, **properties):
@@ -89,15 +82,66 @@ CASES = {
     ),
     "unanchored": (string(pattern="ab|^c|d$"), ["xaby", "cx", "xd", "xc", "dx"]),
     "empty loop": (string(pattern="^(a*|b?)*$"), ["", "abba", "c"]),
+    "annotations": (string(format="iri", typo=1, maxLength=2.0, enum=None), ["a", "abc"]),
+    "pattern and lengths": (
+        string(pattern="^(ab|é)+x$", minLength=3, maxLength=5),
+        ["éx", "ééx", "ababx", "ababéx", "abab"],
+    ),
+    "lookahead": (
+        string(pattern=r"^(?=.*\d)(?!.*--)(?:[a-z0-9-]{2,})$"),
+        ["a1", "a-1", "a--1", "ab", "1"],
+    ),
+    "inner anchors": (string(pattern="(^a|b$)"), ["ax", "xb", "xa", "bx"]),
+    "two patterns": ({"allOf": [string(pattern="a"), {"pattern": "b"}]}, ["ab", "bxa", "a", "b"]),
+    "beside a list": (
+        {"enum": ["a", "bb", "cc", 1, 7, [1], [1, 2]], "pattern": "a|b", "minLength": 2}
+        | {"maximum": 5, "maxItems": 1},
+        ["a", "bb", "cc", 1, 7, [1], [1, 2]],
+    ),
+    "inheritance": (
+        {
+            "$defs": {
+                "Base[T]": record(id={"type": "integer"}),
+                "x": {"$anchor": "x", "minimum": 2},
+            },
+            "allOf": [{"$ref": "#/$defs/Base%5BT%5D"}, record(name=string(), id={"$ref": "#x"})],
+            "required": ["name"],
+        },
+        [{"id": 2, "name": ""}, {"id": 1, "name": ""}, {"id": 2}],
+    ),
+    "choices beside properties": (
+        record([], a=True, b=True) | {"anyOf": [{"required": ["a"]}, {"required": ["b"]}]},
+        [{}, {"a": 1}, {"b": 1}, {"a": 1, "b": 1}],
+    ),
+    "more members": (
+        record(["a"], a={"const": 1}) | {"additionalProperties": string(), "maxProperties": 2},
+        [{"a": 1}, {"a": 1, "ab": ""}, {"a": 1, "b": 1}, {"a": 1, "b": "", "c": ""}],
+    ),
+    "patterned members": (
+        record([], x1={"type": "number"})
+        | {"patternProperties": {"^x": {"type": "integer"}}, "additionalProperties": string()},
+        [{"x1": 1, "x2": 2, "y": ""}, {"x1": 1.5}, {"x2": ""}, {"y": 1}],
+    ),
+    "names": (
+        {"type": "object", "propertyNames": {"pattern": "^a", "maxLength": 2}, "minProperties": 1},
+        [{}, {"ab": 1}, {"abc": 1}, {"b": 1}],
+    ),
+    "not": (
+        {"anyOf": [{"not": {}}, string(**{"not": {"enum": ["", "a"]}})]},
+        ["", "a", "ab", "b", 1],
+    ),
+    "listed twice": ({"oneOf": [{"enum": [1, 2]}, {"enum": [2, 3]}]}, [1, 2, 3]),
 }
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_schema(name, sweep):
     schema, values = CASES[name]
-    validator = jsonschema.Draft202012Validator(schema)
+    given = {keyword: value for keyword, value in schema.items() if value is not None}
+    validator = jsonschema.Draft202012Validator(given)
     answer = ask(schema, [json.dumps(v, ensure_ascii=False) for v in values], 500 if sweep else 20)
     assert answer["accepted"] == [validator.is_valid(value) for value in values]
+    assert answer["unenforced"] == []
     for text in answer["samples"]:
         validator.validate(json.loads(text))
 
@@ -151,10 +195,13 @@ def test_numeric_bounds(sweep):
             datetime.datetime.fromisoformat,
         ),
         ("ipv4", "192.0.2.255", "192.0.2.256", ipaddress.IPv4Address),
+        ("ipv6", "2001:db8::1", "1::2::3", ipaddress.IPv6Address),
         ("uuid", str(uuid.UUID(int=2**100)), "0" * 32, uuid.UUID),
         ("email", "a.b+c@example.org", "a..b@example.org", None),
         ("hostname", "a-b.example", "a-.example", None),
         ("uri", "https://example.org:80/a%20b?c=d#e", "https://example.org/a b", None),
+        ("uri", "postgres://me:x@[::1]:5432/db", "//example.org", None),
+        ("uri", "file:///tmp/a", "file:", None),
         ("duration", "P1DT2H3M", "PT", None),
     ],
 )
@@ -165,6 +212,113 @@ def test_format(name, good, bad, parse):
         parse(json.loads(text))
 
 
+@pytest.mark.parametrize("kind", ["integer", "number"])
+def test_multiples(kind):
+    values = [Decimal(n) / 4 for n in range(-130, 250)] + [Decimal("0.07"), Decimal(3600 * 10**9)]
+    for step in ["0.01", "0.25", "1.5", "7", "60", "1024", "3600"]:
+        schema = {"type": kind, "multipleOf": float(step), "minimum": -30}
+        answer = ask(schema, map(str, values), 5)
+        assert answer["unenforced"] == []
+        assert answer["accepted"] == [
+            value >= -30 and value % Decimal(step) == 0 and (kind == "number" or value % 1 == 0)
+            for value in values
+        ], step
+        assert all(Decimal(text) % Decimal(step) == 0 for text in answer["samples"])
+
+
+def test_older_drafts():
+    bounded = {"type": "integer", "minimum": 0, "exclusiveMinimum": True}
+    schema = {"items": [bounded, string()], "additionalItems": False}
+    values = [[1, ""], [0, ""], [1, 1], [1, "", 1]]
+    expected = list(map(jsonschema.Draft4Validator(schema).is_valid, values))
+    assert ask(schema, map(json.dumps, values))["accepted"] == expected
+
+
+def test_a_long_format_is_held_to_its_length():
+    texts = [json.dumps("https://example.org/".ljust(length, "a")) for length in [2083, 2084]]
+    answer = ask(string(format="uri", minLength=1, maxLength=2083), texts)
+    assert (answer["accepted"], answer["unenforced"]) == ([True, False], [])
+    # Whatever has been written can be finished in time.
+    for text in ask(string(format="email", maxLength=9), samples=30)["samples"]:
+        assert len(json.loads(text)) <= 9 and "@" in text
+
+
+@pytest.mark.parametrize(
+    ("schema", "keyword", "valid"),
+    [
+        ({"uniqueItems": True}, "uniqueItems", [1, 2]),
+        ({"contains": {"const": 1}}, "contains", [1]),
+        ({"if": string(), "then": {"minLength": 1}}, "if", "a"),
+        ({"not": {"minimum": 1}}, "not", 0),
+        ({"dependentRequired": {"a": ["b"]}}, "dependentRequired", {}),
+        ({"minProperties": 2}, "minProperties", {"a": 1, "b": 1}),
+        ({"multipleOf": 997}, "multipleOf", 997),
+        ({"$ref": "other.json"}, "$ref", 1),
+        ({"oneOf": [{"type": "number"}, {"type": "integer"}]}, "oneOf", 0.5),
+        ({"oneOf": [{"const": "a"}, string()]}, "oneOf", "b"),
+        (string(format="uri", pattern="^ssh:x$"), "format", "ssh:x"),
+        (string(pattern="a.{30}$", maxLength=40), "maxLength", "a" * 31),
+        ({"patternProperties": {r"\p{L}": string()}}, "patternProperties", {"a": ""}),
+        *[
+            (string(pattern=text), "pattern", "aa")
+            for text in ["a(?=a)", r"(a)\1", r"\p{L}", "(", "[a", "a{2,1}", "(?i)A", "[[:alpha:]]"]
+        ],
+    ],
+)
+def test_what_is_not_enforced_is_named(schema, keyword, valid):
+    answer = ask(record(a=schema), [json.dumps({"a": valid}), "{}"])
+    assert (answer["unenforced"], answer["accepted"]) == ([keyword], [True, False])
+
+
+def random_schema(generator, depth):
+    def inner():
+        return random_schema(generator, depth - 1)
+
+    def some(items):
+        return generator.sample(items, generator.randint(1, 2))
+
+    plain = {
+        "type": lambda: some(["string", "integer", "number", "array", "object", "null"]),
+        "enum": lambda: some(["a", "ab", "", 2, 3.5, None, [2], {"a": 2}]),
+        "pattern": lambda: generator.choice(["^a", "b$", "^[ab]*$", "^(?!a)", "^(a|bb)+$"]),
+        "required": lambda: some(["a", "b", "ab"]),
+        "multipleOf": lambda: generator.choice([2, 3]),
+    }
+    for noun in ["Length", "Items", "Properties", "imum"]:
+        plain["min" + noun] = lambda: generator.randint(0, 2)
+        plain["max" + noun] = lambda: generator.randint(0, 4)
+    nested = {
+        keyword: inner for keyword in ["items", "additionalProperties", "propertyNames", "not"]
+    }
+    for keyword in ["allOf", "anyOf", "oneOf", "prefixItems"]:
+        nested[keyword] = lambda: [inner(), inner()]
+    nested["properties"] = lambda: {name: inner() for name in some(["a", "b", "ab"])}
+    nested["patternProperties"] = lambda: {text: inner() for text in some(["^a", "b$"])}
+    makers = some(list(plain.items())) + (some(list(nested.items())) if depth > 0 else [])
+    schema = {keyword: make() for keyword, make in makers}
+    if "multipleOf" in schema:
+        # `jsonschema` divides floats, which hold no larger number exactly.
+        schema = {"minimum": -99, "maximum": 99} | schema
+    return schema
+
+
+def test_random_schemas_yield_only_valid_values(sweep):
+    generator = random.Random(20)
+    schemas = [
+        random_schema(generator, generator.randint(1, 2)) for _ in range(3000 if sweep else 120)
+    ]
+    values = ["a", "ab", "bb", "", 2, 3, 3.5, None, [], [2], [2, "a"], {}, {"a": 2}, {"b": "a"}]
+    checked = 0
+    for schema, answer in zip(schemas, ask_all(schemas, map(json.dumps, values), 4), strict=True):
+        if answer.get("error") == "no value satisfies it" or answer["unenforced"]:
+            continue
+        checked += 1
+        accepted = [value for value, is_in in zip(values, answer["accepted"], strict=True) if is_in]
+        for value in accepted + [json.loads(text) for text in answer["samples"]]:
+            assert jsonschema.Draft202012Validator(schema).is_valid(value), (schema, value)
+    assert checked > len(schemas) // 3
+
+
 def chain(length):
     links = {str(index): {"$ref": f"#/$defs/{index + 1}"} for index in range(length)}
     return {"$defs": links | {str(length): {}}, "$ref": "#/$defs/0"}
@@ -173,27 +327,10 @@ def chain(length):
 @pytest.mark.parametrize(
     ("schema", "message"),
     [
-        *[
-            (record(a={keyword: True}), f"'{keyword}'")
-            for keyword in ["not", "if", "uniqueItems", "contains", "patternProperties", "typo"]
-        ],
-        ({"allOf": [{}, {}]}, "'allOf'"),
-        ({"oneOf": [{"type": "number"}, {"type": "integer"}]}, "'oneOf'"),
-        ({"oneOf": [{"const": "a"}, string()]}, "'oneOf'"),
-        ({"oneOf": [record(a={"const": "x"}), record(b={"const": "y"})]}, "'oneOf'"),
-        ({"enum": ["a"], "minLength": 2}, "'minLength' is not supported beside 'enum'"),
-        ({"$ref": "#", "type": "null"}, "'type' is not supported beside '$ref'"),
-        (string(pattern="a", maxLength=2), "'maxLength' is not supported beside 'pattern'"),
-        *[
-            (string(pattern=text), "'pattern'")
-            for text in ["(?=a)", r"(a)\1", r"\p{L}", "(", "[a", "a{2,1}", "a$b"]
-        ],
         (string(pattern="(" * 999), "nested"),
-        (string(format="iri"), "'iri'"),
         ({"type": "text"}, "'text'"),
         ({"minimum": "1"}, "'minimum'"),
-        ({"items": [{}]}, "a schema should be an object"),
-        ({"$ref": "other.json"}, "start with '#'"),
+        ({"items": 1}, "a schema should be an object"),
         ({"$ref": "#/absent"}, "not in the schema"),
         ({"anyOf": [{"$ref": "#"}, {}]}, "leads back to itself"),
         (record(again={"$ref": "#"}), "no value satisfies it"),
@@ -202,11 +339,13 @@ def chain(length):
         (
             {
                 "$defs": {"wide": {"enum": [0] * 20_000}},
-                "anyOf": [{"oneOf": [{"$ref": "#/$defs/wide"}]}] * 20_000,
+                "anyOf": [{"$ref": "#/$defs/wide", "type": "null"}] * 20_000,
             },
-            "what its '$ref's lead to",
+            "what its '$ref's and choices lead to",
         ),
-        ({"anyOf": [string(pattern="^[^" + r"\s\S" * 1000 + "]$")] * 300}, "its patterns"),
+        ({"anyOf": [string(pattern=f"{n}[{'a' * 4000}]") for n in range(300)]}, "its patterns"),
+        ({"anyOf": [string(pattern=f"{n}.{{30}}", maxLength=99) for n in range(300)]}, "limit"),
+        ({"allOf": [{"anyOf": [{"minimum": n}, {"maximum": n}]} for n in range(40)]}, "limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -78,10 +78,16 @@ def test_reasoning_may_precede_json(hermes):
     assert message.reasoning_content == "Hm." and json.loads(message.content) in [1, 2]
 
 
-def test_an_unsupported_keyword_is_named(scripted):
-    schema = {"name": "even", "schema": {"type": "integer", "multipleOf": 2}}
-    with pytest.raises(openai.BadRequestError, match="multipleOf"):
-        scripted.chat("hello", response_format={"type": "json_schema", "json_schema": schema})
+def test_what_no_grammar_enforces_is_refused_only_if_strict(scripted):
+    schema = {"type": "array", "items": {"const": 1}, "uniqueItems": True}
+    format = {"type": "json_schema", "json_schema": {"name": "set", "schema": schema}}
+    response = scripted.strict_client.chat.completions.with_raw_response.create(
+        model="any", messages=QUESTION, response_format=format, max_tokens=2
+    )
+    assert response.headers["X-Ingot-Ignored"] == "schema.uniqueItems"
+    format["json_schema"]["strict"] = True
+    with pytest.raises(openai.BadRequestError, match="uniqueItems"):
+        scripted.chat("hello", response_format=format)
 
 
 def test_hermes_calls(hermes):

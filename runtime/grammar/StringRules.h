@@ -1,0 +1,32 @@
+// Turns a set of texts into a rule for the inside of a string.
+#pragma once
+
+#include "runtime/grammar/Automaton.h"
+
+#include <map>
+
+namespace ingot::grammar {
+
+/// Remembers what it has built. A result is empty if the language needs too large an automaton.
+class StringRules {
+public:
+  explicit StringRules(Grammar &grammar) : grammar(grammar) {}
+
+  /// The rule must be entered by `call`. It is the dead end if the automaton shows that the
+  /// language has no text.
+  Result<std::optional<State>> ruleOf(const Language &language);
+  Result<std::optional<bool>> contains(const Language &language, std::string_view text);
+
+private:
+  Result<const std::optional<Automaton> *> automatonFor(const Language &language);
+  State addCharacter(const CharacterSet &set);
+  State addRegex(const Regex &regex, State next);
+  State addAutomaton(const Automaton &automaton, uint32_t mostCharacters);
+
+  Grammar &grammar;
+  std::map<CharacterSet, State> characters;
+  std::map<Language, std::optional<Automaton>> automata;
+  std::map<Language, State> rules;
+};
+
+} // namespace ingot::grammar
