@@ -6,8 +6,8 @@
 !outputs = tensor<?x64xf32, #llm.outputs>
 !kv = !llm.kv_cache<k = q8_0, v = f16, heads = 2, dim = 32>
 
-// CHECK-LABEL: module @every_op_round_trips
-module @every_op_round_trips attributes {llm.context_length = 64} {
+// CHECK-LABEL: module @ops_of_attention
+module @ops_of_attention attributes {llm.context_length = 64} {
   func.func @decoder(%batch: !llm.batch) -> tensor<?x100xf32, #llm.outputs> {
     // CHECK: llm.weight "token_embd.weight" : !llm.weight<q8_0, 100x64>
     %table = llm.weight "token_embd.weight" : !llm.weight<q8_0, 100x64>
