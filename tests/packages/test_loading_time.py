@@ -83,6 +83,9 @@ def test_a_large_artifact_is_loaded(store, large_artifact):
         cold_loads.append(load())
         warm_loads.append(load())
     gigabytes = large_artifact.stat().st_size / 1e9
-    # A virtual disk's speed varies severalfold from one pass to the next.
     read, cold, warm = (gigabytes / median(times) for times in [reads, cold_loads, warm_loads])
     print(f"{gigabytes:.1f} GB: read at {read:.2f} GB/s, loaded at {cold:.2f}, cached {warm:.2f}")
+    # A virtual disk's speed varies severalfold, so each load is set against the read before it.
+    ratios = sorted(load / read for load, read in zip(cold_loads, reads, strict=True))
+    spread = f"from {ratios[0]:.2f} to {ratios[-1]:.2f}"
+    print(f"loading takes {median(ratios):.2f} times as long as reading, {spread}")
