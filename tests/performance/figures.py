@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import causal_attention
 import llama_8b
 import peer_counts
 from llama_8b import CONFIG, kernels
@@ -15,8 +16,39 @@ CACHE_FORMATS = ["f16", "bf16", "fp8", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "
 # that cost most to decode.
 PAIRED_CACHES = {"F16": "f16", "Q8_0": "q8_0", "Q4_0": "iq4_nl", "Q4_K": "q5_0"}
 CODEBOOKS = ["IQ3_S", "IQ3_XXS"]
-VECTOR_INSTRUCTION_LIMITS = {"Q4_0": 1.5, "Q4_K": 1.7}
-QUANTIZED_MATMUL_LIMITS = {"gfx1100": 48, "gfx1201": 22}
+
+
+def by_target(*limits):
+    return dict(zip(llama_8b.TARGETS, limits, strict=True))
+
+
+# These lie about 3% above the counts. Lower one when its kernel improves.
+VECTOR_INSTRUCTION_LIMITS = {
+    "F16": by_target(0.85, 0.79, 1.24),
+    "Q8_0": by_target(0.72, 0.61, 1.07),
+    "Q4_0": by_target(0.93, 0.87, 1.24),
+    "Q4_K": by_target(1.26, 1.18, 1.63),
+    "IQ3_S": by_target(2.48, 2.4, 2.96),
+    "IQ3_XXS": by_target(2.31, 2.24, 2.65),
+}
+QUANTIZED_MATMUL_LIMITS = {
+    "Q8_0": by_target(40.8, 15.6, 15.6),
+    "Q4_0": by_target(42.2, 16.2, 22.5),
+    "Q4_K": by_target(48, 21.1, 30.6),
+    "IQ3_S": by_target(47.6, 18.8, 25.7),
+    "IQ3_XXS": by_target(46.8, 18.6, 24.5),
+}
+PAGED_ATTENTION_LIMITS = by_target(1.4, 0.79, 0.7)
+PLAIN_ATTENTION_LIMITS = by_target(2.28, 1.66, 2.56)
+PLAIN_TO_PAGED_LIMITS = by_target(1.69, 2.19, 3.8)
+PLAIN_CONFLICT_LIMITS = by_target(0.39, 0.71, 0.77)
+# The figures that miss their limits, and how far each may go.
+MISSED = {
+    ("gfx942", "Q4_0", "decode attention issue / memory time"): 1.12,
+    ("gfx942", "IQ3_S", "mat-vec issue / memory time"): 0.89,
+    ("gfx942", "IQ3_XXS", "mat-vec issue / memory time"): 0.87,
+    ("gfx942", "IQ3_XXS", "weight bytes / file's, 16 sequences"): 1.14,
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +57,9 @@ class Figure:
     value: float
     at_most: float | None = None
     at_least: float | None = None
+
+    def __post_init__(self):
+        assert (self.at_most, self.at_least) != (None, None), f"{self.name} has no limit"
 
     @property
     def holds(self):
@@ -73,7 +108,7 @@ def decode_figures(model):
 
     lanes = wave_size(model.target)
     instructions = [llama_8b.vector_instructions_per_weight(each, lanes) for each in mat_vecs]
-    instruction_limit = VECTOR_INSTRUCTION_LIMITS.get(model.weights) if lanes == 32 else None
+    instruction_limit = VECTOR_INSTRUCTION_LIMITS[model.weights][model.target]
     return [
         Figure("weight bytes / file's, 1 sequence", loaded(single), 1.05, at_least=1),
         Figure("weight bytes / file's, 16 sequences", loaded(batch), 1.1, at_least=1),
@@ -90,22 +125,25 @@ def layer_matmuls(model):
     return in_each_layer(products(model.prefill()))
 
 
-def matmul_figure(model):
-    """The worst of a layer's quantized products. In f16, the one that like the peers' has no
-    epilogue: Q, K and V."""
-    found = layer_matmuls(model)
+def matmul_figures(model):
+    """The worst of a layer's products. In f16, also the two that the peers have."""
+    cycles = [llama_8b.cycles_per_product(kernel) for kernel in layer_matmuls(model)]
     name = "matmul issue cycles a product"
-    if model.weights == "F16":
-        best = peer_counts.best(model.target, f"matmul_{CONFIG.width}")
-        return Figure(name, llama_8b.cycles_per_product(found[0]), best)
-    is_limited = model.weights in ("Q8_0", "Q4_0", *CODEBOOKS)
-    limit = QUANTIZED_MATMUL_LIMITS.get(model.target) if is_limited else None
-    return Figure(name, max(map(llama_8b.cycles_per_product, found)), limit)
+    if model.weights != "F16":
+        return [Figure(name, max(cycles), QUANTIZED_MATMUL_LIMITS[model.weights][model.target])]
+    shallow, deep = (
+        peer_counts.best(model.target, f"matmul_{depth}") for depth in peer_counts.MATMUL_DEPTHS
+    )
+    return [
+        Figure(name, max(cycles), 1.02 * shallow),
+        Figure("the same for Q, K and V", cycles[0], shallow),
+        Figure(f"the same at depth {CONFIG.hidden}", cycles[-1], deep),
+    ]
 
 
-def prefill_attention_figure(target, cycles):
+def prefill_attention_figure(target, cycles, kernel="attention"):
     ratio = cycles / peer_counts.best(target, "attention")
-    return Figure("attention issue cycles / best peer's", ratio, 1.15)
+    return Figure(f"{kernel} issue cycles / best peer's", ratio, 1.15)
 
 
 def prefill_attention_cycles(model):
@@ -124,7 +162,33 @@ def conflict_figure(*tests):
 
 def all_of(model):
     tests = [model.decode(1, DEPTH), model.decode(BATCH, DEPTH), model.prefill()]
-    found = [*decode_figures(model), decode_attention_figure(model), matmul_figure(model)]
+    found = [*decode_figures(model), decode_attention_figure(model), *matmul_figures(model)]
     if model.weights == "F16":
         found.append(prefill_attention_figure(model.target, prefill_attention_cycles(model)))
     return [*found, conflict_figure(*tests)]
+
+
+def of_codebook(model):
+    # A sample's indices are all 0, so it says nothing of the lookups' LDS conflicts.
+    return [*decode_figures(model), *matmul_figures(model)]
+
+
+def of_causal_attention(store, target):
+    paged = causal_attention.paged_kernel(store, target)
+    plain = causal_attention.plain_kernel(target)
+    paged_cycles, plain_cycles = paged["cycles"]["issue"], plain["cycles"]["issue"]
+    conflicts = "LDS conflicts / LDS cycles"
+    return [
+        Figure("paged: issue cycles, millions", paged_cycles / 1e6, PAGED_ATTENTION_LIMITS[target]),
+        prefill_attention_figure(target, paged_cycles * CONFIG.kv_heads, "paged:"),
+        Figure(f"paged: {conflicts}", llama_8b.conflict_share(paged), 0.05),
+        Figure("plain: issue cycles, millions", plain_cycles / 1e6, PLAIN_ATTENTION_LIMITS[target]),
+        Figure(
+            "plain: issue cycles / paged",
+            plain_cycles / paged_cycles,
+            PLAIN_TO_PAGED_LIMITS[target],
+        ),
+        Figure(
+            f"plain: {conflicts}", llama_8b.conflict_share(plain), PLAIN_CONFLICT_LIMITS[target]
+        ),
+    ]

@@ -8,6 +8,7 @@ from llama_8b import TARGETS
 
 
 @pytest.mark.heavy
+@pytest.mark.sweep
 @pytest.mark.parametrize("module", ["peer_triton", "peer_iree"])
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_record_is_current(target, module):

@@ -2,11 +2,12 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 import figures
 import llama_8b
 import pytest
-from figures import BATCH, CACHE_FORMATS, DEPTH, PAIRED_CACHES
+from figures import BATCH, CACHE_FORMATS, DEPTH, MISSED, PAIRED_CACHES
 from llama_8b import TARGETS, Llama8B
 
 from harness import ingot
@@ -15,16 +16,20 @@ from harness.checks import assert_no_scratch
 from harness.models import Config
 
 QUICK = [*itertools.product(TARGETS, ["F16", "Q4_0"]), ("gfx1201", "Q8_0"), ("gfx1100", "Q4_K")]
-MISSED = ("gfx942", "Q4_0", "decode attention issue / memory time")
-MISSED_BY_CODEBOOKS = {
-    ("gfx942", "IQ3_S"): ["mat-vec issue / memory time"],
-    ("gfx942", "IQ3_XXS"): ["weight bytes / file's, 16 sequences", "mat-vec issue / memory time"],
-}
 
 
 def assert_hold(*found):
     print(*found, sep="\n")
     assert [figure for figure in found if not figure.holds] == []
+
+
+def with_misses_bounded(model, found):
+    """Gives each figure that is known to miss its limit the bound that it must still keep."""
+    for figure in found:
+        if bound := MISSED.get((model.target, model.weights, figure.name)):
+            assert not figure.holds, f"{figure} now holds: take it out of MISSED"
+            figure = replace(figure, at_most=bound)
+        yield figure
 
 
 @pytest.mark.parametrize(
@@ -34,7 +39,7 @@ def test_a_model_is_within_every_limit(store, target, weights):
     model = figures.paired(store, target, weights)
     assert all(model.decode(count, DEPTH)["graph"] for count in (1, BATCH))
     assert_no_scratch(model.artifact())
-    assert_hold(*[each for each in figures.all_of(model) if (target, weights, each.name) != MISSED])
+    assert_hold(*with_misses_bounded(model, figures.all_of(model)))
 
 
 @pytest.mark.parametrize(
@@ -42,26 +47,15 @@ def test_a_model_is_within_every_limit(store, target, weights):
     cases(itertools.product(TARGETS, figures.CODEBOOKS), [("gfx1100", "IQ3_S")]),
 )
 def test_a_codebook_is_within_the_limits_of_products(store, target, weights):
-    # A sample's indices are all 0, so it says nothing of the lookups' LDS conflicts.
     model = Llama8B(store, target, weights)
     assert_no_scratch(model.artifact())
-    found = [*figures.decode_figures(model), figures.matmul_figure(model)]
-    print(*found, sep="\n")
-    missed = [figure.name for figure in found if not figure.holds]
-    assert missed == MISSED_BY_CODEBOOKS.get((target, weights), [])
-    assert max(map(figures.issue_share, figures.products(model.decode(1, DEPTH)))) < 1
-
-
-@pytest.mark.xfail(strict=True, reason="decoding both K and V from iq4_nl takes 1.09 of the time")
-def test_the_limit_that_is_still_missed(store):
-    target, weights, _ = MISSED
-    assert_hold(figures.decode_attention_figure(figures.paired(store, target, weights)))
+    assert_hold(*with_misses_bounded(model, figures.of_codebook(model)))
 
 
 @pytest.mark.sweep
 @pytest.mark.parametrize(
     ("target", "cache"),
-    itertools.product(TARGETS, sorted(set(CACHE_FORMATS) - set(PAIRED_CACHES.values()))),
+    list(itertools.product(TARGETS, sorted(set(CACHE_FORMATS) - set(PAIRED_CACHES.values())))),
 )
 def test_decode_attention_is_bound_by_memory(store, target, cache):
     model = Llama8B(store, target, "Q8_0", ("-ctk", cache, "-ctv", cache))
@@ -70,15 +64,9 @@ def test_decode_attention_is_bound_by_memory(store, target, cache):
     assert_hold(figures.decode_attention_figure(model), conflicts)
 
 
-@pytest.mark.parametrize("target", cases(TARGETS, ["gfx942"]))
-def test_attention_keeps_its_limit_on_real_scores(store, target):
-    # A sample has no data, so its softmax never has to raise a maximum. This runs one KV head.
-    config = Config(layers=1, heads=4, kv_heads=1, head_size=128, context=512)
-    artifact = store.compile(store.gguf(config, "Q8_0"), target=target)
-    printed = ingot("bench", artifact.path, "--device", "sim", "-n", 0, "--exact", "--json").stdout
-    [test] = json.loads(printed)["tests"]
-    cycles = figures.attention_kernel(test)["cycles"]["issue"] * llama_8b.CONFIG.kv_heads
-    assert_hold(figures.prefill_attention_figure(target, cycles))
+@pytest.mark.parametrize("target", cases(TARGETS, ["gfx1100", "gfx942"]))
+def test_paged_and_plain_attention_keep_their_limits_on_real_scores(store, target):
+    assert_hold(*figures.of_causal_attention(store, target))
 
 
 def test_a_sample_counts_what_a_whole_run_does(store):

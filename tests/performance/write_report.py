@@ -39,13 +39,28 @@ def cell(figure):
     return text if figure.holds else f"**{text}**"
 
 
+def rows_of(columns):
+    return [[row[0].name, *map(cell, row)] for row in zip(*columns, strict=True)]
+
+
 def limits_table(store):
     rows = []
+
+    def add(title, columns):
+        rows.extend([[f"**{title}**", *[""] * len(TARGETS)], *rows_of(columns)])
+
     for weights, cache in PAIRED_CACHES.items():
-        columns = [figures.all_of(figures.paired(store, target, weights)) for target in TARGETS]
-        rows.append([f"**{weights}, cache {cache}**", *[""] * len(TARGETS)])
-        rows += [[row[0].name, *map(cell, row)] for row in zip(*columns, strict=True)]
+        models = [figures.paired(store, target, weights) for target in TARGETS]
+        add(f"{weights}, cache {cache}", map(figures.all_of, models))
+    for weights in figures.CODEBOOKS:
+        models = [llama_8b.Llama8B(store, target, weights) for target in TARGETS]
+        add(weights, map(figures.of_codebook, models))
     return table(["Count (limit)", *TARGETS], rows)
+
+
+def attention_table(store):
+    columns = [figures.of_causal_attention(store, target) for target in TARGETS]
+    return table(["Count (limit)", *TARGETS], rows_of(columns))
 
 
 def peers_table(store):
@@ -98,7 +113,7 @@ def draw_roofline(store):
 
 
 def write(store):
-    makers = {"limits": limits_table, "peers": peers_table}
+    makers = {"limits": limits_table, "attention": attention_table, "peers": peers_table}
     text = GENERATED.sub(lambda part: part[1] + makers[part[2]](store) + part[3], PAGE.read_text())
     PAGE.write_text(text)
     draw_roofline(store)
