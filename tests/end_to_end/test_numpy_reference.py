@@ -59,10 +59,12 @@ def test_both_file_formats_hold_the_same_model(store, variant):
 
 
 @pytest.mark.heavy
+@pytest.mark.sweep
 @pytest.mark.parametrize("variant", [*VARIANTS, "gemma3-27b-scores"])
 def test_reference_agrees_with_transformers(store, variant):
-    torch = pytest.importorskip("torch")
-    transformers = pytest.importorskip("transformers")
+    import torch
+    import transformers
+
     config = VARIANTS.get(variant, replace(TINY_GEMMA3, score_scalar=48))
     folder = store.folder(config)
     tokens = random_tokens(config, 40)

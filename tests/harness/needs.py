@@ -1,6 +1,7 @@
 """Finds what tests need from outside the checkout. Without it they skip, and in CI they fail."""
 
 import functools
+import importlib.util
 import os
 from pathlib import Path
 
@@ -35,6 +36,12 @@ def need_peer(relative):
     if not path.exists():
         missing(f"needs {path} from conda-forge: run scripts/peers, or set INGOT_PEERS")
     return path
+
+
+def need_transformers():
+    for package in ["torch", "transformers"]:
+        if importlib.util.find_spec(package) is None:
+            missing(f"needs {package}: run scripts/peers, then this test through scripts/test")
 
 
 def demo_model_folder():

@@ -1,4 +1,4 @@
-"""Folders that transformers itself writes, and its logits for them. Only for --sweep."""
+"""Folders that transformers itself writes, and its logits for them. For tests marked `heavy`."""
 
 import math
 

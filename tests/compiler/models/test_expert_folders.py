@@ -3,6 +3,7 @@
 import pytest
 
 from harness.accuracy import BOUNDS, Error, assert_accurate
+from harness.cases import cases
 from harness.tiny_models import TOKENS, interpreted_logits
 from harness.transformers_model import save_random_folder, transformers_logits
 
@@ -76,14 +77,14 @@ def write(folder, model_type, settings, steady=False):
     return save_random_folder(folder, model_type, adjust, **settings)
 
 
-@pytest.mark.parametrize("name", FOLDERS | VARIANTS)
+@pytest.mark.parametrize("name", cases(FOLDERS | VARIANTS, quick=["qwen35moe"]))
 def test_the_interpreter_matches_transformers(tmp_path, name):
     folder = write(tmp_path, *(FOLDERS | VARIANTS)[name])
     expected = transformers_logits(folder, TOKENS)
     assert_accurate(interpreted_logits(folder), expected, Error(1e-4, 1e-8))
 
 
-@pytest.mark.parametrize("name", FOLDERS)
+@pytest.mark.parametrize("name", cases(FOLDERS, quick=["qwen35moe"]))
 def test_kernels_match_transformers_on_rdna_and_cdna(store, tmp_path, name):
     folder = write(tmp_path, *FOLDERS[name], steady=True)
     expected = transformers_logits(folder, TOKENS)
@@ -93,6 +94,7 @@ def test_kernels_match_transformers_on_rdna_and_cdna(store, tmp_path, name):
         assert_accurate(logits, expected, BOUNDS["f16"])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("name", "family"), [("qwen35", "Qwen3_5"), ("qwen35moe", "Qwen3_5Moe")])
 def test_qwen35_with_an_image_encoder(tmp_path, name, family):
     """The published folders have this form."""

@@ -11,7 +11,7 @@ from harness.needs import hub_model_folder
 from harness.tiny_models import TOKENS, interpreted_logits
 from harness.transformers_model import save_random_folder, transformers_logits
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.sweep]
 
 EXACT = Error(1e-4, 1e-8)
 TINY = {

@@ -5,6 +5,7 @@ Usage: export_decoder.py EXPORTER SOURCE OUTPUT
 It is a program of its own because Optimum needs an older transformers than the other exporters.
 """
 
+import importlib
 import runpy
 import shutil
 import sys
@@ -100,4 +101,6 @@ EXPORTERS = {
 }
 
 if __name__ == "__main__":
+    # It needs a newer C++ library than the one that an exporter's own code would load.
+    importlib.import_module("torch")
     EXPORTERS[sys.argv[1]](Path(sys.argv[2]), Path(sys.argv[3]))

@@ -29,11 +29,14 @@ def export(source, exporter):
             missing(f"needs Optimum in {OPTIMUM}: run scripts/test --sweep")
         paths.insert(0, str(OPTIMUM))
 
+    script = Path(__file__).with_name("export_decoder.py")
+
     def write(folder):
-        script = Path(__file__).with_name("export_decoder.py")
         environment = {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
         run(sys.executable, script, exporter, source, folder, env=environment)
 
     weights = source / "model.safetensors"
-    version = digest((source / "config.json").read_bytes(), weights.stat().st_size)
+    inputs = [source / "config.json", script, ROOT / "scripts/peers"]
+    inputs += sorted(ROOT.glob("requirements-*.txt"))
+    version = digest([path.read_bytes() for path in inputs], weights.stat().st_size)
     return make_once(CACHE / "onnx" / f"{exporter}-{version}", write) / "model.onnx"

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from export_decoder import EXPORTERS
 from exports import download, export
 from runtime_oracle import RuntimeDecoder
 
 from harness import ingot
 from harness.accuracy import BOUNDS, assert_accurate, decided_rows
+from harness.cases import cases
 from harness.checks import BOTH_PHASES, STEP_TOKENS, steps_of
 from harness.demo import demo_gguf
 from harness.needs import demo_model_folder
@@ -31,6 +33,7 @@ def decode_launches(artifact):
     return len(steps_of(artifact.stats([1], 2), "decode")[-1]["launches"])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("model", "exporter"),
     [
@@ -63,6 +66,7 @@ def test_greedy_text_is_onnx_runtimes(store, model, exporter):
     assert text.strip() == tokenizer.decode(tokens[:count]).strip()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("exporter", ["optimum", "dynamo", "genai-fp32", "genai-int4"])
 def test_the_demo_model_takes_hardly_more_launches_than_its_gguf(store, exporter):
     artifact = store.compile(export(demo_model_folder(), exporter), "--activations", "f16")
@@ -74,14 +78,25 @@ def test_the_demo_model_takes_hardly_more_launches_than_its_gguf(store, exporter
 
 @pytest.mark.parametrize(
     ("model_type", "exporter"),
-    [("llama", "dynamo-23"), ("gemma2", "torchscript-eager"), ("qwen3", "torchscript")],
+    cases(
+        [
+            ("qwen3", "dynamo"),
+            ("llama", "dynamo-23"),
+            ("gemma2", "torchscript-eager"),
+            ("qwen3", "torchscript"),
+        ],
+        quick=[("qwen3", "dynamo")],
+    ),
 )
-def test_tiny_models_from_torchs_other_settings(store, tmp_path, model_type, exporter):
+def test_tiny_models_from_torch_give_onnx_runtimes_logits(store, tmp_path, model_type, exporter):
     sizes = {"vocab_size": 320, "hidden_size": 128, "intermediate_size": 96, "head_dim": 32}
     counts = {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2}
     window = {"sliding_window": 8} if model_type == "gemma2" else {}
     settings = sizes | counts | window | {"max_position_embeddings": 256}
-    path = export(save_random_folder(tmp_path / "source", model_type, **settings), exporter)
+    source = save_random_folder(tmp_path / "source", model_type, **settings)
+    # In this process, which has already waited for torch to load.
+    EXPORTERS[exporter](source, tmp_path / "exported")
+    path = tmp_path / "exported" / "model.onnx"
     tokens = np.random.default_rng(0).integers(320, size=STEP_TOKENS + 1).tolist()
     logits = store.compile(path).logits(tokens, *BOTH_PHASES)
     assert_accurate(logits, RuntimeDecoder(path).logits(tokens), BOUNDS["f16"])

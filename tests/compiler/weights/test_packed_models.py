@@ -98,6 +98,7 @@ def test_more_packings(store, tmp_path, config, packing, activations, target):
 
 
 @pytest.mark.heavy
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("model_type", "settings"),
     [

@@ -135,6 +135,7 @@ def test_seven_groups_on_two_gpus(store, tmp_path, act_order):
 
 
 @pytest.mark.heavy
+@pytest.mark.sweep
 @pytest.mark.parametrize("gpus", GPUS)
 def test_act_order_command_r_plus(store, tmp_path, gpus):
     sizes = {"hidden_size": 256, "intermediate_size": 320, "num_hidden_layers": 2}

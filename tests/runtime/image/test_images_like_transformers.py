@@ -15,7 +15,7 @@ from harness.image_support import (
 from harness.once import make_once
 from harness.vision import MARKER, SOFT_TOKEN, TINY_TOWER, vision_folder
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.sweep]
 
 
 def load(folder):
