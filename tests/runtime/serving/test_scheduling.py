@@ -133,24 +133,17 @@ def test_graphs_are_recorded_while_pages_are_evicted(store, tmp_path):
     assert with_graphs == without
 
 
-def test_host_time_of_a_decode_step(store, tmp_path):
+def test_the_hosts_work_in_a_decode_step(store, tmp_path):
     config = replace(TINY_GEMMA3, layers=32, context=8192, window=128, window_pattern=6)
     artifact = store.compile(store.gguf(config, "Q8_0"))
-
     benchmark = [built_test_program("ingot-host-time"), artifact.path]
+    measured_steps = 512
 
-    output = run(*benchmark, 64, 640).stdout
-    few, many = (float(line.split()[1]) for line in output.splitlines())
-    print(f"{few} microseconds at 64 sequences, {many} at 640")
-    assert few < 100 and many < 10 * 100
-
-    # The ratio of those times swings twofold with the CPU's caches and its other work, so growth is
-    # judged by a count.
     def instructions(sequences):
         callgrind = ["valgrind", "--tool=callgrind", "--instr-atstart=no"]
         report = run(*callgrind, *benchmark, sequences, cwd=tmp_path).stderr
-        return int(re.search(r"Collected : (\d+)", report)[1])
+        return int(re.search(r"Collected : (\d+)", report)[1]) / measured_steps
 
     few, many = instructions(64), instructions(640)
-    print(f"{many / few:.2f} times the instructions")
-    assert few < many <= 10 * few
+    print(f"{few:.0f} instructions a step at 64 sequences, {many:.0f} at 640")
+    assert few < 150_000 and few < many <= 10 * few
