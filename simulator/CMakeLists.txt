@@ -17,12 +17,14 @@ set(lane_sources
     machine/AddressSpace.cpp
     machine/Grid.cpp
     machine/Lanes.cpp
-    machine/Lds.cpp)
+    machine/Lds.cpp
+    races/Screen.cpp)
 
 ingot_library(
   ingot_simulator
   CodeObject.cpp
   Dispatch.cpp
+  GridJob.cpp
   Memory.cpp
   Options.cpp
   Processor.cpp
@@ -32,6 +34,7 @@ ingot_library(
   costs/Placement.cpp
   costs/Sampling.cpp
   decode/Disassembler.cpp
+  decode/Ordering.cpp
   decode/Program.cpp
   decode/Statement.cpp
   instructions/Control.cpp
@@ -41,6 +44,11 @@ ingot_library(
   machine/Fault.cpp
   machine/ThreadPool.cpp
   machine/WaitChecker.cpp
+  races/Backup.cpp
+  races/Follower.cpp
+  races/History.cpp
+  races/Shadow.cpp
+  races/Turns.cpp
   ${lane_sources}
   LINK fmt::fmt tl::expected Threads::Threads)
 target_link_libraries(ingot_simulator PRIVATE ingot_llvm)

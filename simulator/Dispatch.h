@@ -16,7 +16,7 @@ namespace ingot::sim {
 struct Options {
   unsigned threads = 1;
   bool checkWaits = true;       ///< Fault on the use of a load before its wait.
-  bool checkLdsRaces = true;    ///< Fault on LDS accesses of two waves with no barrier between.
+  bool checkRaces = true;       ///< Fault on races in LDS and in global memory.
   std::optional<uint64_t> seed; ///< Shuffles the order of workgroups.
   bool countCosts = false;      ///< Count cycles, bank conflicts and loads in flight too.
   bool sample = false;          ///< Run only enough workgroups to count them all.

@@ -32,7 +32,7 @@ Expected<Options> Options::fromEnvironment() {
                      text.str());
 
   if (llvm::StringRef text = setting("INGOT_SIM_CHECKS"); !text.empty()) {
-    options.checkWaits = options.checkLdsRaces = false;
+    options.checkWaits = options.checkRaces = false;
     llvm::SmallVector<llvm::StringRef> items;
     text.split(items, ',');
     for (llvm::StringRef item : items) {
@@ -41,7 +41,7 @@ Expected<Options> Options::fromEnvironment() {
         return failure(FailureKind::InvalidValue,
                        "INGOT_SIM_CHECKS names '{}', expected all, none, waits or races", name);
       options.checkWaits |= name == "all" || name == "waits";
-      options.checkLdsRaces |= name == "all" || name == "races";
+      options.checkRaces |= name == "all" || name == "races";
     }
   }
   return options;

@@ -25,6 +25,10 @@ uint64_t wavesByRegisters(const Kernel &kernel) {
   return std::min<uint64_t>(16, processor.vectorRegisters / llvm::alignTo(used, granule));
 }
 
+uint64_t wavesOfWorkgroup(const Kernel &kernel, const Launch &launch) {
+  return llvm::divideCeil(launch.block[0] * launch.block[1] * launch.block[2], kernel.waveSize);
+}
+
 uint64_t residentWorkgroups(const Kernel &kernel, const Launch &launch, uint64_t waves) {
   const Processor &processor = kernel.owner->processor();
   uint64_t most = wavesByRegisters(kernel) * simdsPerSite / waves;
@@ -42,13 +46,18 @@ double ratio(uint64_t part, uint64_t whole) {
 
 } // namespace
 
+uint64_t workgroupsOnCard(const Kernel &kernel, const Launch &launch) {
+  const Processor &processor = kernel.owner->processor();
+  return processor.computeUnits / unitsPerSite(processor) *
+         residentWorkgroups(kernel, launch, wavesOfWorkgroup(kernel, launch));
+}
+
 Costs costsOnCard(const Kernel &kernel, const Launch &launch, const Counters &counters) {
   const Processor &processor = kernel.owner->processor();
   uint64_t sites = processor.computeUnits / unitsPerSite(processor);
   uint64_t simds = sites * simdsPerSite;
   uint64_t workgroups = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
-  uint64_t waves =
-      llvm::divideCeil(launch.block[0] * launch.block[1] * launch.block[2], kernel.waveSize);
+  uint64_t waves = wavesOfWorkgroup(kernel, launch);
   uint64_t resident = residentWorkgroups(kernel, launch, waves);
   uint64_t busiestSimd =
       llvm::divideCeil(llvm::divideCeil(workgroups, sites) * waves, simdsPerSite);

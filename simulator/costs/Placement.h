@@ -5,6 +5,9 @@
 
 namespace ingot::sim {
 
+/// How many workgroups of the launch the card can hold at once.
+uint64_t workgroupsOnCard(const Kernel &kernel, const Launch &launch);
+
 Costs costsOnCard(const Kernel &kernel, const Launch &launch, const Counters &counters);
 
 } // namespace ingot::sim

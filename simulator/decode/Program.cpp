@@ -3,6 +3,7 @@
 
 #include "simulator/decode/Binder.h"
 #include "simulator/decode/Disassembler.h"
+#include "simulator/decode/Ordering.h"
 #include "simulator/instructions/Table.h"
 #include "simulator/machine/Fault.h"
 
@@ -60,6 +61,7 @@ private:
         Binder binder(program, source, statement);
         findDefinition(statement.mnemonic)(binder);
         binder.finish();
+        line.orderingSteps = stepsOf(statement, binder.family(), line.effects);
         if (&statement != &statements.front())
           binder.makeLastTwoSimultaneous();
       }

@@ -38,6 +38,7 @@ struct Line {
   WaitEffects effects;
   uint32_t firstInstruction = 0;
   bool endsBlock = false;
+  uint8_t orderingSteps = 0; ///< See `Monitor::order`.
   std::optional<uint64_t> branchTarget;
 };
 

@@ -177,7 +177,8 @@ void defineControl(Table &table) {
   table.define("s_round_mode", modeField(0x0f));
   table.define("s_denorm_mode", modeField(0xf0));
 
-  // Timing, scheduling and the release of registers; waits for stores; caches.
+  // Timing, scheduling and the release of registers; waits for stores; caches. What the last two
+  // mean for races is in decode/Ordering.cpp.
   table.define("s_nop v_nop s_sleep s_setprio s_clause s_delay_alu s_wait_alu s_waitcnt_depctr "
                "s_inst_prefetch s_set_inst_prefetch_distance s_prefetch_inst_pc_rel s_sendmsg "
                "s_waitcnt_vscnt s_waitcnt_expcnt s_wait_storecnt s_wait_expcnt s_wait_samplecnt "

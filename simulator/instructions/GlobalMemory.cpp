@@ -1,4 +1,5 @@
 // The global_, flat_, scratch_ and buffer_ instructions, and scalar loads.
+#include "simulator/decode/Ordering.h"
 #include "simulator/instructions/Numbers.h"
 #include "simulator/instructions/Table.h"
 #include "simulator/instructions/Transfer.h"
@@ -94,6 +95,10 @@ uint64_t accessAllocation(Wave &wave, const Instruction &instruction, const Addr
   uint64_t lanes =
       pending & lanesWithin(wave, addresses, allocation.address + skipped, reach, offsets.words);
   fillOtherLanes(wave, offsets.words, lanes, offsets.words[first]);
+  if (allocation.id != 0)
+    wave.seemsToWait |=
+        wave.monitor->access({wave.index, instruction.line, instruction.touch, bytes},
+                             allocation.address + skipped, {offsets.words, wave.lanes});
   if (isLoad) {
     unsigned loaded = wave.memory->distinctBytes(wave, offsets.words, bytes, instruction.line);
     region.bytesLoaded[std::ranges::find(loadWidths, bytes) - loadWidths.begin()] += loaded;
@@ -188,7 +193,7 @@ void executeBuffer(Wave &wave, const Instruction &instruction) {
     writeLanes(wave, instruction.destination, zeros, wave.exec() & ~inside);
 }
 
-/// There are no caches here, so their controls change nothing.
+/// There are no caches here, so their controls change no value.
 void ignoreCachePolicy(Binder &binder) {
   binder.ignoreModifiers({"glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "th", "scope"});
 }
@@ -197,6 +202,11 @@ void emitAccess(Binder &binder, Instruction instruction, const Transfer &transfe
   applyTransfer(instruction, transfer);
   instruction.offset = binder.takeInteger("offset");
   instruction.immediate = static_cast<uint32_t>(transfer.direction);
+  Touch plain = transfer.direction == Direction::Load    ? Touch::Read
+                : transfer.direction == Direction::Store ? Touch::Write
+                : instruction.destination.present()      ? Touch::AtomicFetch
+                                                         : Touch::AtomicUpdate;
+  instruction.touch = touchOf(binder.statement, binder.family(), plain, transfer.bytes);
   ignoreCachePolicy(binder);
   // RDNA counts operations that return nothing apart, and no register depends on those.
   if (binder.isCdna() || instruction.destination.present())
@@ -250,6 +260,9 @@ void executeScalarLoad(Wave &wave, const Instruction &instruction) {
   const Allocation &allocation = region.allocation;
   const std::byte *source = allocation.storage + (address - allocation.address);
   region.bytesLoaded[scalarLoads] += bytes;
+  if (allocation.id != 0)
+    wave.seemsToWait |= wave.monitor->accessOne(
+        {wave.index, instruction.line, Touch::ConstantRead, bytes}, address);
 
   uint32_t *target = wave.scalars + instruction.destination.value;
   for (unsigned first = 0; first < bytes; first += 4) {

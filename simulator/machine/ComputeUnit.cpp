@@ -2,11 +2,13 @@
 #include "simulator/machine/ComputeUnit.h"
 
 #include "simulator/Descriptor.h"
+#include "simulator/decode/Ordering.h"
 #include "simulator/machine/Fault.h"
 
 #include <xmmintrin.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace ingot::sim {
@@ -25,6 +27,18 @@ public:
 private:
   unsigned saved = _mm_getcsr();
 };
+
+[[gnu::always_inline]] inline void runInstructions(Wave &wave, uint32_t first, uint32_t end) {
+  const Instruction *instruction = wave.program->instructions.data() + first;
+  const Instruction *last = instruction + (end - first);
+  try {
+    for (; instruction != last; ++instruction)
+      instruction->execute(wave, *instruction);
+  } catch (Failure &failure) {
+    failure.message = wave.program->describe(instruction->line) + ": " + failure.message;
+    throw;
+  }
+}
 
 } // namespace
 
@@ -52,48 +66,77 @@ void ComputeUnit::begin(const Job &next) {
     Wave &wave = waves[index];
     wave.vectors = reinterpret_cast<uint32_t *>(&registerStorage[index * buffersPerWave]);
     wave.scratch = scratch.data() + index * scratchPerWave;
+    wave.index = index;
     wave.program = job.program;
     wave.memory = &memory;
     wave.lds = &lds;
   }
 }
 
-Expected<void> ComputeUnit::runWorkgroup(const WorkgroupId &id) {
-  FloatModeScope floatMode;
+void ComputeUnit::start(const WorkgroupId &id, Monitor &watcher) {
+  workgroup = id;
+  monitor = &watcher;
   lds.reset(job.grid->ldsBytes(), job.checkLdsRaces && waves.size() > 1);
-  if (job.waitChecker)
+  // Workgroups that take turns share the checker.
+  if (job.waitChecker && !monitor->takesTurns)
     job.waitChecker->trim();
   if (job.countCosts)
     loads.assign(waves.size(), {});
-  for (size_t index = 0; index < waves.size(); ++index) {
-    job.grid->initialize(waves[index], index, id);
-    waves[index].nextBlock = entryBlock;
-    waves[index].waitState = WaitChecker::initialState;
+  for (Wave &wave : waves) {
+    job.grid->initialize(wave, wave.index, id);
+    wave.nextBlock = entryBlock;
+    wave.waitState = WaitChecker::initialState;
+    wave.monitor = monitor;
   }
-  try {
-    runWaves();
-  } catch (const Failure &cause) {
-    return failure(cause.kind, "kernel '{}', workgroup ({}, {}, {}), wave {}: {}",
-                   job.grid->kernel.name, id[0], id[1], id[2], currentWave, cause.message);
-  }
-  return {};
 }
 
-void ComputeUnit::runWaves() {
+Expected<Executor::Outcome> ComputeUnit::resume() try {
+  FloatModeScope floatMode;
+  return runWaves();
+} catch (const Failure &cause) {
+  return failure(cause.kind, "kernel '{}', workgroup ({}, {}, {}), wave {}: {}",
+                 job.grid->kernel.name, workgroup[0], workgroup[1], workgroup[2], currentWave,
+                 cause.message);
+}
+
+Executor::Outcome ComputeUnit::runWaves() {
   bool hostFlushes = false;
-  while (waves.front().state != Wave::State::Ended) {
+  bool someWait = false;
+  while (!someWait) {
     for (currentWave = 0; currentWave < waves.size(); ++currentWave) {
       Wave &wave = waves[currentWave];
-      lds.beginTurn(currentWave + 1 == waves.size());
+      if (wave.state != Wave::State::Running)
+        continue;
+      lds.beginTurn(currentWave, currentWave + 1 == waves.size() && !monitor->takesTurns);
       if (wave.flushDenormals != hostFlushes)
         setHostFlushesDenormals(wave.flushDenormals);
-      wave.state = Wave::State::Running;
       runUntilStopped(wave);
       hostFlushes = wave.flushDenormals;
+      someWait |= wave.seemsToWait;
+      if (wave.state == Wave::State::Running)
+        lds.interruptTurn(currentWave);
     }
+    if (std::ranges::count(waves, Wave::State::Running, &Wave::state) != 0)
+      continue;
     checkBarrier();
-    lds.passBarrier();
+    if (waves.front().state == Wave::State::Ended)
+      return Outcome::Ended;
+    passBarrier();
   }
+  return Outcome::Waiting;
+}
+
+void ComputeUnit::passBarrier() {
+  lds.passBarrier();
+  for (Wave &wave : waves)
+    wave.state = Wave::State::Running;
+  if (!monitor->takesTurns)
+    return;
+  std::vector<uint32_t> everyWave(waves.size());
+  std::iota(everyWave.begin(), everyWave.end(), 0);
+  monitor->meet(everyWave);
+  for (uint32_t wave : everyWave)
+    monitor->order(wave, stepsAfterBarrier(job.grid->kernel));
 }
 
 /// AMD's hardware stops waiting for a wave that has ended, but HIP makes no such promise.
@@ -110,25 +153,33 @@ void ComputeUnit::checkBarrier() {
 
 void ComputeUnit::runUntilStopped(Wave &wave) {
   const Program &program = *job.program;
-  const Instruction *instructions = program.instructions.data();
-  while (wave.state == Wave::State::Running) {
+  bool takesTurns = monitor->takesTurns;
+  wave.seemsToWait = false;
+  while (wave.state == Wave::State::Running && !wave.seemsToWait) {
     uint32_t number = wave.nextBlock++;
     const Block &block = program.blocks[number];
     ++blockRuns[number];
     if (job.waitChecker)
       wave.waitState = job.waitChecker->advance(wave.waitState, number);
 
-    const Instruction *instruction = instructions + block.firstInstruction;
-    const Instruction *end = instructions + block.endInstruction;
-    try {
-      for (; instruction != end; ++instruction)
-        instruction->execute(wave, *instruction);
-    } catch (Failure &failure) {
-      failure.message = program.describe(instruction->line) + ": " + failure.message;
-      throw;
-    }
+    if (takesTurns)
+      runOrdered(wave, block);
+    else
+      runInstructions(wave, block.firstInstruction, block.endInstruction);
     if (job.countCosts)
       followLoads(block);
+  }
+}
+
+/// Line by line, since waits and cache controls have no instructions.
+void ComputeUnit::runOrdered(Wave &wave, const Block &block) {
+  const std::vector<Line> &lines = job.program->lines;
+  for (uint32_t line = block.firstLine; line < block.endLine; ++line) {
+    runInstructions(wave, lines[line].firstInstruction,
+                    line + 1 < block.endLine ? lines[line + 1].firstInstruction
+                                             : block.endInstruction);
+    if (lines[line].orderingSteps != 0)
+      monitor->order(wave.index, lines[line].orderingSteps);
   }
 }
 

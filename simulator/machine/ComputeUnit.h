@@ -10,7 +10,7 @@
 namespace ingot::sim {
 
 /// Kept from one dispatch to the next, so that its buffers are allocated once.
-class ComputeUnit {
+class ComputeUnit final : public Executor {
 public:
   struct Job {
     const Grid *grid;
@@ -22,18 +22,21 @@ public:
   };
 
   void begin(const Job &job);
-  /// The failure names the workgroup, the wave and the instruction.
-  Expected<void> runWorkgroup(const WorkgroupId &id);
-  /// What has run since `begin` or the last call.
-  Counters takeCounters();
+  void start(const WorkgroupId &id, Monitor &watcher) override;
+  Expected<Outcome> resume() override;
+  Counters takeCounters() override;
 
 private:
-  void runWaves();
+  Outcome runWaves();
   void runUntilStopped(Wave &wave);
+  void runOrdered(Wave &wave, const Block &block);
   void checkBarrier();
+  void passBarrier();
   void followLoads(const Block &block);
 
   Job job{};
+  WorkgroupId workgroup = {};
+  Monitor *monitor = nullptr;
   uint32_t entryBlock = 0;
   std::vector<Wave> waves;
   std::vector<LaneBuffer> registerStorage;

@@ -64,16 +64,6 @@ Grid::Grid(const Kernel &kernel, const Launch &launch)
   buildWorkItemIds();
 }
 
-uint64_t Grid::workgroupCount() const {
-  return uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
-}
-
-WorkgroupId Grid::workgroupAt(uint64_t index) const {
-  uint64_t row = index / launch.grid[0];
-  return {static_cast<uint32_t>(index % launch.grid[0]),
-          static_cast<uint32_t>(row % launch.grid[1]), static_cast<uint32_t>(row / launch.grid[1])};
-}
-
 std::array<std::span<const std::byte>, 3> Grid::readOnlyBuffers() const {
   return {arguments, packet, kernel.owner->loadedImage()};
 }

@@ -1,14 +1,12 @@
 // What all the workgroups of one launch share: arguments and the registers' first values.
 #pragma once
 
-#include "simulator/Dispatch.h"
+#include "simulator/GridJob.h"
 #include "simulator/machine/Wave.h"
 
 #include <vector>
 
 namespace ingot::sim {
-
-using WorkgroupId = std::array<uint32_t, 3>;
 
 class Grid {
 public:
@@ -19,8 +17,6 @@ public:
   const Kernel &kernel;
   const Launch &launch;
 
-  uint64_t workgroupCount() const;
-  WorkgroupId workgroupAt(uint64_t index) const;
   unsigned wavesPerWorkgroup() const { return waveCount; }
   uint32_t ldsBytes() const { return kernel.staticLdsBytes + launch.dynamicLdsBytes; }
   /// The size of one wave's vector registers.

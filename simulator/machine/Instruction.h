@@ -1,6 +1,8 @@
 // An instruction, decoded so far that running it needs no more look-ups.
 #pragma once
 
+#include "simulator/races/Monitor.h"
+
 #include <cstdint>
 
 namespace ingot::sim {
@@ -89,6 +91,7 @@ struct Instruction {
 
   uint8_t accessBytes = 0; ///< For each lane of a memory access.
   bool signExtend = false;
+  Touch touch = Touch::Read; ///< What it is to other workgroups, if it reaches global memory.
   int32_t offset = 0;
   uint32_t immediate = 0; ///< A branch's block, or whatever else a handler needs.
   AtomicUpdate update = nullptr;

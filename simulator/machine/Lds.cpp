@@ -51,6 +51,7 @@ void Lds::reset(uint32_t bytes, bool checkRaces) {
   if (bytes != 0)
     std::memset(memory.data(), 0xff, bytes);
   checksRaces = checkRaces;
+  interruptedTurns.clear();
   passBarrier();
   for (unsigned kind = 0; kind < AccessCount; ++kind) {
     if (thisTurn[kind].touched.size() < bytes) {
@@ -60,7 +61,7 @@ void Lds::reset(uint32_t bytes, bool checkRaces) {
   }
 }
 
-void Lds::beginTurn(bool isLast) {
+void Lds::beginTurn(unsigned wave, bool isLast) {
   isLastTurn = isLast;
   for (unsigned kind = 0; kind < AccessCount; ++kind) {
     Marks &recent = thisTurn[kind];
@@ -71,12 +72,37 @@ void Lds::beginTurn(bool isLast) {
     earlierTurns[kind].include(recent.begin, recent.end);
     recent.clear();
   }
+  if (wave < interruptedTurns.size() && !interruptedTurns[wave][Read].touched.empty())
+    std::swap(thisTurn, interruptedTurns[wave]);
+}
+
+void Lds::interruptTurn(unsigned wave) {
+  interruptedTurns.resize(std::max<size_t>(interruptedTurns.size(), wave + 1));
+  for (Marks &blank : interruptedTurns[wave])
+    blank.touched.resize(thisTurn[Read].touched.size());
+  std::swap(thisTurn, interruptedTurns[wave]);
 }
 
 void Lds::passBarrier() {
   for (unsigned kind = 0; kind < AccessCount; ++kind) {
     thisTurn[kind].clear();
     earlierTurns[kind].clear();
+  }
+}
+
+[[gnu::always_inline]] inline void Lds::checkAgainst(const Turn &turn,
+                                                     std::span<const uint32_t> offsets,
+                                                     uint32_t lowest, uint32_t highest,
+                                                     unsigned bytes, Access kind) const {
+  for (unsigned other = 0; other < AccessCount; ++other) {
+    const Marks &earlier = turn[other];
+    bool conflicts = other != kind || kind == Write;
+    if (!conflicts || highest + bytes <= earlier.begin || lowest >= earlier.end)
+      continue;
+    size_t lane = findMarked(earlier.touched.data(), offsets.data(), offsets.size(), bytes);
+    if (lane < offsets.size())
+      fault("LDS race: it {} offset {}, which another wave {} with no barrier between",
+            presentTense[kind], offsets[lane], pastTense[other]);
   }
 }
 
@@ -99,16 +125,9 @@ std::byte *Lds::access(const Wave &wave, uint32_t *offsets, uint64_t active, uns
   if (!checksRaces)
     return memory.data();
 
-  for (unsigned other = 0; other < AccessCount; ++other) {
-    const Marks &earlier = earlierTurns[other];
-    bool conflicts = other != kind || kind == Write;
-    if (!conflicts || highest + bytes <= earlier.begin || lowest >= earlier.end)
-      continue;
-    size_t lane = findMarked(earlier.touched.data(), offsets, lanes, bytes);
-    if (lane < lanes)
-      fault("LDS race: it {} offset {}, which another wave {} with no barrier between",
-            presentTense[kind], offsets[lane], pastTense[other]);
-  }
+  checkAgainst(earlierTurns, {offsets, lanes}, lowest, highest, bytes, kind);
+  for (const Turn &turn : interruptedTurns)
+    checkAgainst(turn, {offsets, lanes}, lowest, highest, bytes, kind);
   if (!isLastTurn) {
     mark(thisTurn[kind].touched.data(), offsets, lanes, bytes);
     thisTurn[kind].include(lowest, highest + bytes);

@@ -6,19 +6,23 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace ingot::sim {
 
-/// Between two barriers the waves of a workgroup take one turn each. An access races if a wave of
-/// an earlier turn touched the same byte, unless both only read or both were atomic.
+/// Between two barriers the waves of a workgroup take one turn each, which a wait for global
+/// memory may interrupt. An access races if another wave's turn touched the same byte, unless both
+/// only read or both were atomic.
 class Lds {
 public:
   enum Access : unsigned { Read, Write, Atomic, AccessCount };
 
   /// Fills the memory with NaN, for a new workgroup.
   void reset(uint32_t bytes, bool checkRaces);
-  void beginTurn(bool isLast);
+  /// Also goes on with a turn that was interrupted.
+  void beginTurn(unsigned wave, bool isLast);
+  void interruptTurn(unsigned wave);
   void passBarrier();
 
   /// Checks an access of `bytes` bytes at each offset, and returns the start of the memory. The
@@ -41,11 +45,17 @@ private:
     void clear();
   };
 
+  using Turn = std::array<Marks, AccessCount>;
+
+  void checkAgainst(const Turn &turn, std::span<const uint32_t> offsets, uint32_t lowest,
+                    uint32_t highest, unsigned bytes, Access kind) const;
+
   std::vector<std::byte> memory;
   bool checksRaces = false;
   bool isLastTurn = false;
-  std::array<Marks, AccessCount> thisTurn;
-  std::array<Marks, AccessCount> earlierTurns;
+  Turn thisTurn;
+  Turn earlierTurns;
+  std::vector<Turn> interruptedTurns; ///< By wave, and blank for one that is not interrupted.
 };
 
 } // namespace ingot::sim

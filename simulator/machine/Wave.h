@@ -31,12 +31,15 @@ struct Wave {
   bool flushDenormals = false; ///< Of f32.
   bool signalledBarrier = false;
 
+  uint32_t index = 0; ///< In its workgroup.
   State state = State::Running;
   uint32_t nextBlock = 0;
   uint32_t waitState = 0;
 
   const Program *program = nullptr;
   AddressSpace *memory = nullptr;
+  Monitor *monitor = nullptr;
+  bool seemsToWait = false; ///< Since its turn began, says the monitor.
   Lds *lds = nullptr;
   std::byte *scratch = nullptr; ///< Lane after lane, each `scratchBytes`.
   uint32_t scratchBytes = 0;
