@@ -7,9 +7,6 @@
 
 namespace ingot {
 
-PrefixCache::PrefixCache(KvCache &cache, int64_t snapshots)
-    : cache(cache), snapshots(snapshots, PageOrder::Ascending) {}
-
 size_t PrefixCache::Hash::operator()(const PrefixNode &node) const {
   return XXH3_64bits_withSeed(node.key.data(), node.key.size() * sizeof(uint32_t),
                               std::bit_cast<uintptr_t>(node.parent));
@@ -56,7 +53,7 @@ const PrefixNode *PrefixCache::append(const PrefixNode *parent, PrefixKey key, i
                                       int64_t index) {
   std::span<PagePool> pools = cache.pools();
   auto [node, isNew] =
-      nodes.insert({parent, std::move(key), std::vector(pools.size() + 1, absentPage)});
+      nodes.insert({parent, std::move(key), std::vector(pools.size(), absentPage)});
   if (isNew)
     hold(parent);
   hold(&*node);
@@ -66,29 +63,13 @@ const PrefixNode *PrefixCache::append(const PrefixNode *parent, PrefixKey key, i
   return &*node;
 }
 
-std::optional<Page> PrefixCache::addSnapshot(const PrefixNode &node) {
-  std::optional<Page> snapshot = hasSnapshot(node) ? std::nullopt : snapshots.allocate();
-  if (snapshot) {
-    store(node, node.pages.size() - 1, snapshots, *snapshot);
-    snapshots.release(*snapshot);
-  }
-  return snapshot;
-}
-
 void PrefixCache::clear() {
   std::span<PagePool> pools = cache.pools();
   for (const PrefixNode &node : nodes)
     for (size_t index = 0; index < node.pages.size(); ++index)
       if (node.pages[index] != absentPage)
-        (index < pools.size() ? pools[index] : snapshots).forget(node.pages[index]);
+        pools[index].forget(node.pages[index]);
   nodes.clear();
-}
-
-Page PrefixCache::useSnapshot(const PrefixNode &node) {
-  Page snapshot = node.pages.back();
-  snapshots.retain(snapshot);
-  snapshots.release(snapshot);
-  return snapshot;
 }
 
 } // namespace ingot

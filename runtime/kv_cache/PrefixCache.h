@@ -16,12 +16,14 @@ using PrefixKey = std::vector<uint32_t>;
 struct PrefixNode {
   const PrefixNode *parent = nullptr;
   PrefixKey key;
-  /// One for each cache group, then the snapshot of the recurrent state after the node's last
-  /// token. Any may be absent.
+  /// One for each cache group. Any may be absent.
   mutable std::vector<Page> pages;
-  /// Its children and the sequences that end at it.
+  /// The place of the recurrent state after the node's last token. The scheduler sets it.
+  mutable Page snapshot = absentPage;
+  /// Its children, its snapshot and the sequences that end at it.
   mutable int64_t holders = 0;
 
+  bool hasSnapshot() const { return snapshot != absentPage; }
   bool operator==(const PrefixNode &other) const {
     return parent == other.parent && key == other.key;
   }
@@ -30,7 +32,7 @@ struct PrefixNode {
 class PrefixCache {
 public:
   /// `cache` must outlive this.
-  PrefixCache(KvCache &cache, int64_t snapshots);
+  explicit PrefixCache(KvCache &cache) : cache(cache) {}
   PrefixCache(const PrefixCache &) = delete;
   PrefixCache &operator=(const PrefixCache &) = delete;
 
@@ -45,13 +47,7 @@ public:
   /// from the parent to that child.
   const PrefixNode *append(const PrefixNode *parent, PrefixKey key, int32_t slot, int64_t index);
 
-  /// The snapshot to which the caller must copy the state after a node that it holds.
-  std::optional<Page> addSnapshot(const PrefixNode &node);
-  /// Makes the node's snapshot, which it must have, the last to be evicted.
-  Page useSnapshot(const PrefixNode &node);
-  static bool hasSnapshot(const PrefixNode &node) { return node.pages.back() != absentPage; }
-
-  /// Gives every page and snapshot back to its pool. No caller may hold a node.
+  /// Gives every page back to its pool. No caller may hold a node.
   void clear();
 
   int64_t nodeCount() const { return std::ssize(nodes); }
@@ -66,7 +62,6 @@ private:
   void prune(const PrefixNode *node);
 
   KvCache &cache;
-  PagePool snapshots;
   std::unordered_set<PrefixNode, Hash> nodes;
 };
 

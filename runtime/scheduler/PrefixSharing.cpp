@@ -13,10 +13,11 @@ static void appendWords(PrefixKey &key, const std::array<uint64_t, Count> &facts
 
 PrefixSharing::PrefixSharing(const schema::DecoderT &decoder, KvCache &cache, int64_t slots,
                              int64_t snapshots, bool promptsOnly)
-    : decoder(decoder), cache(cache), prefixes(cache, snapshots),
+    : decoder(decoder), cache(cache), prefixes(cache), snapshots(prefixes, snapshots),
       pageTokens(decoder.cache_groups.empty() ? recurrentBlockTokens
                                               : decoder.cache_groups.front()->page_tokens),
-      slots(slots), promptsOnly(promptsOnly) {}
+      snapshotTokens(std::lcm(pageTokens, recurrentBlockTokens)), slots(slots),
+      promptsOnly(promptsOnly) {}
 
 PrefixKey PrefixSharing::keyOf(const Sequence &sequence, int64_t index, int64_t &covered) const {
   // A token may see all those up to the next cut, so the page depends on them.
@@ -54,8 +55,7 @@ bool PrefixSharing::mayResumeAt(const Sequence &sequence, int64_t pages, const P
   for (size_t group = 0; group < lastGaps.size(); ++group)
     if (lastGaps[group] > firstWindowPage(*decoder.cache_groups[group], position))
       return false;
-  return sequence.planner.mayCut(position) &&
-         (decoder.state_bytes == 0 || PrefixCache::hasSnapshot(node));
+  return sequence.planner.mayCut(position) && (decoder.state_bytes == 0 || node.hasSnapshot());
 }
 
 PrefixHit PrefixSharing::find(const Sequence &sequence) const {
@@ -91,16 +91,47 @@ int64_t PrefixSharing::pagesInUse(const PrefixHit &hit, int32_t group) const {
   return count;
 }
 
-void PrefixSharing::planSnapshots(Sequence &sequence, const PrefixHit &hit) const {
-  // Where it parts from an earlier sequence, a third may too. Its own end is where the next turn of
-  // a conversation goes on, and where it resumes if it is preempted.
+static SnapshotReason reasonOf(const Sequence &sequence, const PlannedSnapshot &planned) {
+  int64_t count = std::min(planned.parting - planned.position, recurrentBlockTokens);
+  return {planned.kind, std::span(sequence.tokens).subspan(planned.position, count)};
+}
+
+void PrefixSharing::planSnapshots(Sequence &sequence, const PrefixHit &hit) {
   int64_t promptEnd = sequence.planner.promptTokens() - 1;
-  int64_t unit = std::lcm(pageTokens, recurrentBlockTokens);
-  for (int64_t position : {std::min(hit.commonTokens, promptEnd), promptEnd}) {
-    position -= position % unit;
-    if (position > hit.tokens && sequence.planner.mayCut(position))
-      sequence.snapshotPositions.push_back(position);
-  }
+  auto plan = [&](int64_t parting, SnapshotKind kind) {
+    parting = std::clamp<int64_t>(parting, 0, promptEnd);
+    int64_t position = parting - parting % snapshotTokens;
+    while (!sequence.planner.mayCut(position))
+      position -= snapshotTokens;
+    if (position > hit.tokens) {
+      sequence.plannedSnapshots.push_back({position, kind, parting});
+      return;
+    }
+    // The sequence starts beyond it, so the best that it can do is to keep what is there.
+    while (position > 0 && !hit.nodes[position / pageTokens - 1]->hasSnapshot())
+      position -= snapshotTokens;
+    if (position > 0 && kind == SnapshotKind::Turn)
+      snapshots.renew(*hit.nodes[position / pageTokens - 1],
+                      reasonOf(sequence, {position, kind, parting}));
+  };
+  for (int64_t position : sequence.turnPositions)
+    plan(position, SnapshotKind::Turn);
+  plan(promptEnd, sequence.turnPositions.empty() ? SnapshotKind::Turn : SnapshotKind::Latest);
+  plan(hit.commonTokens, SnapshotKind::Fork);
+  // Of several at one place, the first counts.
+  std::ranges::sort(sequence.plannedSnapshots, {}, [](const PlannedSnapshot &planned) {
+    return std::tuple(planned.position, -static_cast<int>(planned.kind), planned.parting);
+  });
+}
+
+void PrefixSharing::takeSnapshot(const Sequence &sequence) {
+  auto planned =
+      std::ranges::find(sequence.plannedSnapshots, sequence.computed, &PlannedSnapshot::position);
+  SnapshotReason reason = planned == sequence.plannedSnapshots.end()
+                              ? SnapshotReason{SnapshotKind::Latest}
+                              : reasonOf(sequence, *planned);
+  if (std::optional<Page> place = snapshots.offer(*sequence.lastNode, sequence.computed, reason))
+    copies.push_back({*sequence.slot, slots + *place});
 }
 
 void PrefixSharing::attach(Sequence &sequence, const PrefixHit &hit) {
@@ -112,9 +143,15 @@ void PrefixSharing::attach(Sequence &sequence, const PrefixHit &hit) {
               [&](int32_t group, int64_t index) { return hit.nodes[index]->pages[group]; });
   if (decoder.state_bytes == 0 || !sequence.cacheScope)
     return;
+  snapshots.startRequest();
+  for (const PrefixNode *node : hit.nodes)
+    if (node->hasSnapshot())
+      snapshots.passBy(*node, sequence.tokens);
   planSnapshots(sequence, hit);
-  if (sequence.lastNode)
-    copies.push_back({slots + prefixes.useSnapshot(*sequence.lastNode), *sequence.slot});
+  if (sequence.lastNode) {
+    snapshots.renew(*sequence.lastNode, {SnapshotKind::Past});
+    copies.push_back({slots + sequence.lastNode->snapshot, *sequence.slot});
+  }
 }
 
 void PrefixSharing::publish(Sequence &sequence) {
@@ -126,14 +163,19 @@ void PrefixSharing::publish(Sequence &sequence) {
     sequence.lastNode =
         prefixes.append(sequence.lastNode, keyOf(sequence, index, covered), *sequence.slot, index);
 
-  if (std::ranges::binary_search(sequence.snapshotPositions, sequence.computed))
-    if (std::optional<Page> snapshot = prefixes.addSnapshot(*sequence.lastNode))
-      copies.push_back({*sequence.slot, slots + *snapshot});
+  if (decoder.state_bytes != 0 && sequence.computed == limit * pageTokens &&
+      sequence.computed % snapshotTokens == 0 && sequence.planner.mayCut(sequence.computed))
+    takeSnapshot(sequence);
 }
 
 void PrefixSharing::detach(Sequence &sequence) {
   prefixes.letGo(std::exchange(sequence.lastNode, nullptr));
-  sequence.snapshotPositions.clear();
+  sequence.plannedSnapshots.clear();
+}
+
+void PrefixSharing::clear() {
+  snapshots.clear();
+  prefixes.clear();
 }
 
 } // namespace ingot

@@ -36,7 +36,7 @@ public:
   void publish(Sequence &sequence);
   void detach(Sequence &sequence);
   /// Forgets every prefix. No sequence may be attached.
-  void clear() { prefixes.clear(); }
+  void clear();
 
   /// The copies since the last call. They must be made in order, before the next step.
   std::vector<StateCopy> takeCopies() { return std::exchange(copies, {}); }
@@ -49,12 +49,15 @@ private:
   /// `lastGaps` has, for each group, the end of the last absent page beyond the kept prefix.
   bool mayResumeAt(const Sequence &sequence, int64_t pages, const PrefixNode &node,
                    std::span<const int64_t> lastGaps) const;
-  void planSnapshots(Sequence &sequence, const PrefixHit &hit) const;
+  void planSnapshots(Sequence &sequence, const PrefixHit &hit);
+  void takeSnapshot(const Sequence &sequence);
 
   const schema::DecoderT &decoder;
   KvCache &cache;
   PrefixCache prefixes;
+  Snapshots snapshots;
   int64_t pageTokens;
+  int64_t snapshotTokens;
   int64_t slots;
   bool promptsOnly;
   std::vector<StateCopy> copies;

@@ -59,8 +59,10 @@ int64_t Scheduler::chunkAt(const Sequence &sequence, int64_t position) const {
   if (position >= promptLength)
     return limits.deterministic ? 1 : std::min(budget, sequence.length() - position);
 
-  auto snapshot = std::ranges::upper_bound(sequence.snapshotPositions, position);
-  int64_t wanted = snapshot == sequence.snapshotPositions.end() ? budget : *snapshot - position;
+  auto snapshot =
+      std::ranges::upper_bound(sequence.plannedSnapshots, position, {}, &PlannedSnapshot::position);
+  int64_t wanted =
+      snapshot == sequence.plannedSnapshots.end() ? budget : snapshot->position - position;
   int64_t tokens = sequence.planner.chunkAt(position, std::min(budget, wanted));
   return tokens <= budget || promptTokensInStep == 0 ? tokens : 0;
 }

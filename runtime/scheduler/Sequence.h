@@ -1,11 +1,18 @@
 // A request as the scheduler sees it: tokens, and how far they have been read.
 #pragma once
 
-#include "runtime/kv_cache/PrefixCache.h"
 #include "runtime/scheduler/ContentKey.h"
+#include "runtime/scheduler/Snapshots.h"
 #include "runtime/scheduler/StepPlanner.h"
 
 namespace ingot {
+
+struct PlannedSnapshot {
+  int64_t position = 0;
+  SnapshotKind kind = SnapshotKind::Spare;
+  /// Where another sequence is expected to part from this one, at `position` or just after.
+  int64_t parting = 0;
+};
 
 struct Sequence {
   /// The prompt, then what has been generated.
@@ -16,6 +23,8 @@ struct Sequence {
   int64_t firstWanted = 0;
   /// It shares pages and snapshots only with sequences of the same scope; without one, with none.
   std::optional<ContentKey> cacheScope = ContentKey();
+  /// How many of the prompt's tokens later turns are expected to repeat. By default, all.
+  std::vector<int64_t> turnPositions;
 
   // The scheduler sets the rest.
   /// The tokens that the prefix cache supplied when the sequence first ran.
@@ -27,8 +36,8 @@ struct Sequence {
   /// The last of its pages in the prefix cache, and how many those are.
   const PrefixNode *lastNode = nullptr;
   int64_t sharedPages = 0;
-  /// The positions after which its recurrent state is worth a snapshot, in order.
-  std::vector<int64_t> snapshotPositions;
+  /// Where its prompt is cut for a snapshot of its recurrent state, in order.
+  std::vector<PlannedSnapshot> plannedSnapshots;
   /// The latest round in which it took a decode step.
   int64_t round = -1;
 

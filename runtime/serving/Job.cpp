@@ -53,6 +53,7 @@ Job::Job(Request given, StepPlanner checked, const ServingLimits &limits)
           std::min(request.maxTokens.value_or(INT64_MAX), limits.longestSequence - length())) {
   firstWanted = request.scoresPrompt ? 0 : length() - 1;
   cacheScope = request.cacheScope;
+  turnPositions = std::move(request.turnPositions);
 }
 
 const Sampler *Job::samplerForDevice() const {

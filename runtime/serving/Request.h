@@ -96,6 +96,9 @@ struct Request {
   /// Only requests of one scope share cached prefixes. With none, a request takes nothing from the
   /// cache and leaves nothing in it.
   std::optional<ContentKey> cacheScope = ContentKey();
+  /// For each kind of turn that may follow, how many of the prompt's tokens it will repeat. A
+  /// recurrent model keeps its state there. By default, that is at the prompt's end.
+  std::vector<int64_t> turnPositions;
 
   /// Called after each step that reads some of the prompt, until the first token.
   std::function<void(const Progress &)> onProgress;

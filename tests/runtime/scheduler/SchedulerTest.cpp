@@ -19,10 +19,11 @@ struct Model {
   bool isRecurrent = false;
   /// The first tokens of a prompt all see each other.
   std::optional<uint32_t> prefix;
+  uint32_t contextTokens = 256;
 
   schema::DecoderT decoder() const {
     schema::DecoderT decoder;
-    decoder.context_length = 256;
+    decoder.context_length = contextTokens;
     decoder.has_spans = true;
     decoder.state_bytes = isRecurrent;
     for (std::optional<uint32_t> window : windows) {
@@ -71,6 +72,7 @@ public:
     client.firstWanted = client.nextLogits = scored ? 0 : length - 1;
     client.finalLength = length + newTokens;
     client.cacheScope = cacheScope;
+    client.turnPositions = std::exchange(turnPositions, {});
 
     uint64_t hash = 1;
     for (int64_t begin = 0; begin < length; begin = std::ssize(client.contents)) {
@@ -130,6 +132,8 @@ public:
 
   /// Of the clients that are added.
   std::optional<ContentKey> cacheScope = ContentKey();
+  /// Of the next client.
+  std::vector<int64_t> turnPositions;
   Model model;
   schema::DecoderT decoder;
   SchedulerLimits limits;
@@ -247,6 +251,8 @@ void addRandomClient(Simulation &simulation, std::mt19937 &random, int64_t longe
   int64_t begin = prefix + random() % 4 * 3;
   if (int64_t end = begin + 5 + random() % 2; random() % 3 == 0 && end <= length)
     spans.push_back({begin, end, {random() % 2}});
+  if (simulation.model.isRecurrent && length % 2 == 0)
+    simulation.turnPositions = {length / 2, length - 3};
   simulation.add(std::move(prompt), newTokens, std::move(spans), random() % 16 == 0);
 }
 
@@ -399,6 +405,87 @@ TEST(PrefixCache, RecurrentHitNeedsASnapshot) {
     EXPECT_EQ(simulation.serve(changedAt(counting(200), 100)), 0);
     EXPECT_EQ(simulation.serve(changedAt(counting(200), 90)), 64);
   }
+}
+
+/// A conversation under a template that drops all reasoning when the user speaks again.
+class Agent {
+public:
+  Agent(Simulation &simulation, uint32_t seed, bool returnsReasoning)
+      : simulation(simulation), random(seed), returnsReasoning(returnsReasoning),
+        prompt(counting(300, 1000 * seed)) {}
+
+  /// Sets `lostOfPrompt` and `lostOfReply`.
+  void takeTurn(bool isUsers) {
+    Tokens last = prompt;
+    if (isUsers && loopStart > 0)
+      prompt.resize(loopStart);
+    else if (returnsReasoning && loopStart > 0)
+      prompt = withReply;
+    for (size_t count = 5 + random() % 150; count > 0; --count)
+      prompt.push_back(2 + random() % 1000);
+    if (isUsers)
+      loopStart = std::ssize(prompt) - 2;
+    simulation.turnPositions = {loopStart, std::ssize(prompt) - 1};
+    int64_t cached = simulation.serve(prompt, {}, 1 + random() % 300);
+    lostOfPrompt = std::ranges::mismatch(prompt, last).in1 - prompt.begin() - cached;
+    lostOfReply = std::ranges::mismatch(prompt, withReply).in1 - prompt.begin() - cached;
+    withReply = simulation.lastText;
+  }
+
+  /// The tokens that the last turn computed again, of the prompt before it and of that with its
+  /// reply.
+  int64_t lostOfPrompt = 0;
+  int64_t lostOfReply = 0;
+
+private:
+  Simulation &simulation;
+  std::mt19937 random;
+  bool returnsReasoning;
+  Tokens prompt;
+  Tokens withReply;
+  int64_t loopStart = 0;
+};
+
+constexpr uint32_t agentContext = 8192;
+
+TEST(Snapshots, ConversationsInTurnLoseAtMostOneInterval) {
+  struct Case {
+    uint32_t agents;
+    int64_t snapshots;
+    bool keepsReplies;
+  };
+  for (auto [count, snapshots, keepsReplies] :
+       {Case{1, 2, false}, Case{1, 4, true}, Case{2, 4, false}, Case{3, 16, true}}) {
+    Simulation simulation({.isRecurrent = true, .contextTokens = agentContext},
+                          {.poolPages = {4 * agentContext}, .snapshots = snapshots});
+    std::list<Agent> agents;
+    for (uint32_t index = 0; index < count; ++index)
+      agents.emplace_back(simulation, 1 + index, index != 1);
+    for (int turn = 0; turn < 20; ++turn) {
+      for (Agent &agent : agents) {
+        agent.takeTurn(turn == 0 || turn == 11 || turn == 12 || turn == 18);
+        if (turn > 0)
+          EXPECT_LE(keepsReplies ? agent.lostOfReply : agent.lostOfPrompt, recurrentBlockTokens)
+              << count << " agents, " << snapshots << " snapshots, turn " << turn;
+      }
+    }
+  }
+}
+
+TEST(Snapshots, ALongConversationOutlastsManyShortRequests) {
+  Simulation simulation({.isRecurrent = true, .contextTokens = agentContext},
+                        {.poolPages = {4 * agentContext}, .snapshots = 4});
+  simulation.serve(counting(8001));
+  for (uint32_t request = 1; request <= 20; ++request)
+    simulation.serve(counting(100, 10000 * request));
+  EXPECT_EQ(simulation.serve(counting(8100)), 8000);
+}
+
+TEST(Snapshots, SparePlacesServeAPromptThatWasChangedInTheMiddle) {
+  Simulation simulation({.isRecurrent = true, .contextTokens = agentContext},
+                        {.poolPages = {4 * agentContext}, .snapshots = 8});
+  simulation.serve(counting(4000));
+  EXPECT_EQ(simulation.serve(changedAt(counting(4000), 2100)), 2048);
 }
 
 } // namespace
