@@ -211,6 +211,8 @@ CLI::App *addServe(CLI::App &app, ServeOptions &options) {
   addText(command, "-a,--alias", "NAME", options.alias, "The model's name (default: the file's)");
   addText(command, "--chat-template,--chat-template-file", "FILE", options.chatTemplateFile,
           "A Jinja template to use in place of the model's");
+  addNumber<int64_t>(command, "--reasoning-budget", options.reasoningBudget, -1, INT32_MAX,
+                     "Most tokens of reasoning in a reply (default -1, no limit)");
 
   serving::ServiceOptions &service = options.service;
   addNumber<int64_t>(command, "--parallel", service.sequences, 1, maxCount,

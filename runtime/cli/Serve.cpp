@@ -119,8 +119,12 @@ Status serve(const ServeOptions &options) {
     INGOT_ASSIGN(templateSource, readText(*options.chatTemplateFile));
   }
   INGOT_ASSIGN(auto model, server::TextModel::create(*artifact.vocabulary(), templateSource));
-  if (const auto &decoder = artifact.header().decoder)
+  if (const auto &decoder = artifact.header().decoder) {
     model.contextTokens = decoder->context_length;
+    model.isRecurrent = decoder->state_bytes != 0;
+  }
+  if (options.reasoningBudget >= 0)
+    model.reasoningBudget = options.reasoningBudget;
   model.sampling = chooseSampling(options.sampling, artifact.header(), model.sampling);
   model.imageEncoder = artifact.header().image_encoder.get();
   // A port that is taken is reported before the long wait for the weights.

@@ -15,6 +15,8 @@ struct ServeOptions : ModelOptions {
   size_t requestMebibytes = 512;
   /// Refuses unknown parameters.
   bool isStrict = false;
+  /// -1 is no limit.
+  int64_t reasoningBudget = -1;
   std::optional<std::string> alias;
   std::optional<std::string> chatTemplateFile;
   /// For the requests that choose none.

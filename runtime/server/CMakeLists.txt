@@ -11,8 +11,21 @@ add_custom_command(
 
 # Reading a request needs neither a socket nor an engine, so its fuzz target builds without them.
 ingot_library(ingot_requests
-  Chat.cpp Fields.cpp Generation.cpp IgnoredNames.cpp Images.cpp Json.cpp MemoryBudget.cpp
-  ReplyFormat.cpp TextModel.cpp
+  Chat.cpp
+  Fields.cpp
+  FitMessages.cpp
+  ForeignParameters.cpp
+  Generation.cpp
+  IgnoredNames.cpp
+  Images.cpp
+  Json.cpp
+  MemoryBudget.cpp
+  Messages.cpp
+  Reasoning.cpp
+  ReasoningBudget.cpp
+  ReplyFormat.cpp
+  TemplateHabits.cpp
+  TextModel.cpp
   LINK ingot_grammar ingot_image ingot_text)
 
 ingot_library(ingot_server

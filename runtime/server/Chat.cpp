@@ -1,159 +1,19 @@
 // Reads a chat request, and turns its messages into a prompt.
 #include "runtime/image/ImagePrompt.h"
+#include "runtime/server/FitMessages.h"
 #include "runtime/server/Generation.h"
 #include "runtime/server/Images.h"
 #include "runtime/server/Limits.h"
+#include "runtime/server/Reasoning.h"
 #include "runtime/server/ReplyFormat.h"
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <set>
+
 namespace ingot::server {
 namespace {
-
-/// What is gathered over all of a chat's messages.
-struct Conversation {
-  const TextModel &model;
-  /// For the copies that reading makes.
-  Charge &loan;
-  /// Not yet decoded.
-  std::vector<Fields> images;
-  /// The values in arguments that came as strings, which the body's own parser did not count.
-  size_t argumentValues = 0;
-};
-
-/// Most templates take only a string, so texts are joined by line ends. Among images they stay
-/// parts, in the form that transformers gives a template.
-Json readContent(Fields &message, Conversation &conversation, bool isUser) {
-  if (message.hasText("content"))
-    return message.requiredText("content");
-  if (const Json *content = message.any("content"); content && !content->is_array())
-    message.refuse("content", "should be a string or an array of parts");
-  size_t earlierImages = conversation.images.size();
-  Json parts = Json::array();
-  std::string joined;
-  std::string_view separator;
-  for (Fields &part : message.objects("content")) {
-    part.requiredText("type");
-    std::optional<std::string> type = part.choice("type", {"text", "refusal", "image_url"});
-    if (type == "image_url") {
-      if (!isUser)
-        part.refuse("type", "is 'image_url', which only a user's message may have");
-      conversation.images.push_back(readImagePart(part, conversation.model));
-      parts.push_back({{"type", "image"}});
-    } else if (type) {
-      // A part's text is in the member that its type names.
-      std::string text = part.requiredText(*type);
-      joined.append(std::exchange(separator, "\n")).append(text);
-      parts.push_back({{"type", "text"}, {"text", std::move(text)}});
-    }
-  }
-  return conversation.images.size() > earlierImages ? std::move(parts) : Json(std::move(joined));
-}
-
-size_t countValues(const Json &value) {
-  size_t count = 1;
-  if (value.is_structured())
-    for (const Json &item : value)
-      count += countValues(item);
-  return count;
-}
-
-/// Templates want the arguments as an object, and the API has them as a string.
-Json readEarlierCall(Fields &call, Conversation &conversation) {
-  call.choice("type", {"function"});
-  Fields function = call.object("function");
-  Json arguments = Json::object();
-  if (!function.hasText("arguments")) {
-    arguments = function.object("arguments").json();
-  } else if (std::string text = function.requiredText("arguments");
-             !text.empty() && function.status()) {
-    if (ApiStatus room = conversation.loan.add(parsingBytes(text), "the calls' arguments"))
-      arguments = parseJson(text).value_or(text);
-    else
-      function.refuse(room.error());
-    conversation.argumentValues += countValues(arguments);
-    if (conversation.argumentValues > maxJsonValues)
-      function.refuse(
-          "arguments",
-          fmt::format("brings the calls' JSON to more values than the limit of {}", maxJsonValues));
-  }
-  Json result = {{"id", call.text("id").value_or("")}, {"type", "function"}};
-  result["function"] = {{"name", function.requiredText("name")},
-                        {"arguments", std::move(arguments)}};
-  return result;
-}
-
-/// Members that are not read here are those that clients copy from a response, such as
-/// `annotations`.
-Json readMessage(Fields &message, Conversation &conversation) {
-  message.requiredText("role");
-  auto role = message.choice("role", {"system", "developer", "user", "assistant", "tool"});
-  if (role != "assistant" && !message.has("content"))
-    message.refuse("content", "is required");
-  for (const char *name : {"audio", "function_call", "images"})
-    if (message.has(name))
-      message.refuse(name, "is not supported");
-
-  Json result = {{"role", role == "developer" ? "system" : role.value_or("")},
-                 {"content", readContent(message, conversation, role == "user")}};
-  bool isEmpty =
-      result["content"].is_string() && result["content"].get_ref<std::string &>().empty();
-  if (isEmpty && message.has("refusal"))
-    result["content"] = message.requiredText("refusal");
-  for (const char *name : {"name", "tool_call_id", "reasoning_content"})
-    if (std::optional<std::string> text = message.text(name))
-      result[name] = std::move(*text);
-  for (Fields &call : message.objects("tool_calls"))
-    if (call.status())
-      result["tool_calls"].push_back(readEarlierCall(call, conversation));
-  if (result.contains("tool_calls") && !conversation.model.chatTemplate->mentions("tool_calls"))
-    message.refuse("tool_calls", "has no place in the chat template; see --chat-template");
-  return result;
-}
-
-void readReasoningEffort(Fields &request, const ChatTemplate &chat, Json &variables) {
-  std::optional<std::string> effort = request.text("reasoning_effort");
-  if (!effort)
-    return;
-  if (chat.mentions("reasoning_effort"))
-    variables["reasoning_effort"] = *effort;
-  else if (effort == "none" && chat.mentions("enable_thinking"))
-    variables["enable_thinking"] = false;
-  else if (effort != "none" || chat.mentions(thinkMarkers.open))
-    request.refuse("reasoning_effort",
-                   fmt::format("is '{}', which the chat template cannot express", *effort));
-}
-
-/// What the template sees.
-Json readVariables(Fields &request, Conversation &conversation, const ReplyFormat &format) {
-  const ChatTemplate &chat = *conversation.model.chatTemplate;
-  Fields extra = request.object("chat_template_kwargs");
-  for (const char *name : {"messages", "tools", "add_generation_prompt"})
-    if (extra.has(name))
-      extra.refuse(name, "belongs in the request itself");
-  Json variables = extra.json();
-  readReasoningEffort(request, chat, variables);
-  variables["add_generation_prompt"] = request.flag("add_generation_prompt").value_or(true);
-  Json messages = Json::array();
-  for (Fields &message : request.objects("messages"))
-    if (message.status())
-      messages.push_back(readMessage(message, conversation));
-  if (messages.empty())
-    request.refuse("messages", "should hold at least one message");
-  if (size_t count = conversation.images.size(); count > maxImages)
-    request.refuse("messages", fmt::format("has {} images; the limit is {}", count, maxImages));
-  if (!conversation.images.empty() && !chat.mentions("image"))
-    request.refuse("messages",
-                   "has images, and the chat template has no place for them; see --chat-template");
-  variables["messages"] = std::move(messages);
-
-  // The model is shown only the tools that it may call.
-  ToolNames allowed = toolNamesOf(format);
-  for (Fields &tool : request.objects("tools"))
-    if (allowed.contains(tool.object("function").requiredText("name")))
-      variables["tools"].push_back(tool.json());
-  return variables;
-}
 
 Json quoteControls(const Json &value, const TextModel &model, std::span<const uint32_t> spared) {
   if (value.is_string())
@@ -179,10 +39,83 @@ Json quoteControls(const Json &value, const TextModel &model, std::span<const ui
 struct Chat {
   Generation generation;
   ReplyFormat format;
+  const TemplateHabits *habits = nullptr;
+  /// What the template sees.
   Json variables;
+  /// The last message, if the reply continues it. The template does not see this.
+  std::optional<Message> start;
+  /// For those two.
   Charge variablesCharge;
   std::vector<Fields> images;
+  /// For each kind of turn that may follow, the bytes of the prompt that it will repeat.
+  std::vector<size_t> turnOffsets;
 };
+
+/// The model is shown only the tools that it may call, and of those only what describes them.
+Json readShownTools(Fields &request, const ReplyFormat &format) {
+  std::set<std::string_view> allowed;
+  for (const auto &tool : format.tools)
+    allowed.insert(tool.name);
+  Json shown = Json::array();
+  for (Fields &tool : request.objects("tools")) {
+    Fields function = tool.object("function");
+    Json described = Json::object();
+    for (const auto &[name, value] : function.json().get_ref<const Json::object_t &>())
+      for (const char *known : {"name", "description", "parameters", "strict"})
+        if (name == known && function.any(name))
+          described[name] = value;
+    function.ignoreRest();
+    tool.pass({"type", "cache_control"});
+    tool.ignoreRest();
+    if (allowed.contains(function.requiredText("name")))
+      shown.push_back({{"type", "function"}, {"function", std::move(described)}});
+  }
+  return shown;
+}
+
+/// Takes the last message if the reply is to continue it.
+std::optional<Message> takeStart(Fields &request, std::vector<Message> &messages) {
+  bool canContinue =
+      !messages.empty() && messages.back().role == Role::Assistant && messages.back().calls.empty();
+  if (!request.flag("continue_final_message")
+           .value_or(canContinue && !request.has("add_generation_prompt")))
+    return std::nullopt;
+  if (!canContinue) {
+    request.refuse("continue_final_message",
+                   "needs a last message from the assistant, without tool calls");
+    return std::nullopt;
+  }
+  if (request.flag("add_generation_prompt") == true)
+    request.refuse("continue_final_message", "cannot be combined with 'add_generation_prompt'");
+  Message start = takeLastReply(messages);
+  if (messages.empty())
+    messages.emplace_back();
+  return start;
+}
+
+void readVariables(Fields &request, const TextModel &model, Charge &loan, Chat &chat) {
+  Fields extra = request.object("chat_template_kwargs");
+  for (const char *name : {"messages", "tools", "add_generation_prompt"})
+    if (extra.has(name))
+      extra.refuse(name, "belongs in the request itself");
+  Json &variables = chat.variables = extra.json();
+  chat.habits = chat.format.tools.empty() ? &model.habitsWithoutTools : &model.habitsWithTools;
+  chat.generation.reasoningLimit = readReasoning(request, model, *chat.habits, variables);
+
+  Conversation conversation = readMessages(request, model, loan);
+  chat.images = std::move(conversation.images);
+  chat.start = takeStart(request, conversation.messages);
+  if (chat.start && !chat.start->reasoning.empty() && !model.reasons) {
+    chat.start->reasoning.clear();
+    request.noteIgnored("messages[].reasoning_content");
+  }
+  variables["add_generation_prompt"] =
+      request.flag("add_generation_prompt").value_or(true) || chat.start.has_value();
+  variables["messages"] =
+      fitMessages(std::move(conversation.messages), *chat.habits, request.ignored());
+  if (Json tools = readShownTools(request, chat.format); !tools.empty())
+    variables["tools"] = std::move(tools);
+}
 
 ApiResult<Chat> readParameters(Fields &request, const TextModel &model) {
   if (!model.chatTemplate)
@@ -191,39 +124,68 @@ ApiResult<Chat> readParameters(Fields &request, const TextModel &model) {
   constexpr size_t copies = 3;
   INGOT_ASSIGN(Charge loan,
                request.charge().borrow(copies * request.charge().size(), "the messages"));
-  Generation generation = readCommonParameters(request, model);
+  Chat chat{.generation = readCommonParameters(request, model)};
+  Generation &generation = chat.generation;
   generation.isChat = true;
   std::optional<int64_t> top = request.integer("top_logprobs", 0, maxTopLogprobs);
   if (request.flag("logprobs").value_or(false))
     generation.settings.topLogprobs = top.value_or(0);
   else if (top > 0)
     request.refuse("top_logprobs", "needs 'logprobs' to be true");
-  request.choice("verbosity", {"medium"});
-  if (const Json *kinds = request.any("modalities"); kinds && *kinds != Json::array({"text"}))
-    request.refuse("modalities", "may only be [\"text\"]");
+  request.onlyNeutral("echo", {false});
+  request.onlyNeutral("add_special_tokens", {false});
+  request.onlyNeutral("best_of", {1});
 
-  ReplyFormat format;
-  readResponseFormat(request, format);
-  readTools(request, format);
-  Conversation conversation{model, loan};
-  Json variables = readVariables(request, conversation, format);
+  readResponseFormat(request, chat.format);
+  readTools(request, chat.format);
+  readVariables(request, model, loan, chat);
   INGOT_TRY(request.finish());
   loan = {};
-  INGOT_ASSIGN(Charge charge, request.charge().hold(memoryBytes(variables), "the messages"));
-  return Chat{std::move(generation), std::move(format), std::move(variables), std::move(charge),
-              std::move(conversation.images)};
+  size_t startBytes = chat.start ? chat.start->reasoning.size() + chat.start->texts[0].size() : 0;
+  INGOT_ASSIGN(chat.variablesCharge,
+               request.charge().hold(memoryBytes(chat.variables) + startBytes, "the messages"));
+  return chat;
 }
 
+/// A template may rewrite earlier messages when more follow: Qwen's drop all reasoning since the
+/// user's last message once the user speaks again. So this renders the turns that may come.
+void findTurnOffsets(Chat &chat, const ChatTemplate &chatTemplate, std::string_view prompt) {
+  static const Json turns = *parseJson(R"([
+      [{"role": "assistant", "content": "x"}, {"role": "user", "content": "x"}],
+      [{"role": "assistant", "content": "x", "tool_calls": [
+           {"id": "abcde1234", "type": "function", "function": {"name": "x", "arguments": {}}}]},
+       {"role": "tool", "content": "x", "tool_call_id": "abcde1234"}]])");
+  auto &messages = chat.variables["messages"].get_ref<Json::array_t &>();
+  size_t count = messages.size();
+  for (const Json &turn : turns) {
+    messages.insert(messages.end(), turn.begin(), turn.end());
+    if (Result<std::string> later = chatTemplate.renderJson(toText(chat.variables)))
+      chat.turnOffsets.push_back(std::ranges::mismatch(prompt, *later).in1 - prompt.begin());
+    messages.resize(count);
+  }
+}
+
+enum class PromptUse { Show, Count, Run };
+
 /// Uses up the chat's variables, and adds the text to `charge`.
-ApiResult<std::string> render(Chat &chat, const TextModel &model, bool quotes, Charge &charge) {
+ApiResult<std::string> render(Chat &chat, const TextModel &model, PromptUse use, Charge &charge) {
   // The variables pass through text on their way, and a template copies a message a few times.
   constexpr size_t copies = 10;
   INGOT_ASSIGN(Charge loan,
                charge.borrow(copies * chat.variablesCharge.size(), "the chat template's work"));
-  if (quotes)
+  if (use != PromptUse::Show) {
     chat.variables = quoteControls(chat.variables, model, {});
-  INGOT_ASSIGN(std::string text,
-               model.chatTemplate->renderJson(toText(std::exchange(chat.variables, Json()))));
+    if (chat.start)
+      for (std::string *part : {&chat.start->reasoning, &chat.start->texts.front()})
+        *part = model.tokenizer.quoteControls(*part, model.markerTokens);
+  }
+  INGOT_ASSIGN(std::string text, model.chatTemplate->renderJson(toText(chat.variables)));
+  if (use == PromptUse::Run && model.isRecurrent)
+    findTurnOffsets(chat, *model.chatTemplate, text);
+  if (chat.start)
+    chat.format.continues = beginReply(text, *chat.start, model, *chat.habits);
+  chat.variables = {};
+  chat.start.reset();
   chat.variablesCharge = {};
   loan = {};
   INGOT_TRY(charge.add(text.size(), "the prompt"));
@@ -277,24 +239,42 @@ ApiStatus addPrompt(Chat &chat, std::string_view text, const TextModel &model) {
   return {};
 }
 
+/// The tokens of all or part of the chat's prompt, with those of its images and no added BOS.
+ApiResult<std::vector<uint32_t>> encodePart(const Chat &chat, std::string_view text,
+                                            const TextModel &model) {
+  Charge charge = chat.generation.charge.another();
+  if (chat.images.empty())
+    return model.encode(text, {.addBos = false}, charge);
+  const schema::ImageEncoderT &encoder = *model.imageEncoder;
+  INGOT_ASSIGN(auto tokens,
+               model.encode(surroundMarkers(text, encoder), {.addBos = false}, charge));
+  INGOT_ASSIGN(tokens, addPlaceholders(tokens, model.tokenizer, encoder));
+  return tokens;
+}
+
+ApiStatus addTurnPositions(Chat &chat, std::string_view text, const TextModel &model) {
+  int64_t length = std::ssize(chat.generation.prompts.front().tokens);
+  for (size_t offset : chat.turnOffsets) {
+    INGOT_ASSIGN(auto rest, encodePart(chat, text.substr(std::min(offset, text.size())), model));
+    // The last token that both have may yet merge with what follows it.
+    chat.generation.settings.turnPositions.push_back(length - std::ssize(rest) - 1);
+  }
+  return {};
+}
+
 } // namespace
 
 ApiResult<std::string> renderChat(Fields request, const TextModel &model, Charge &charge) {
   INGOT_ASSIGN(Chat chat, readParameters(request, model));
-  return render(chat, model, /*quotes=*/false, charge);
+  return render(chat, model, PromptUse::Show, charge);
 }
 
 ApiResult<size_t> countChatTokens(Fields request, const TextModel &model) {
   INGOT_ASSIGN(Chat chat, readParameters(request, model));
   Charge &charge = chat.generation.charge;
-  INGOT_ASSIGN(std::string text, render(chat, model, /*quotes=*/true, charge));
-  if (!chat.images.empty())
-    text = surroundMarkers(text, *model.imageEncoder);
-  INGOT_ASSIGN(auto tokens, model.encode(text, {.addBos = false}, charge));
+  INGOT_ASSIGN(std::string text, render(chat, model, PromptUse::Count, charge));
+  INGOT_ASSIGN(auto tokens, encodePart(chat, text, model));
   model.tokenizer.ensureBos(tokens);
-  if (!chat.images.empty()) {
-    INGOT_ASSIGN(tokens, addPlaceholders(tokens, model.tokenizer, *model.imageEncoder));
-  }
   return tokens.size();
 }
 
@@ -306,8 +286,9 @@ ApiResult<Generation> readChat(Fields request, const TextModel &model) {
     return badParameter("tools", "needs a chat template with tool calls in the style of Hermes, "
                                  "Qwen or Llama 3; see --chat-template");
   Charge promptCharge = request.charge().another();
-  INGOT_ASSIGN(std::string prompt, render(chat, model, /*quotes=*/true, promptCharge));
+  INGOT_ASSIGN(std::string prompt, render(chat, model, PromptUse::Run, promptCharge));
   INGOT_TRY(addPrompt(chat, prompt, model));
+  INGOT_TRY(addTurnPositions(chat, prompt, model));
 
   prompt.erase(prompt.find_last_not_of(" \n") + 1);
   ReplyMarkup markup{.reasoning = model.reasoning,

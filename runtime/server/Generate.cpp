@@ -54,6 +54,7 @@ struct Choice {
   Reply reply;
   std::shared_ptr<Mailbox> mailbox;
   std::shared_ptr<GrammarFilter> filter;
+  std::shared_ptr<ReasoningBudget> budget;
   const Tokenizer &tokenizer;
   Statistics &statistics;
   bool streams;
@@ -76,6 +77,8 @@ struct Choice {
     }
     Delta delta;
     bool wantsMore = reply.push(event, delta);
+    if (budget)
+      budget->observe(tokenizer.piece(event.token), reply.isReasoning());
     next.delta.append(std::move(delta));
     if (!streams || next.delta.isEmpty())
       return wantsMore;
@@ -206,6 +209,9 @@ ApiResult<std::vector<serving::Request>> makeRequests(const Generator &generator
       request.prompt = prompt.tokens;
       request.spans = prompt.spans;
       request.filter = filter;
+      if (generation.reasoningLimit)
+        request.filter = choice->budget = std::make_shared<ReasoningBudget>(
+            *generation.reasoningLimit, filter, choice->reply.isReasoning());
       if (request.seed)
         *request.seed += variant * seedStride;
       request.onToken = std::bind_front(&Choice::onToken, choice);

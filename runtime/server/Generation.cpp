@@ -2,6 +2,7 @@
 #include "runtime/server/Generation.h"
 
 #include "runtime/image/ImagePrompt.h"
+#include "runtime/server/ForeignParameters.h"
 #include "runtime/server/Limits.h"
 #include "runtime/server/ReplyFormat.h"
 
@@ -42,6 +43,9 @@ std::vector<std::string> readStops(Fields &request) {
 
 std::map<uint32_t, float> readLogitBias(Fields &request, const Tokenizer &tokenizer) {
   std::map<uint32_t, float> biases;
+  // llama-server's clients send an empty list for none.
+  if (const Json *list = request.any("logit_bias"); list && list->is_array() && list->empty())
+    return biases;
   Fields given = request.object("logit_bias");
   if (given.json().size() > maxBiasedTokens) {
     request.refuse("logit_bias", fmt::format("may name {} tokens", maxBiasedTokens));
@@ -72,6 +76,11 @@ SamplingOptions readSampling(Fields &request, const Tokenizer &tokenizer,
   for (const char *name : {"repetition_penalty", "repeat_penalty"})
     sampling.repetitionPenalty =
         request.number(name, 0.01, 100).value_or(sampling.repetitionPenalty);
+  // The penalties here look back over everything, which llama.cpp spells -1.
+  if (sampling.repetitionPenalty != 1 || sampling.frequencyPenalty != 0 ||
+      sampling.presencePenalty != 0)
+    request.onlyNeutral("repeat_last_n", {-1});
+  request.integer("repeat_last_n", -1, INT32_MAX);
   sampling.logitBias = readLogitBias(request, tokenizer);
   if (request.flag("ignore_eos").value_or(false))
     for (uint32_t token : tokenizer.endOfGenerationTokens())
@@ -104,30 +113,43 @@ Generation readCommonParameters(Fields &request, const TextModel &model) {
   settings.sampling = readSampling(request, model.tokenizer, model.sampling);
   std::span<const uint32_t> ends = model.tokenizer.endOfGenerationTokens();
   settings.endTokens.assign(ends.begin(), ends.end());
+  if (const Json *list = request.any("stop_token_ids")) {
+    auto more = readTokenIds(list, "stop_token_ids", model.tokenizer, generation.charge);
+    if (!more)
+      request.refuse(more.error());
+    else if (more->size() > maxStopStrings)
+      request.refuse("stop_token_ids", fmt::format("may have {} tokens", maxStopStrings));
+    else
+      settings.endTokens.insert(settings.endTokens.end(), more->begin(), more->end());
+  }
   // As in llama.cpp, a seed of -1 is a random one.
   if (int64_t seed = request.integer("seed", INT64_MIN, INT64_MAX).value_or(-1); seed != -1)
     settings.seed = seed;
 
-  // The newer name counts if both are given.
-  for (const char *name : {"max_tokens", "max_completion_tokens"})
+  // The newer name counts if several are given.
+  for (const char *name : {"n_predict", "max_tokens", "max_completion_tokens"})
     if (std::optional<int64_t> most = request.integer(name, noLimit, INT64_MAX))
       settings.maxTokens = most == noLimit ? std::nullopt : most;
 
-  generation.choices = request.integer("n", 1, maxChoices).value_or(1);
+  for (const char *name : {"n_cmpl", "n"})
+    generation.choices = request.integer(name, 1, maxChoices).value_or(generation.choices);
   generation.stops = std::make_shared<std::vector<std::string>>(readStops(request));
   generation.streams = request.flag("stream").value_or(false);
   generation.streamsProgress = request.flag("return_progress").value_or(false);
   Fields streamOptions = request.object("stream_options");
   generation.streamsUsage = streamOptions.flag("include_usage").value_or(false);
-  if (streamOptions.flag("include_obfuscation").value_or(false))
-    streamOptions.refuse("include_obfuscation", "is not supported");
+  streamOptions.onlyNeutral("include_obfuscation", {false});
+  streamOptions.onlyNeutral("continuous_usage_stats", {false});
   streamOptions.ignoreRest();
 
   // There is one model, and clients name it as they please.
   request.text("model");
-  request.pass({"metadata", "store", "prediction", "prompt_cache_key", "prompt_cache_retention"});
+  checkForeignParameters(request);
   generation.namesTier = request.text("service_tier").has_value();
-  request.object("prompt_cache_options").choice("mode", {"implicit"});
+  Fields cacheOptions = request.object("prompt_cache_options");
+  cacheOptions.choice("mode", {"implicit"});
+  cacheOptions.pass({"ttl"});
+  cacheOptions.ignoreRest();
   readCacheScope(request, generation);
   return generation;
 }
@@ -188,9 +210,11 @@ ApiResult<std::vector<Prompt>> readPrompts(Fields &request, const std::string &n
 ApiResult<Generation> readCompletion(Fields request, const TextModel &model) {
   Generation generation = readCommonParameters(request, model);
   serving::Request &settings = generation.settings;
-  if (!request.has("max_tokens") && !request.has("max_completion_tokens"))
+  if (!request.has("n_predict") && !request.has("max_tokens") &&
+      !request.has("max_completion_tokens"))
     settings.maxTokens = defaultCompletionTokens;
   settings.topLogprobs = request.integer("logprobs", 0, maxTopLogprobs);
+  request.onlyNeutral("add_special_tokens", {true});
   generation.echoes = request.flag("echo").value_or(false);
   settings.scoresPrompt = generation.echoes && settings.topLogprobs;
   if (auto best = request.integer("best_of", 1, maxChoices);

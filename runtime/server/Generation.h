@@ -3,6 +3,7 @@
 
 #include "runtime/grammar/Grammar.h"
 #include "runtime/server/Fields.h"
+#include "runtime/server/ReasoningBudget.h"
 #include "runtime/server/TextModel.h"
 #include "runtime/serving/Request.h"
 
@@ -29,6 +30,7 @@ struct Generation {
   /// Null if any text will do.
   std::shared_ptr<const grammar::Grammar> grammar;
   std::shared_ptr<const ReplyMarkup> markup;
+  std::optional<ReasoningLimit> reasoningLimit;
   bool echoes = false;
   bool streams = false;
   bool streamsUsage = false;

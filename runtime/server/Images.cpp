@@ -53,6 +53,8 @@ Fields readImagePart(Fields &part, const TextModel &model) {
   Fields source = part.object("image_url");
   // The encoder has one resolution.
   source.choice("detail", {"auto", "low", "high", "original"});
+  source.pass({"url"});
+  source.ignoreRest();
   if (!source.hasText("url")) {
     source.requiredText("url");
     return source;

@@ -40,6 +40,10 @@ void keepTools(std::vector<Fields> entries, ReplyFormat &format) {
       return;
     }
     names.insert(name);
+    // Clients repeat a whole tool here.
+    function.pass({"description", "parameters", "strict"});
+    function.ignoreRest();
+    entry.ignoreRest();
   }
   std::erase_if(format.tools, [&](const Tool &tool) { return !names.contains(tool.name); });
 }
@@ -60,6 +64,8 @@ void readToolChoice(Fields &request, ReplyFormat &format) {
       allowed.refuse("tools", "is required");
     format.mustCall = allowed.choice("mode", {"auto", "required"}) == "required";
     keepTools(allowed.objects("tools"), format);
+    allowed.ignoreRest();
+    choice.ignoreRest();
   } else {
     keepTools({choice}, format);
     format.mustCall = true;
@@ -193,8 +199,12 @@ private:
 } // namespace
 
 void readResponseFormat(Fields &request, ReplyFormat &reply) {
+  // This is llama-server's own name.
+  reply.schema = request.any("json_schema");
   if (!request.has("response_format"))
     return;
+  if (reply.schema)
+    request.refuse("json_schema", "cannot be combined with 'response_format'");
   Fields format = request.object("response_format");
   format.requiredText("type");
   auto type = format.choice("type", {"text", "json_object", "json_schema"});

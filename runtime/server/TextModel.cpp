@@ -21,6 +21,8 @@ Result<TextModel> TextModel::create(const schema::Vocabulary &vocabulary,
                   .chatTemplate = templateSource ? ChatTemplate::create(vocabulary, *templateSource)
                                                  : ChatTemplate::create(vocabulary)};
   if (model.chatTemplate) {
+    model.habitsWithoutTools = TemplateHabits::of(*model.chatTemplate, /*hasTools=*/false);
+    model.habitsWithTools = TemplateHabits::of(*model.chatTemplate, /*hasTools=*/true);
     model.toolStyle = toolStyleOf(*model.chatTemplate);
     if (model.chatTemplate->mentions(gemmaThoughtMarkers.close))
       model.reasoning = gemmaThoughtMarkers;

@@ -6,6 +6,7 @@
 #include "runtime/server/ApiError.h"
 #include "runtime/server/Markup.h"
 #include "runtime/server/MemoryBudget.h"
+#include "runtime/server/TemplateHabits.h"
 #include "runtime/text/ChatTemplate.h"
 
 namespace ingot::server {
@@ -29,6 +30,8 @@ struct TextModel {
 
   Tokenizer tokenizer;
   Result<ChatTemplate> chatTemplate;
+  TemplateHabits habitsWithoutTools;
+  TemplateHabits habitsWithTools;
   ToolStyle toolStyle = ToolStyle::None;
   Markers reasoning = thinkMarkers;
   /// Whether the template knows the reasoning markers.
@@ -38,6 +41,10 @@ struct TextModel {
 
   // `create` leaves these to its caller.
   int64_t contextTokens = INT32_MAX;
+  /// Whether it has a recurrent state, with which a cached prefix cannot end just anywhere.
+  bool isRecurrent = false;
+  /// The most tokens of reasoning in any reply.
+  std::optional<int64_t> reasoningBudget;
   /// For what a request leaves out.
   SamplingOptions sampling = wholeDistribution();
   /// Null if the model takes only text.

@@ -173,7 +173,7 @@ def test_misplaced_images_are_refused_before_they_are_decoded(server):
     def error(*messages):
         return server.refusal(CHAT, {"messages": messages})
 
-    assert "only a user's message" in error(says(b"", role="system"), says("Hi"))["message"]
+    assert "a user's or a tool's" in error(says(b"", role="system"), says("Hi"))["message"]
     assert error(says(*[b""] * 30))["code"] == "context_length_exceeded"
     assert "the limit is 64" in error(says(*[b""] * 65))["message"]
 

@@ -94,11 +94,11 @@ BAD_CHATS = [
         for name, value in {
             "audio": {},
             "echo": True,
-            "functions": [],
+            "functions": [{"name": "f"}],
             "grammar": "root ::= 'a'",
             "mirostat": 2,
             "modalities": ["audio"],
-            "reasoning_effort": "high",
+            "reasoning_effort": "huge",
             "verbosity": "low",
             "web_search_options": {},
         }.items()

@@ -1,0 +1,41 @@
+#include "runtime/server/ReasoningBudget.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace ingot::server {
+
+ReasoningBudget::ReasoningBudget(ReasoningLimit limit, std::shared_ptr<TokenFilter> inner,
+                                 bool isReasoning)
+    : limit(std::move(limit)), inner(std::move(inner)) {
+  observe({}, isReasoning);
+}
+
+void ReasoningBudget::observe(std::string_view piece, bool isReasoning) {
+  if (isForcing || forced > 0)
+    return;
+  for (char byte : piece) {
+    int ones = std::countl_one(static_cast<uint8_t>(byte));
+    missingBytes = std::max(ones == 1 ? missingBytes - 1 : ones - 1, 0);
+  }
+  spent += wasReasoning && isReasoning;
+  wasReasoning = isReasoning;
+  // A character may be finished, which takes at most three more tokens.
+  bool isSpent = spent - (missingBytes > 0 ? 3 : 0) >= limit.tokens;
+  isForcing = isReasoning && isSpent && (!inner || inner->allows(limit.ending.front()));
+}
+
+bool ReasoningBudget::allows(uint32_t token) {
+  return isForcing ? token == limit.ending[forced] : !inner || inner->allows(token);
+}
+
+void ReasoningBudget::accept(uint32_t token) {
+  if (inner)
+    inner->accept(token);
+  if (isForcing)
+    isForcing = ++forced < limit.ending.size();
+}
+
+bool ReasoningBudget::isActive() const { return isForcing || (inner && inner->isActive()); }
+
+} // namespace ingot::server

@@ -1,0 +1,42 @@
+// Ends a reply's reasoning once it has had its tokens.
+#pragma once
+
+#include "runtime/sampling/SamplingOptions.h"
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+namespace ingot::server {
+
+struct ReasoningLimit {
+  int64_t tokens = 0;
+  /// The tokens with which the model itself would end its reasoning. At least one.
+  std::vector<uint32_t> ending;
+};
+
+/// It is active only while it forces the ending, so all other tokens can be drawn on the GPU.
+class ReasoningBudget final : public TokenFilter {
+public:
+  /// `inner` may be null. It sees every token, and decides on those that are not forced.
+  ReasoningBudget(ReasoningLimit limit, std::shared_ptr<TokenFilter> inner, bool isReasoning);
+
+  /// Call it after `accept`, with the token's bytes and whether the reply is now in its reasoning.
+  void observe(std::string_view piece, bool isReasoning);
+
+  bool allows(uint32_t token) override;
+  void accept(uint32_t token) override;
+  bool isActive() const override;
+
+private:
+  ReasoningLimit limit;
+  std::shared_ptr<TokenFilter> inner;
+  int64_t spent = 0;
+  bool wasReasoning = false;
+  /// The bytes that the last character still lacks.
+  int missingBytes = 0;
+  bool isForcing = false;
+  size_t forced = 0;
+};
+
+} // namespace ingot::server
