@@ -224,6 +224,8 @@ CLI::App *addServe(CLI::App &app, ServeOptions &options) {
                      "Most sequences that may wait (default 1024)");
   addNumber<size_t>(command, "--request-memory", options.requestMebibytes, 1, maxCount,
                     "MiB of host memory for bodies, images and pending replies (default 512)");
+  addNumber<double>(command, "--sse-ping-interval", options.pingSeconds, 0.01, 86400,
+                    "Seconds after which a silent stream sends a keep-alive (default 10)");
   command.add_flag("--deterministic", service.deterministic,
                    "Make each reply independent of all other requests, bit for bit");
   addSamplingChoices(command, options.sampling, wholeDistribution());

@@ -61,8 +61,9 @@ void noteMemory(const serving::Service &service) {
         formatBytes(taken.workingBytes)));
 }
 
+/// `model` is that of `api`.
 Status serveDecoder(artifact::Reader &artifact, const ServeOptions &options,
-                    server::Listener listener, server::Api api) {
+                    server::Listener listener, server::Api api, server::TextModel &model) {
   if (!options.pooling.empty())
     return fail("--pooling is for encoders, and {} is a decoder", options.artifact);
   INGOT_ASSIGN(Placement placement, chooseDevices(artifact, options));
@@ -73,14 +74,17 @@ Status serveDecoder(artifact::Reader &artifact, const ServeOptions &options,
   limits.useGraph = !options.noGraph;
   limits.pageOrder = pageOrder(options, placement.device());
   INGOT_ASSIGN(auto service, serving::Service::start(artifact, placement, limits));
+  model.contextTokens = service->longestSequence();
   noteMemory(*service);
   note(fmt::format("up to {} sequences at once, each of up to {} tokens", limits.sequences,
                    service->longestSequence()));
   if (!api.model.chatTemplate)
     note(fmt::format("chat requests will be refused: {}", api.model.chatTemplate.error().message));
 
-  server::Generator generator{*service, api.model, api.modelName, api.statistics,
-                              static_cast<size_t>(limits.sequences + limits.queueLimit)};
+  server::Generator generator{*service, api.model, api.statistics,
+                              static_cast<size_t>(limits.sequences + limits.queueLimit),
+                              std::chrono::ceil<std::chrono::milliseconds>(
+                                  std::chrono::duration<double>(options.pingSeconds))};
   api.generator = &generator;
   INGOT_TRY(runUntilSignal(std::move(listener), api));
   std::optional<Error> fault = service->fault();
@@ -134,14 +138,17 @@ Status serve(const ServeOptions &options) {
   server::Statistics statistics;
   server::Access access(options.access, options.host, listener.url());
   server::MemoryBudget budget(options.requestMebibytes << 20);
+  server::RequestLog log(STDERR_FILENO);
   server::Api api{.model = model,
                   .modelName = name,
                   .statistics = statistics,
                   .access = access,
                   .budget = budget,
+                  .log = log,
                   .isStrict = options.isStrict};
-  return (artifact.header().decoder ? serveDecoder : serveEncoder)(artifact, options,
-                                                                   std::move(listener), api);
+  if (artifact.header().decoder)
+    return serveDecoder(artifact, options, std::move(listener), api, model);
+  return serveEncoder(artifact, options, std::move(listener), api);
 }
 
 } // namespace ingot::cli

@@ -17,6 +17,8 @@ struct ServeOptions : ModelOptions {
   bool isStrict = false;
   /// -1 is no limit.
   int64_t reasoningBudget = -1;
+  /// The longest that a stream is silent.
+  double pingSeconds = 10;
   std::optional<std::string> alias;
   std::optional<std::string> chatTemplateFile;
   /// For the requests that choose none.

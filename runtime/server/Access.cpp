@@ -18,15 +18,21 @@ bool isLocalName(const std::string &name) {
 }
 
 /// Takes the same time wherever the two keys differ.
-bool bearsKey(const std::string &authorization, std::string_view key) {
-  constexpr std::string_view scheme = "Bearer ";
-  if (authorization.size() != scheme.size() + key.size() ||
-      strncasecmp(authorization.c_str(), "Bearer ", scheme.size()) != 0)
+bool isSameKey(std::string_view given, std::string_view key) {
+  if (given.size() != key.size())
     return false;
   volatile int difference = 0;
   for (size_t index = 0; index < key.size(); ++index)
-    difference = difference | (key[index] ^ authorization[scheme.size() + index]);
+    difference = difference | (key[index] ^ given[index]);
   return difference == 0;
+}
+
+bool bearsKey(const HttpRequest &request, std::string_view key) {
+  constexpr std::string_view scheme = "Bearer ";
+  bool isBearer = strncasecmp(request.authorization.c_str(), "Bearer ", scheme.size()) == 0;
+  return isSameKey(request.apiKey, key) ||
+         (isBearer &&
+          isSameKey(std::string_view(request.authorization).substr(scheme.size()), key));
 }
 
 bool isFromOwnPage(const HttpRequest &request) {
@@ -93,27 +99,28 @@ ApiStatus Access::checkSite(const HttpRequest &request) const {
   return {};
 }
 
-std::optional<size_t> Access::findKey(const std::string &authorization) const {
+std::optional<size_t> Access::findKey(const HttpRequest &request) const {
   std::optional<size_t> found;
   for (size_t index = 0; index < options.keys.size(); ++index)
-    if (bearsKey(authorization, options.keys[index]))
+    if (bearsKey(request, options.keys[index]))
       found = index;
   return found;
 }
 
 ApiStatus Access::checkKey(const HttpRequest &request) const {
-  if (options.keys.empty() || findKey(request.authorization))
+  if (options.keys.empty() || findKey(request))
     return {};
   return failWith(HttpStatus::Unauthorized,
-                  "the API key is missing or wrong; send it as 'Authorization: Bearer KEY'", {},
-                  "invalid_api_key");
+                  "the API key is missing or wrong; send it as 'Authorization: Bearer KEY' or "
+                  "as 'X-Api-Key: KEY'",
+                  {}, "invalid_api_key");
 }
 
 ContentKey Access::cacheScopeOf(const HttpRequest &request, const Generation &generation) const {
   // A salt is a client's own wish to be apart, so it holds even where all others share.
   if (options.sharesPrefixes)
     return generation.cacheSalt;
-  ContentKey key = {findKey(request.authorization).value_or(0), 0};
+  ContentKey key = {findKey(request).value_or(0), 0};
   std::array parts = {key, contentKeyOf(std::as_bytes(std::span(request.peer))), generation.user,
                       generation.cacheSalt};
   return contentKeyOf(std::as_bytes(std::span(parts)));

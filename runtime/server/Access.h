@@ -23,7 +23,7 @@ public:
 
 private:
   bool admitsHost(const std::string &host) const;
-  std::optional<size_t> findKey(const std::string &authorization) const;
+  std::optional<size_t> findKey(const HttpRequest &request) const;
 
   AccessOptions options;
   bool isLoopback;

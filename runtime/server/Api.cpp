@@ -3,7 +3,11 @@
 
 #include "runtime/server/JsonWriter.h"
 #include "runtime/server/Limits.h"
+#include "runtime/server/wire/AnthropicRequest.h"
+#include "runtime/server/wire/Errors.h"
 
+#include <fmt/chrono.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -24,6 +28,7 @@ struct Call {
   /// For what the response is made from.
   Charge &charge;
   IgnoredNames &ignored;
+  RequestRecord &record;
 
   ApiResult<Fields> readFields() const {
     Charge bodyCharge = charge.another();
@@ -83,7 +88,8 @@ ApiStatus metrics(const Call &call) {
   return {};
 }
 
-Json describeModel(const Api &api) {
+Json describeModel(const Call &call) {
+  const Api &api = call.api;
   Json model = {
       {"id", api.modelName}, {"object", "model"}, {"created", api.started}, {"owned_by", "ingot"}};
   model["input_modalities"] = Json::array({"text"});
@@ -91,25 +97,41 @@ Json describeModel(const Api &api) {
     model["input_modalities"].push_back("image");
   if (api.generator)
     model["max_model_len"] = api.generator->service.longestSequence();
+  if (call.request.isFromAnthropicClient)
+    model.update({{"type", "model"},
+                  {"display_name", api.modelName},
+                  {"created_at", fmt::format("{:%FT%TZ}", fmt::gmtime(api.started))},
+                  {"lifecycle", "active"},
+                  {"max_input_tokens", model.value("max_model_len", Json())}});
   return model;
 }
 
 ApiStatus models(const Call &call) {
-  return call.answer({{"object", "list"}, {"data", Json::array({describeModel(call.api)})}});
+  Json list = {{"object", "list"}, {"data", Json::array({describeModel(call)})}};
+  if (const std::string &name = call.api.modelName; call.request.isFromAnthropicClient)
+    list.update({{"has_more", false}, {"first_id", name}, {"last_id", name}});
+  return call.answer(list);
 }
 
 /// Any name stands for the one model, as in a request's `model`.
-ApiStatus oneModel(const Call &call) { return call.answer(describeModel(call.api)); }
+ApiStatus oneModel(const Call &call) { return call.answer(describeModel(call)); }
 
-template <auto Read>
+template <ExchangeMaker *MakeExchange>
 ApiStatus generate(const Call &call) {
   if (!call.api.generator)
     return fail("this model is an encoder, which generates no text; use /v1/embeddings");
   INGOT_ASSIGN(Fields fields, call.readFields());
-  INGOT_ASSIGN(Generation generation, Read(std::move(fields), call.api.model));
-  if (std::optional<ContentKey> &scope = generation.settings.cacheScope)
-    scope = call.api.access.cacheScopeOf(call.request, generation);
-  return call.api.generator->generate(generation, call.responder);
+  std::unique_ptr<Exchange> exchange = MakeExchange(call.api.model, call.api.modelName);
+  ApiResult<Generation> generation = exchange->read(std::move(fields));
+  if (generation && generation->settings.cacheScope)
+    generation->settings.cacheScope = call.api.access.cacheScopeOf(call.request, *generation);
+  return call.api.generator->generate(generation, *exchange, call.responder, call.record);
+}
+
+ApiStatus countTokens(const Call &call) {
+  INGOT_ASSIGN(Fields fields, call.readFields());
+  INGOT_ASSIGN(size_t tokens, countAnthropicTokens(std::move(fields), call.api.model));
+  return call.answer({{"input_tokens", tokens}});
 }
 
 /// The floats' little-endian bytes.
@@ -227,6 +249,7 @@ struct Route {
   ApiStatus (*run)(const Call &);
   bool needsKey = true;
   size_t mostBodyBytes = maxTextBodyBytes;
+  Dialect dialect = Dialect::OpenAi;
 };
 
 constexpr Route routes[] = {
@@ -239,9 +262,27 @@ constexpr Route routes[] = {
     {"GET", "/models/*", oneModel},
     {.method = "POST",
      .path = "/chat/completions",
-     .run = generate<readChat>,
+     .run = generate<makeChatExchange>,
      .mostBodyBytes = maxBodyBytes},
-    {"POST", "/completions", generate<readCompletion>},
+    {"POST", "/completions", generate<makeCompletionExchange>},
+    {.method = "POST",
+     .path = "/responses",
+     .run = generate<makeResponsesExchange>,
+     .mostBodyBytes = maxBodyBytes},
+    {.method = "POST",
+     .path = "/messages",
+     .run = generate<makeAnthropicExchange>,
+     .mostBodyBytes = maxBodyBytes,
+     .dialect = Dialect::Anthropic},
+    {.method = "POST",
+     .path = "/messages/count_tokens",
+     .run = countTokens,
+     .mostBodyBytes = maxBodyBytes,
+     .dialect = Dialect::Anthropic},
+    {.method = "POST",
+     .path = "/infill",
+     .run = generate<makeInfillExchange>,
+     .dialect = Dialect::LlamaServer},
     {"POST", "/embeddings", embeddings},
     {"POST", "/tokenize", tokenize},
     {"POST", "/detokenize", detokenize},
@@ -262,6 +303,13 @@ const Route *findRoute(std::string_view path) {
   return nullptr;
 }
 
+Dialect dialectOf(const HttpRequest &request) {
+  const Route *route = findRoute(request.path);
+  if (route && route->method == "POST")
+    return route->dialect;
+  return request.isFromAnthropicClient ? Dialect::Anthropic : Dialect::OpenAi;
+}
+
 /// Tells a browser that its page may send the route's requests.
 void answerPreflight(const Route &route, const HttpRequest &request, Responder &responder) {
   responder.send({.contentType = "text/plain",
@@ -273,11 +321,12 @@ void answerPreflight(const Route &route, const HttpRequest &request, Responder &
 }
 
 /// Nothing of the body is read before a route runs.
-ApiStatus dispatch(const Api &api, const HttpRequest &request, Responder &responder) {
+ApiStatus dispatch(const Api &api, const HttpRequest &request, Responder &responder,
+                   IgnoredNames &ignored, RequestRecord &record) {
   responder.addHeader("Vary", "Origin");
   if (api.access.listsOriginOf(request)) {
     responder.addHeader("Access-Control-Allow-Origin", *request.origin);
-    responder.addHeader("Access-Control-Expose-Headers", "Retry-After");
+    responder.addHeader("Access-Control-Expose-Headers", "Retry-After, X-Ingot-Ignored");
   }
   INGOT_TRY(api.access.checkSite(request));
   const Route *route = findRoute(request.path);
@@ -294,29 +343,43 @@ ApiStatus dispatch(const Api &api, const HttpRequest &request, Responder &respon
     return failWith(HttpStatus::MethodNotAllowed, fmt::format("{} takes {}, not {}", request.path,
                                                               route->method, request.method));
   Charge charge(api.budget);
-  IgnoredNames ignored(api.isStrict);
-  return route->run({api, request, responder, route->mostBodyBytes, charge, ignored});
+  return route->run({api, request, responder, route->mostBodyBytes, charge, ignored, record});
+}
+
+void sendError(const ApiError &error, const HttpRequest *request, Responder &responder) {
+  HttpHead head{.status = error.status};
+  if (head.status == HttpStatus::Unauthorized)
+    head.headers.emplace_back("WWW-Authenticate", "Bearer");
+  if (request && head.status == HttpStatus::MethodNotAllowed)
+    head.headers.emplace_back("Allow", findRoute(request->path)->method);
+  // OpenAI's and Anthropic's clients repeat a request after any other 429.
+  if (error.code == neverFits)
+    head.headers.emplace_back("X-Should-Retry", "false");
+  else if (head.status == HttpStatus::TooManyRequests)
+    head.headers.emplace_back("Retry-After", "1");
+  responder.send(head, toText(spellError(error, request ? dialectOf(*request) : Dialect::OpenAi)));
 }
 
 } // namespace
 
-void Api::handle(const ApiResult<HttpRequest> &request, Responder &responder) const {
-  ApiStatus status =
-      request ? dispatch(*this, *request, responder) : tl::unexpected(request.error());
-  if (status || responder.isCutShort())
-    return;
-  HttpHead head{.status = status.error().status};
-  if (head.status == HttpStatus::Unauthorized)
-    head.headers.emplace_back("WWW-Authenticate", "Bearer");
-  if (head.status == HttpStatus::MethodNotAllowed)
-    head.headers.emplace_back("Allow", findRoute(request->path)->method);
-  // OpenAI's clients repeat a request after any other 429.
-  if (status.error().code == neverFits)
-    head.headers.emplace_back("X-Should-Retry", "false");
-  else if (head.status == HttpStatus::TooManyRequests)
-    head.headers.emplace_back("Retry-After", "1");
-  statistics.recordError(head.status);
-  responder.send(head, toText(status.error()));
+void Api::handle(const ApiResult<HttpRequest> &given, Responder &responder) const {
+  const HttpRequest *request = given ? &*given : nullptr;
+  RequestRecord record;
+  IgnoredNames ignored(isStrict);
+  responder.beforeHead([&](HttpStatus status) {
+    record.status = status;
+    if (!ignored.names().empty())
+      responder.addHeader("X-Ingot-Ignored", fmt::format("{}", fmt::join(ignored.names(), ", ")));
+    log.addIgnored(ignored.names());
+  });
+  ApiStatus status = request ? dispatch(*this, *request, responder, ignored, record)
+                             : tl::unexpected(given.error());
+  if (!status && !responder.isCutShort()) {
+    record.error = status.error();
+    statistics.recordError(status.error().status);
+    sendError(status.error(), request, responder);
+  }
+  log.add(request, record);
 }
 
 } // namespace ingot::server

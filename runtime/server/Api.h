@@ -16,6 +16,7 @@ struct Api {
   Statistics &statistics;
   const Access &access;
   MemoryBudget &budget;
+  RequestLog &log;
   /// Whether unknown parameters are refused.
   bool isStrict = false;
   const Generator *generator = nullptr;

@@ -3,6 +3,8 @@
 
 #include "support/Result.h"
 
+#include <optional>
+
 namespace ingot::server {
 
 /// The statuses of HTTP that the server sends.
@@ -33,6 +35,12 @@ struct ApiError {
   std::string message;
   std::string parameter;
   std::string code;
+  /// Set if a prompt does not fit the context. Its tokens may not all have been counted.
+  struct Overflow {
+    int64_t promptTokens;
+    int64_t contextTokens;
+  };
+  std::optional<Overflow> overflow;
 
 private:
   /// A message may quote most of a body, and outlives the charge for that.
@@ -61,9 +69,16 @@ using ApiStatus = ApiResult<void>;
   return failWith(HttpStatus::BadRequest, fmt::format("'{}' {}", name, complaint), name);
 }
 
-[[nodiscard]] inline tl::unexpected<ApiError> tooLong(std::string message, std::string parameter) {
-  return failWith(HttpStatus::BadRequest, std::move(message), std::move(parameter),
-                  "context_length_exceeded");
+/// `remark` follows the count of tokens. Agents know the message by its last words.
+[[nodiscard]] inline tl::unexpected<ApiError>
+tooLong(ApiError::Overflow sizes, std::string_view remark, std::string parameter) {
+  ApiError error(HttpStatus::BadRequest,
+                 fmt::format("the prompt has {} tokens{}, but the maximum context length is {} "
+                             "tokens",
+                             sizes.promptTokens, remark, sizes.contextTokens),
+                 std::move(parameter), "context_length_exceeded");
+  error.overflow = sizes;
+  return tl::unexpected(std::move(error));
 }
 
 } // namespace ingot::server

@@ -13,8 +13,10 @@ add_custom_command(
 ingot_library(ingot_requests
   Chat.cpp
   Fields.cpp
+  FillInMiddle.cpp
   FitMessages.cpp
   ForeignParameters.cpp
+  GapMarkers.cpp
   Generation.cpp
   IgnoredNames.cpp
   Images.cpp
@@ -28,6 +30,23 @@ ingot_library(ingot_requests
   TextModel.cpp
   LINK ingot_grammar ingot_image ingot_text)
 
+# Nor does spelling a response.
+ingot_library(ingot_wire
+  JsonWriter.cpp
+  wire/Anthropic.cpp
+  wire/AnthropicRequest.cpp
+  wire/ChatBody.cpp
+  wire/Completions.cpp
+  wire/CustomInput.cpp
+  wire/Errors.cpp
+  wire/EventStream.cpp
+  wire/Infill.cpp
+  wire/Origins.cpp
+  wire/Responses.cpp
+  wire/ResponsesRequest.cpp
+  wire/Usage.cpp
+  LINK ingot_requests)
+
 ingot_library(ingot_server
   Access.cpp
   Api.cpp
@@ -35,14 +54,13 @@ ingot_library(ingot_server
   Encoder.cpp
   Generate.cpp
   Http.cpp
-  JsonWriter.cpp
   Listener.cpp
   PageFiles.inc
   Reply.cpp
   ReplyParser.cpp
-  Response.cpp
+  RequestLog.cpp
   Statistics.cpp
   StopScanner.cpp
   ToolCall.cpp
-  LINK ingot_graph_runner ingot_requests ingot_serving Threads::Threads)
+  LINK ingot_graph_runner ingot_serving ingot_wire Threads::Threads)
 target_link_libraries(ingot_server PRIVATE Boost::headers)

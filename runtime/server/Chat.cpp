@@ -229,10 +229,8 @@ ApiStatus addPrompt(Chat &chat, std::string_view text, const TextModel &model) {
                encodeChat(surroundMarkers(text, *encoder), model, chat.generation.charge));
   INGOT_ASSIGN(prompt.tokens, addPlaceholders(tokens, model.tokenizer, *encoder));
   if (std::ssize(prompt.tokens) > model.contextTokens)
-    return tooLong(fmt::format("the prompt has {} tokens, with {} for each image, but the maximum "
-                               "context length is {}",
-                               prompt.tokens.size(), encoder->tokens, model.contextTokens),
-                   "messages");
+    return tooLong({std::ssize(prompt.tokens), model.contextTokens},
+                   fmt::format(", with {} for each image", encoder->tokens), "messages");
   INGOT_ASSIGN(auto images, decodeImages(chat.images, *encoder));
   INGOT_ASSIGN(prompt.spans, bindImages(prompt.tokens, *images, *encoder));
   chat.generation.settings.images = std::move(images);

@@ -177,6 +177,17 @@ void Fields::ignoreRest() {
   }
 }
 
+Json Fields::unread() const {
+  // The keys are constant, so growing would copy each value. Callers add a few members.
+  constexpr size_t spareMembers = 16;
+  Json::object_t rest;
+  rest.reserve(members->size() + spareMembers);
+  for (const auto &[name, value] : members->get_ref<const Json::object_t &>())
+    if (std::ranges::count(taken, &value) == 0)
+      rest.emplace_back(name, value);
+  return rest;
+}
+
 ApiStatus Fields::status() const { return document->status; }
 
 ApiStatus Fields::finish() {

@@ -39,6 +39,10 @@ public:
   bool has(std::string_view name) const;
   bool hasText(std::string_view name) const;
   const Json &json() const { return *members; }
+  /// A copy of the members that have not been asked for.
+  Json unread() const;
+  /// Where this object is in the body, such as `messages[2]`.
+  std::string ownPath() const { return path.substr(0, path.size() - 1); }
   /// For the memory of the whole document.
   const Charge &charge() const;
 

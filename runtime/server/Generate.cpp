@@ -4,7 +4,6 @@
 #include "runtime/grammar/Matcher.h"
 #include "runtime/server/Limits.h"
 #include "runtime/server/Mailbox.h"
-#include "runtime/server/Response.h"
 
 namespace ingot::server {
 namespace {
@@ -76,14 +75,22 @@ struct Choice {
       return false;
     }
     Delta delta;
+    bool wasReasoning = reply.isReasoning();
     bool wantsMore = reply.push(event, delta);
     if (budget)
       budget->observe(tokenizer.piece(event.token), reply.isReasoning());
+    next.reasoningTokens += wasReasoning || reply.isReasoning();
     next.delta.append(std::move(delta));
     if (!streams || next.delta.isEmpty())
       return wantsMore;
     Update empty{.choice = next.choice, .charge = charge.another()};
     return mailbox->post(std::exchange(next, std::move(empty))) && wantsMore;
+  }
+
+  void onProgress(const serving::Progress &progress) {
+    Update update{.choice = next.choice, .charge = charge.another(), .progress = progress};
+    if (update.charge.addToReply(sizeof(Update)))
+      mailbox->post(std::move(update));
   }
 
   ApiResult<Update> finish(const serving::Outcome &outcome) {
@@ -108,7 +115,7 @@ ApiError explain(const serving::Refusal &refusal) {
   if (refusal.kind == Kind::QueueFull)
     return {HttpStatus::TooManyRequests, refusal.message, {}, "queue_full"};
   if (refusal.kind == Kind::TooLong)
-    return tooLong(refusal.message, {}).value();
+    return {HttpStatus::BadRequest, refusal.message, {}, "context_length_exceeded"};
   return {refusal.kind == Kind::Invalid ? HttpStatus::BadRequest : HttpStatus::Unavailable,
           refusal.message};
 }
@@ -168,8 +175,7 @@ ApiStatus checkSizes(const Generator &generator, const Generation &generation) {
   bool needsReply = generation.settings.maxTokens != 0;
   for (const Prompt &prompt : generation.prompts)
     if (int64_t length = std::ssize(prompt.tokens); length + needsReply > longest)
-      return tooLong(fmt::format("the prompt has {} tokens, but the maximum context length is {}{}",
-                                 length, longest, length == longest ? ", with the reply" : ""),
+      return tooLong({length, longest}, length == longest ? " and the reply needs one" : "",
                      generation.isChat ? "messages" : "prompt");
   return checkCopies(generation, generator.model.tokenizer);
 }
@@ -214,6 +220,8 @@ ApiResult<std::vector<serving::Request>> makeRequests(const Generator &generator
             *generation.reasoningLimit, filter, choice->reply.isReasoning());
       if (request.seed)
         *request.seed += variant * seedStride;
+      if (generation.streams && generation.streamsProgress)
+        request.onProgress = std::bind_front(&Choice::onProgress, choice);
       request.onToken = std::bind_front(&Choice::onToken, choice);
       request.onFinish = std::bind_front(&Choice::onFinish, choice);
     }
@@ -232,81 +240,121 @@ struct CancelOnExit {
   }
 };
 
-/// Hands each update to `deliver`. Empty if the client goes first.
-ApiResult<std::optional<Usage>> collect(const Generation &generation, Mailbox &mailbox,
-                                        Responder &responder,
-                                        const std::function<void(Update &)> &deliver) {
-  Usage usage;
-  for (size_t unfinished = generation.prompts.size() * generation.choices; unfinished > 0;) {
-    std::optional<ApiResult<Update>> taken = mailbox.take();
-    if (taken ? responder.isClientGone() : !responder.waitFor(mailbox.bell))
-      return std::nullopt;
-    if (!taken)
-      continue;
-    INGOT_ASSIGN(Update update, std::move(*taken));
-    if (const std::optional<serving::Outcome> &outcome = update.outcome) {
-      --unfinished;
-      usage.completionTokens += outcome->generatedTokens;
-      // A prompt counts once, however many choices it has.
-      if (update.choice % generation.choices == 0) {
-        usage.promptTokens += outcome->promptTokens;
-        usage.cachedTokens += outcome->cachedTokens;
+/// Carries one generation's updates to its client.
+class Delivery {
+public:
+  Delivery(const Generation &generation, Mailbox &mailbox, Exchange &exchange, Responder &responder,
+           RequestRecord &record)
+      : generation(generation), mailbox(mailbox), exchange(exchange), responder(responder),
+        record(record), usage(record.usage.emplace()),
+        unfinished(generation.prompts.size() * generation.choices) {}
+
+  ApiStatus sendWhole() {
+    constexpr std::chrono::hours longWait{1};
+    std::vector<Delta> choices(unfinished);
+    std::vector<Charge> charges;
+    while (unfinished > 0 && !isAbandoned) {
+      INGOT_ASSIGN(std::optional<Update> update, take(longWait));
+      if (update) {
+        choices[update->choice] = std::move(update->delta);
+        charges.push_back(std::move(update->charge));
       }
     }
-    deliver(update);
+    if (!isAbandoned)
+      sendJson(responder, [&](JsonWriter &out) { exchange.writeWhole(out, choices, usage); });
+    return {};
   }
-  return usage;
-}
 
-void stream(const Generation &generation, Mailbox &mailbox, Response &response,
-            Responder &responder) {
-  auto sendEvent = [&](const std::function<void(JsonWriter &)> &write) {
-    JsonWriter out(std::bind_front(&Responder::sendPiece, &responder), "data: ");
-    write(out);
-    responder.sendPiece(out.takeRest() + "\n\n");
-  };
+  /// Sends something at least every `longestSilence`: in the queue, while the prompt is read, and
+  /// while the reply's parser holds text back.
+  ApiStatus sendUpdates(EventStream &stream, Clock::duration longestSilence) {
+    while (unfinished > 0 && !isAbandoned) {
+      if (stream.silence() >= longestSilence)
+        exchange.keepAlive(stream);
+      INGOT_ASSIGN(std::optional<Update> update, take(longestSilence - stream.silence()));
+      if (update && update->progress)
+        exchange.addProgress(stream, update->choice, *update->progress);
+      else if (update)
+        INGOT_TRY(exchange.add(stream, update->choice, update->delta, usage));
+    }
+    if (!isAbandoned)
+      exchange.end(stream, usage);
+    return {};
+  }
+
+private:
+  /// Empty if there was none yet, after a wait of at most `patience` for one.
+  ApiResult<std::optional<Update>> take(Clock::duration patience) {
+    std::optional<ApiResult<Update>> taken = mailbox.take();
+    auto wait = std::chrono::ceil<std::chrono::milliseconds>(std::max(patience, {}));
+    isAbandoned = taken ? responder.isClientGone() : !responder.waitFor(mailbox.bell, wait);
+    if (!taken || isAbandoned)
+      return std::nullopt;
+    INGOT_ASSIGN(Update update, std::move(*taken));
+    usage.reasoningTokens += update.reasoningTokens;
+    if (update.outcome) {
+      usage.add(*update.outcome, /*countsPrompt=*/update.choice % generation.choices == 0);
+      if (--unfinished == 0)
+        record.finishReason = update.delta.finishReason;
+    }
+    return update;
+  }
+
+  const Generation &generation;
+  Mailbox &mailbox;
+  Exchange &exchange;
+  Responder &responder;
+  RequestRecord &record;
+  Usage &usage;
+  size_t unfinished;
+  bool isAbandoned = false;
+};
+
+EventStream beginStream(Exchange &exchange, Responder &responder) {
   responder.startStream({.contentType = "text/event-stream; charset=utf-8",
                          .headers = {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}}});
-  for (size_t index = 0; generation.isChat && index < generation.choices; ++index)
-    sendEvent([&](JsonWriter &out) { response.writeChunk(out, index, {}); });
-  auto usage = collect(generation, mailbox, responder, [&](const Update &update) {
-    sendEvent([&](JsonWriter &out) { response.writeChunk(out, update.choice, update.delta); });
-  });
-  if (!usage) {
-    responder.sendPiece(fmt::format("data: {}\n\n", toText(usage.error())));
-  } else if (*usage) {
-    if (generation.streamsUsage)
-      sendEvent([&](JsonWriter &out) { response.writeUsageChunk(out, **usage); });
-    responder.sendPiece("data: [DONE]\n\n");
-  }
+  EventStream stream(std::bind_front(&Responder::sendPiece, &responder));
+  exchange.begin(stream);
+  return stream;
 }
 
-} // namespace
+void failStream(EventStream &stream, Exchange &exchange, ApiError error, RequestRecord &record) {
+  record.error = exchange.reword(std::move(error));
+  exchange.fail(stream, *record.error);
+}
 
-ApiStatus Generator::generate(const Generation &generation, Responder &responder) const {
-  INGOT_TRY(checkSizes(*this, generation));
+ApiStatus runGeneration(const Generator &generator, const Generation &generation,
+                        Exchange &exchange, Responder &responder, RequestRecord &record) {
+  INGOT_TRY(checkSizes(generator, generation));
   Result<Bell> bell = Bell::create();
   if (!bell)
     return failWith(HttpStatus::Unavailable, bell.error().message);
   auto mailbox = std::make_shared<Mailbox>(std::move(*bell));
-  INGOT_ASSIGN(auto requests, makeRequests(*this, generation, mailbox));
-  INGOT_ASSIGN(auto ids, service.submit(std::move(requests)).map_error(explain));
-  CancelOnExit running{service, std::move(ids)};
+  INGOT_ASSIGN(auto requests, makeRequests(generator, generation, mailbox));
+  INGOT_ASSIGN(auto ids, generator.service.submit(std::move(requests)).map_error(explain));
+  CancelOnExit running{generator.service, std::move(ids)};
 
-  Response response(generation, model.tokenizer, modelName);
-  if (generation.streams) {
-    stream(generation, *mailbox, response, responder);
+  Delivery delivery(generation, *mailbox, exchange, responder, record);
+  if (!generation.streams)
+    return delivery.sendWhole();
+  EventStream stream = beginStream(exchange, responder);
+  if (ApiStatus status = delivery.sendUpdates(stream, generator.longestSilence); !status)
+    failStream(stream, exchange, status.error(), record);
+  return {};
+}
+
+} // namespace
+
+ApiStatus Generator::generate(const ApiResult<Generation> &generation, Exchange &exchange,
+                              Responder &responder, RequestRecord &record) const {
+  ApiStatus status = generation ? runGeneration(*this, *generation, exchange, responder, record)
+                                : tl::unexpected(generation.error());
+  if (status)
     return {};
-  }
-  std::vector<Delta> choices(running.ids.size());
-  std::vector<Charge> charges;
-  auto keep = [&](Update &update) {
-    choices[update.choice] = std::move(update.delta);
-    charges.push_back(std::move(update.charge));
-  };
-  INGOT_ASSIGN(std::optional<Usage> usage, collect(generation, *mailbox, responder, keep));
-  if (usage)
-    sendJson(responder, [&](JsonWriter &out) { response.writeWhole(out, choices, *usage); });
+  if (!exchange.refusesInStream(status.error()))
+    return tl::unexpected(exchange.reword(status.error()));
+  EventStream stream = beginStream(exchange, responder);
+  failStream(stream, exchange, status.error(), record);
   return {};
 }
 

@@ -1,9 +1,9 @@
 // Runs a generation on the service, and sends its results to the client.
 #pragma once
 
-#include "runtime/server/Generation.h"
-#include "runtime/server/Http.h"
+#include "runtime/server/RequestLog.h"
 #include "runtime/server/Statistics.h"
+#include "runtime/server/wire/Exchange.h"
 #include "runtime/serving/Service.h"
 
 namespace ingot::server {
@@ -12,14 +12,16 @@ namespace ingot::server {
 struct Generator {
   serving::Service &service;
   const TextModel &model;
-  const std::string &modelName;
   Statistics &statistics;
   /// The most choices that can be unfinished at once.
   size_t capacity;
+  /// A stream that has sent nothing for this long sends a keep-alive.
+  std::chrono::milliseconds longestSilence;
 
-  /// Returns when the response is complete or the client has gone. After an error nothing has been
-  /// sent; a stream that has begun ends with its error as an event.
-  ApiStatus generate(const Generation &generation, Responder &responder) const;
+  /// Takes what `exchange` has read. Returns when the response is complete or the client has gone.
+  /// After an error nothing has been sent; a stream that has begun ends with its error as an event.
+  ApiStatus generate(const ApiResult<Generation> &generation, Exchange &exchange,
+                     Responder &responder, RequestRecord &record) const;
 };
 
 } // namespace ingot::server

@@ -2,6 +2,7 @@
 #include "runtime/server/Generation.h"
 
 #include "runtime/image/ImagePrompt.h"
+#include "runtime/server/FillInMiddle.h"
 #include "runtime/server/ForeignParameters.h"
 #include "runtime/server/Limits.h"
 #include "runtime/server/ReplyFormat.h"
@@ -220,12 +221,17 @@ ApiResult<Generation> readCompletion(Fields request, const TextModel &model) {
   if (auto best = request.integer("best_of", 1, maxChoices);
       best > std::int64_t(generation.choices))
     request.refuse("best_of", "is not supported above 'n'");
-  if (!request.text("suffix").value_or("").empty())
-    request.refuse("suffix", "is not supported");
+  bool fillsGap = !request.text("suffix").value_or("").empty();
+  if (fillsGap && generation.echoes)
+    request.refuse("echo", "cannot be combined with 'suffix'");
 
   ReplyFormat format;
   readResponseFormat(request, format);
-  INGOT_ASSIGN(generation.prompts, readPrompts(request, "prompt", model, generation.charge));
+  INGOT_ASSIGN(generation.prompts, fillsGap
+                                       ? readGap(request, model, generation.charge)
+                                       : readPrompts(request, "prompt", model, generation.charge));
+  if (fillsGap)
+    endAtMarkers(generation, model);
   INGOT_TRY(request.finish());
   generation.markup = std::make_shared<ReplyMarkup>();
   INGOT_ASSIGN(generation.grammar,

@@ -49,6 +49,7 @@ public:
     parser->body_limit(UINT64_MAX);
     keepsAlive = isHead = isStreaming = false;
     addedHeaders.clear();
+    prepareHead = nullptr;
     while (!parser->is_header_done()) {
       ApiStatus status = parseMore();
       if (hasStopped)
@@ -91,6 +92,10 @@ public:
     addedHeaders.emplace_back(std::move(name), std::move(value));
   }
 
+  void beforeHead(std::function<void(HttpStatus)> prepare) override {
+    prepareHead = std::move(prepare);
+  }
+
   void send(const HttpHead &head, std::string_view body) override {
     auto response = makeResponse(head);
     response.content_length(body.size());
@@ -110,9 +115,8 @@ public:
       write(isChunked ? fmt::format("{:x}\r\n{}\r\n", piece.size(), piece) : std::string(piece));
   }
 
-  bool waitFor(const Bell &bell) override {
-    constexpr std::chrono::milliseconds forever{-1};
-    isBroken = isBroken || awaitSocket(socket, POLLRDHUP, bell.descriptor(), forever);
+  bool waitFor(const Bell &bell, std::chrono::milliseconds patience) override {
+    isBroken = isBroken || awaitSocket(socket, POLLRDHUP, bell.descriptor(), patience);
     bell.silence();
     return !isBroken;
   }
@@ -198,11 +202,13 @@ private:
                         .path = target.substr(0, target.find('?')),
                         .peer = peer,
                         .authorization = std::string(head[http::field::authorization]),
+                        .apiKey = std::string(head["X-Api-Key"]),
                         .host = std::string(head[http::field::host]),
                         .wantedHeaders =
                             std::string(head[http::field::access_control_request_headers]),
                         .isEmbeddedElsewhere = (site == "cross-site" || site == "same-site") &&
-                                               head["Sec-Fetch-Mode"] != "navigate"};
+                                               head["Sec-Fetch-Mode"] != "navigate",
+                        .isFromAnthropicClient = head.count("Anthropic-Version") > 0};
     if (head.count(http::field::origin) > 0) {
       request.origin = std::string(head[http::field::origin]);
       request.isPreflight = head.method() == http::verb::options;
@@ -211,6 +217,8 @@ private:
   }
 
   http::response<http::empty_body> makeResponse(const HttpHead &head) {
+    if (prepareHead)
+      prepareHead(head.status);
     keepsAlive &= parser->is_done();
     keepsAlive = keepsAlive && !awaitSocket(closing.descriptor(), POLLIN, noDescriptor, {});
     http::response<http::empty_body> response(static_cast<http::status>(head.status), 11);
@@ -255,6 +263,7 @@ private:
   boost::beast::flat_buffer input;
   std::optional<Parser> parser;
   std::vector<std::pair<std::string, std::string>> addedHeaders;
+  std::function<void(HttpStatus)> prepareHead;
   /// The parser can do nothing with the input that there is.
   bool isStarved = false;
   /// No more input comes.

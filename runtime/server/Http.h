@@ -5,6 +5,7 @@
 #include "runtime/server/MemoryBudget.h"
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -20,6 +21,8 @@ struct HttpRequest {
   /// The client's address, without its port.
   std::string peer;
   std::string authorization;
+  /// The header X-Api-Key.
+  std::string apiKey;
   std::string host;
   std::optional<std::string> origin;
   /// A browser asks whether its page may send a request, and with which headers.
@@ -27,6 +30,8 @@ struct HttpRequest {
   std::string wantedHeaders;
   /// A browser says that it loads the URL into a page of another origin.
   bool isEmbeddedElsewhere = false;
+  /// It has the header Anthropic-Version.
+  bool isFromAnthropicClient = false;
 };
 
 struct HttpHead {
@@ -48,13 +53,15 @@ public:
 
   /// For whichever response follows.
   virtual void addHeader(std::string name, std::string value) = 0;
+  /// Has `prepare` called just before that response's head is written. It may add headers.
+  virtual void beforeHead(std::function<void(HttpStatus)> prepare) = 0;
   virtual void send(const HttpHead &head, std::string_view body) = 0;
   /// In place of `send`, for a body that comes in pieces. It ends when the handler returns.
   virtual void startStream(const HttpHead &head) = 0;
   virtual void sendPiece(std::string_view piece) = 0;
 
-  /// Waits for the bell, and silences it. Returns false at once if the client goes.
-  virtual bool waitFor(const Bell &bell) = 0;
+  /// Waits for the bell, or for so long, and silences it. Returns false at once if the client goes.
+  virtual bool waitFor(const Bell &bell, std::chrono::milliseconds patience) = 0;
   virtual bool isClientGone() = 0;
 };
 

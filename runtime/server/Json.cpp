@@ -90,16 +90,6 @@ private:
   size_t count = 0;
 };
 
-std::string_view typeOf(HttpStatus status) {
-  if (status == HttpStatus::Unauthorized)
-    return "authentication_error";
-  if (status == HttpStatus::Forbidden)
-    return "permission_error";
-  if (status == HttpStatus::TooManyRequests)
-    return "rate_limit_error";
-  return status >= HttpStatus::InternalError ? "server_error" : "invalid_request_error";
-}
-
 } // namespace
 
 Result<Json> parseJson(std::string_view text) {
@@ -142,16 +132,6 @@ bool isInteger(const Json &value) {
 
 std::string toText(const Json &value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-std::string toText(const ApiError &error) {
-  auto orNull = [](const std::string &text) { return text.empty() ? Json() : Json(text); };
-  Json body;
-  body["error"] = {{"message", error.message},
-                   {"type", typeOf(error.status)},
-                   {"param", orNull(error.parameter)},
-                   {"code", orNull(error.code)}};
-  return toText(body);
 }
 
 } // namespace ingot::server

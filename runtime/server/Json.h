@@ -20,7 +20,5 @@ size_t memoryBytes(const Json &value);
 bool isInteger(const Json &value);
 /// Bytes that are not UTF-8 become U+FFFD.
 std::string toText(const Json &value);
-/// In the shape of OpenAI's errors.
-std::string toText(const ApiError &error);
 
 } // namespace ingot::server

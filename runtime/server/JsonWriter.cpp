@@ -51,6 +51,12 @@ JsonWriter &JsonWriter::key(std::string_view name) {
 
 void JsonWriter::value(const Json &small) { startItem(toText(small)); }
 
+void JsonWriter::spelled(std::string_view json) {
+  startItem("");
+  for (size_t start = 0; start < json.size(); start += pieceBytes)
+    append(json.substr(start, pieceBytes));
+}
+
 void JsonWriter::text(std::string_view text) {
   constexpr size_t sliceBytes = 4 << 10;
   constexpr size_t longestCharacter = 4;

@@ -24,6 +24,8 @@ public:
   void value(const Json &small);
   /// A string of any length.
   void text(std::string_view text);
+  /// A value of any length that is JSON already.
+  void spelled(std::string_view json);
 
   /// What the sink has not had.
   std::string takeRest() { return std::move(unsent); }

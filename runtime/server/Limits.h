@@ -26,6 +26,8 @@ inline constexpr size_t maxStopBytes = 1024;
 inline constexpr size_t maxBiasedTokens = 4096;
 inline constexpr int64_t maxTopLogprobs = 20;
 inline constexpr size_t maxTools = 512;
+/// The model sees a namespace's name once for each of its tools.
+inline constexpr size_t maxNamespaceBytes = 1024;
 /// Each choice holds a copy of its prompt. These limit the sums over a request with several.
 inline constexpr size_t maxCopiedTokens = 1 << 22;
 inline constexpr size_t maxEchoedBytes = 64 << 20;

@@ -16,6 +16,10 @@ struct Update {
   Charge charge;
   /// Set in a choice's last update.
   std::optional<serving::Outcome> outcome;
+  /// Of the tokens since the last update.
+  int64_t reasoningTokens = 0;
+  /// An update that has this has nothing else.
+  std::optional<serving::Progress> progress;
 };
 
 class Mailbox {

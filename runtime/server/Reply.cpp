@@ -13,6 +13,7 @@ void Delta::append(Delta &&later) {
   syntax::append(events, std::move(later.events));
   std::ranges::move(later.scores, std::back_inserter(scores));
   finishReason = later.finishReason;
+  stop = std::move(later.stop);
 }
 
 Reply::Reply(const TextModel &model, const Generation &generation, const Prompt &prompt)
@@ -54,8 +55,10 @@ bool Reply::push(const serving::TokenEvent &event, Delta &delta) {
     return true;
   // A control token adds no text, but clients name it as a stop string.
   if (model.shownPiece(event.token).empty() &&
-      std::ranges::count(*stops, model.tokenizer.piece(event.token)) > 0)
+      std::ranges::count(*stops, model.tokenizer.piece(event.token)) > 0) {
+    stopToken = model.tokenizer.piece(event.token);
     return false;
+  }
   if (event.logprob)
     heldScores.push_back({event.token, event.logprob, event.top, decodedCharacters});
   std::string text = decoder.push(event.token);
@@ -71,6 +74,7 @@ void Reply::finish(serving::FinishReason reason, Delta &delta) {
   if (!scanner.hasStopped())
     std::ranges::move(heldScores, std::back_inserter(delta.scores));
   parser.finish(delta.events);
+  delta.stop = scanner.hasStopped() ? scanner.match() : stopToken;
   if (reason == serving::FinishReason::Length && !scanner.hasStopped() && !parser.isFull())
     delta.finishReason = "length";
   else

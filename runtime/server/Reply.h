@@ -24,6 +24,8 @@ struct Delta {
   std::vector<ScoredToken> scores;
   /// Empty until the last piece.
   std::string_view finishReason;
+  /// The stop string that ended the choice, in its last piece.
+  std::string stop;
 
   bool isEmpty() const;
   void append(Delta &&later);
@@ -54,6 +56,8 @@ private:
   ReplyParser parser;
   /// Goes before the first piece.
   std::string echo;
+  /// The control token that was named as a stop string, once it has come.
+  std::string_view stopToken;
   bool skipsAddedBos = false;
   size_t promptCharacters = 0;
   size_t decodedCharacters = 0;

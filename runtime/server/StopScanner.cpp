@@ -14,16 +14,19 @@ size_t unfinishedMarkerBytes(std::string_view text, std::string_view marker) {
 }
 
 std::string StopScanner::push(std::string_view text) {
-  if (stopped)
+  if (hasStopped())
     return {};
   held += text;
   size_t firstMatch = std::string::npos;
   size_t unfinished = 0;
   for (const std::string &stop : *stops) {
-    firstMatch = std::min(firstMatch, held.find(stop));
+    if (size_t place = held.find(stop); place < firstMatch) {
+      firstMatch = place;
+      found = stop;
+    }
     unfinished = std::max(unfinished, unfinishedMarkerBytes(held, stop));
   }
-  stopped = firstMatch != std::string::npos;
+  bool stopped = hasStopped();
   std::string released = held.substr(0, stopped ? firstMatch : held.size() - unfinished);
   held.erase(0, stopped ? held.size() : released.size());
   return released;

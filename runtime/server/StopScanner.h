@@ -22,12 +22,14 @@ public:
   std::string push(std::string_view text);
   /// Returns the text that was held back in vain.
   std::string finish();
-  bool hasStopped() const { return stopped; }
+  bool hasStopped() const { return !found.empty(); }
+  /// The stop string that has been found, if any.
+  std::string_view match() const { return found; }
 
 private:
   std::shared_ptr<const std::vector<std::string>> stops;
   std::string held;
-  bool stopped = false;
+  std::string_view found;
 };
 
 } // namespace ingot::server

@@ -40,6 +40,7 @@ Result<TextModel> TextModel::create(const schema::Vocabulary &vocabulary,
       if (markers.open.starts_with(piece) || markers.close == piece)
         model.markerTokens.push_back(token);
   }
+  model.gapMarkers = findGapMarkers(vocabulary);
   return model;
 }
 
@@ -73,10 +74,8 @@ ApiResult<std::vector<uint32_t>> TextModel::encodePrompt(std::string_view text,
       return encode(text, options, charge);
     INGOT_ASSIGN(auto tokens, encodeOnLoan(tokenizer, text.substr(0, bytes), options, charge));
     if (tokens.size() > surelyTooMany)
-      return tooLong(fmt::format("the prompt has {} tokens in its first {} bytes, but the maximum "
-                                 "context length is {}",
-                                 tokens.size(), bytes, contextTokens),
-                     parameter);
+      return tooLong({std::ssize(tokens), contextTokens},
+                     fmt::format(" in its first {} bytes", bytes), parameter);
   }
 }
 

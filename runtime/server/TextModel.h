@@ -4,6 +4,7 @@
 #include "artifact/Artifact_generated.h"
 #include "runtime/sampling/SamplingOptions.h"
 #include "runtime/server/ApiError.h"
+#include "runtime/server/GapMarkers.h"
 #include "runtime/server/Markup.h"
 #include "runtime/server/MemoryBudget.h"
 #include "runtime/server/TemplateHabits.h"
@@ -38,6 +39,8 @@ struct TextModel {
   bool reasons = false;
   /// The control tokens that spell a marker. Replies show these, and no others.
   std::vector<uint32_t> markerTokens;
+  /// Empty if the model cannot fill in the middle of a text.
+  std::optional<GapMarkers> gapMarkers;
 
   // `create` leaves these to its caller.
   int64_t contextTokens = INT32_MAX;
