@@ -62,4 +62,6 @@ set_source_files_properties(
   ${lane_sources} PROPERTIES COMPILE_OPTIONS
   "-march=x86-64-v3;-ffp-contract=off;-fno-math-errno;-Wno-pass-failed")
 
-ingot_add_subdirectories()
+# The last two add their calls to the library that hip/ defines.
+ingot_add_subdirectories(ptx hip)
+ingot_add_subdirectories(cuda rccl)

@@ -1,6 +1,7 @@
 // Makes a job of a launch of AMD code.
 #include "simulator/Dispatch.h"
 
+#include "simulator/Host.h"
 #include "simulator/costs/Placement.h"
 #include "simulator/machine/ComputeUnit.h"
 
@@ -31,9 +32,8 @@ Card &theCard() {
 
 Expected<Counters> dispatch(const Kernel &kernel, const Launch &launch, Memory &memory,
                             const Options &options) try {
-  if (!__builtin_cpu_supports("x86-64-v3"))
-    return failure(FailureKind::InvalidValue,
-                   "the simulator needs a processor with AVX2, FMA and F16C (x86-64-v3)");
+  if (Expected<void> host = checkHost(); !host)
+    return tl::unexpected(host.error());
   Card &card = theCard();
   std::lock_guard lock(card.mutex);
   if (!kernel.program)

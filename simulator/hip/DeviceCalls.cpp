@@ -45,20 +45,26 @@ void writeProperties(char *properties, const GpuSettings &gpu, int index) {
   constexpr size_t longestText = 255;
 
   std::memset(properties, 0, structBytes);
-  std::string("ingot simulator").copy(properties, longestText);
+  productName.copy(properties, longestText);
   gpu.fullTarget.copy(properties + archNameOffset, longestText);
   std::memcpy(properties + memoryOffset, &gpu.memoryBytes, sizeof gpu.memoryBytes);
   for (const Fact &fact : factsOf(gpu, index))
     std::memcpy(properties + fact.propertyOffset, &fact.value, sizeof fact.value);
 }
 
+Outcome checkHasAmdGpu(const Machine &machine) {
+  if (machine.amdGpus == 0)
+    return refuse(Code::NoDevice, "the simulated machine has no AMD GPU");
+  return {};
+}
+
 } // namespace
 
 int hipInit(unsigned flags) {
-  return enter(__func__, [&](Machine &) -> Outcome {
+  return enter(__func__, [&](Machine &machine) -> Outcome {
     if (flags != 0)
       return refuse(Code::InvalidValue, "the flags are {}; expected 0", flags);
-    return {};
+    return checkHasAmdGpu(machine);
   });
 }
 
@@ -79,8 +85,8 @@ int hipGetDeviceCount(int *count) {
     *count = 0;
   return enter(__func__, [&](Machine &machine) -> Outcome {
     INGOT_SIM_CHECK(requireNonNull(count, "the result"));
-    *count = static_cast<int>(machine.gpus.size());
-    return {};
+    *count = machine.amdGpus;
+    return checkHasAmdGpu(machine);
   });
 }
 

@@ -56,7 +56,7 @@ int hipGraphLaunch(void *handle, void *streamHandle) {
       if (work->communicator && work->communicator->expired())
         return refuse(Code::InvalidHandle, "the communicator of {} was destroyed", work->label);
       // RCCL frees a plan with the recorded graph, and before ROCm 6.2 nothing else holds on to it.
-      if (work->communicator && graph->recorded.expired())
+      if (work->communicator && graph->recorded.expired() && graph->gpu < machine.amdGpus)
         return refuse(Code::InvalidHandle,
                       "the recorded graph, which owns the plan of {}, was destroyed", work->label);
     }

@@ -1,7 +1,9 @@
-// hipModuleLaunchKernel: checks a launch, freezes its arguments and queues it.
+// hipModuleLaunchKernel: checks a launch, freezes its arguments and queues it. cuLaunchKernel comes
+// here too, after its own checks.
 #include "simulator/Dispatch.h"
 #include "simulator/costs/Placement.h"
 #include "simulator/hip/Stream.h"
+#include "simulator/ptx/Launch.h"
 
 #include <cstring>
 #include <limits>
@@ -45,11 +47,14 @@ Outcome checkShape(const Launch &launch, const Kernel &kernel, const GpuSettings
   return {};
 }
 
-/// `extra` is exactly {HIP_LAUNCH_PARAM_BUFFER_POINTER, buffer, _BUFFER_SIZE, &size, _END}.
-Answer<const std::byte *> findArgumentBuffer(void **extra, const Kernel &kernel) {
-  if (addressOf(extra[0]) != 1 || addressOf(extra[2]) != 2 || addressOf(extra[4]) != 3 ||
+/// `extra` is exactly {HIP_LAUNCH_PARAM_BUFFER_POINTER, buffer, _BUFFER_SIZE, &size, _END}, where
+/// CUDA has another end.
+Answer<const std::byte *> findArgumentBuffer(void **extra, const Function &function) {
+  const Kernel &kernel = *function.kernel;
+  uint64_t end = function.entry ? 0 : 3;
+  if (addressOf(extra[0]) != 1 || addressOf(extra[2]) != 2 || addressOf(extra[4]) != end ||
       !extra[1] || !extra[3])
-    return refuse(Code::InvalidValue, "`extra` is not {{1, buffer, 2, &size, 3}}");
+    return refuse(Code::InvalidValue, "`extra` is not {{1, buffer, 2, &size, {}}}", end);
   size_t size = *static_cast<const size_t *>(extra[3]);
   if (size < kernel.explicitBytes)
     return refuse(Code::InvalidValue, "`extra` holds {} bytes, but the arguments take {}", size,
@@ -57,15 +62,16 @@ Answer<const std::byte *> findArgumentBuffer(void **extra, const Kernel &kernel)
   return static_cast<const std::byte *>(extra[1]);
 }
 
-Answer<std::vector<std::byte>> packArguments(const Kernel &kernel, void **parameters,
+Answer<std::vector<std::byte>> packArguments(const Function &function, void **parameters,
                                              void **extra) {
+  const Kernel &kernel = *function.kernel;
   if (parameters && extra)
     return refuse(Code::InvalidValue, "both `kernelParams` and `extra` are given");
   if (!parameters && !extra && !kernel.arguments.empty())
     return refuse(Code::InvalidValue, "its {} arguments are not given", kernel.arguments.size());
   const std::byte *buffer = nullptr;
   if (extra) {
-    INGOT_SIM_GET(found, findArgumentBuffer(extra, kernel));
+    INGOT_SIM_GET(found, findArgumentBuffer(extra, function));
     buffer = found;
   }
 
@@ -100,11 +106,13 @@ Outcome checkReachable(const Machine &machine, int gpu, const Kernel &kernel, ui
   return machine.checkReachable(gpu, id, Code::IllegalAddress, "kernel " + kernel.name);
 }
 
-CountedLaunch countLaunch(const Memory &memory, const Kernel &kernel, const Launch &launch,
+CountedLaunch countLaunch(const Memory &memory, const Function &function, const Launch &launch,
                           const Counters &counters) {
+  const Kernel &kernel = *function.kernel;
   CountedLaunch counted = {.kernel = kernel.name,
                            .instructions = counters.instructions,
-                           .costs = costsOnCard(kernel, launch, counters)};
+                           .costs = function.entry ? ptx::sizeOf(launch)
+                                                   : costsOnCard(kernel, launch, counters)};
   for (const auto &[address, allocation] : memory.allocations()) {
     if (auto loaded = counters.bytesLoaded.find(allocation.id);
         loaded != counters.bytesLoaded.end())
@@ -122,8 +130,9 @@ LaunchKind kindOf(const Kernel &kernel, const Launch &launch) {
   return {&kernel, launch.grid, launch.block, std::move(values)};
 }
 
-Outcome runKernel(Machine &machine, Stream &stream, const Kernel &kernel, const Launch &launch,
+Outcome runKernel(Machine &machine, Stream &stream, const Function &function, const Launch &launch,
                   const std::vector<BufferUse> &buffers) {
+  const Kernel &kernel = *function.kernel;
   for (const BufferUse &buffer : buffers)
     INGOT_SIM_CHECK(checkReachable(machine, stream.gpu, kernel, buffer.id));
   Options options = machine.settings.execution;
@@ -136,7 +145,9 @@ Outcome runKernel(Machine &machine, Stream &stream, const Kernel &kernel, const 
       return {};
     }
   }
-  Expected<Counters> counters = dispatch(kernel, launch, machine.memory, options);
+  Expected<Counters> counters =
+      function.entry ? ptx::runEntry(*function.entry, launch, machine.memory, options)
+                     : dispatch(kernel, launch, machine.memory, options);
   if (!counters)
     return refuse(counters.error());
   for (const auto &[id, bytes] : counters->bytesLoaded)
@@ -144,7 +155,7 @@ Outcome runKernel(Machine &machine, Stream &stream, const Kernel &kernel, const 
   if (options.sample)
     stream.firstOfKind[kindOf(kernel, launch)] = stream.counted.size();
   if (stream.counting)
-    stream.counted.push_back(countLaunch(machine.memory, kernel, launch, *counters));
+    stream.counted.push_back(countLaunch(machine.memory, function, launch, *counters));
   return {};
 }
 
@@ -156,17 +167,18 @@ Answer<Work> prepareLaunch(Machine &machine, const Stream &stream, const Functio
     return refuse(Code::InvalidDevice, "it was loaded for device {}, but the stream is on {}",
                   module->gpu, stream.gpu);
   INGOT_SIM_CHECK(module->checkImageUnchanged());
-  INGOT_SIM_CHECK(checkShape(shape, kernel, machine.gpus[stream.gpu].settings));
-  INGOT_SIM_GET(arguments, packArguments(kernel, parameters, extra));
+  if (!function.entry)
+    INGOT_SIM_CHECK(checkShape(shape, kernel, machine.gpus[stream.gpu].settings));
+  INGOT_SIM_GET(arguments, packArguments(function, parameters, extra));
   if (++machine.launchCalls == machine.settings.failingLaunch)
     return refuse(Code::LaunchFailure, "INGOT_SIM_FAIL_LAUNCH fails launch {}",
                   machine.launchCalls);
 
   std::vector<BufferUse> buffers = findBuffers(machine.memory, kernel, arguments);
-  auto run = [&machine, &kernel, shape, arguments, buffers](Stream &runningOn) {
+  auto run = [&machine, function, shape, arguments, buffers](Stream &runningOn) {
     Launch launch = shape;
     launch.arguments = arguments;
-    return runKernel(machine, runningOn, kernel, launch, buffers);
+    return runKernel(machine, runningOn, function, launch, buffers);
   };
   return Work{"kernel " + kernel.name, std::move(run), std::move(buffers), function.module};
 }

@@ -28,6 +28,7 @@ struct ThreadChoice {
 
 thread_local ThreadChoice threadChoice;
 thread_local std::string threadFault;
+thread_local const char *outerCall = nullptr;
 
 } // namespace
 
@@ -47,6 +48,7 @@ Machine::Machine(Settings machineSettings) : settings(std::move(machineSettings)
     auto nullStream = std::make_shared<Stream>();
     nullStream->gpu = static_cast<int>(gpus.size());
     nullStream->isNull = true;
+    amdGpus += gpu.isNvidia() ? 0 : 1;
     gpus.push_back({.settings = gpu, .nullStream = std::move(nullStream)});
   }
 }
@@ -70,8 +72,8 @@ Outcome Machine::checkReachable(int gpu, uint64_t allocationId, Code code,
 }
 
 Outcome Machine::checkGpuIndex(int index) const {
-  if (index < 0 || index >= std::ssize(gpus))
-    return refuse(Code::InvalidDevice, "there is no device {} among {}", index, gpus.size());
+  if (index < 0 || index >= amdGpus)
+    return refuse(Code::InvalidDevice, "there is no device {} among {}", index, amdGpus);
   return {};
 }
 
@@ -109,7 +111,7 @@ int enterUnstarted(const char *call,
   if (refusal.code == Code::NotReady || refusal.code == Code::NoDevice)
     threadFault = refusal.reason;
   else
-    reportFault(call, refusal.reason);
+    reportFault(outerCall ? outerCall : call, refusal.reason);
   return static_cast<int>(refusal.code);
 }
 
@@ -123,6 +125,13 @@ int enter(const char *call, const std::function<Outcome(Machine &)> &body) {
       return refuse(Code::NoDevice, "the simulated machine has no GPU");
     return body(*machine);
   });
+}
+
+int callUnderName(const char *name, const std::function<int()> &call) {
+  outerCall = name;
+  int code = call();
+  outerCall = nullptr;
+  return code;
 }
 
 void reportFault(const char *call, const std::string &reason) {

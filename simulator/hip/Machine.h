@@ -57,6 +57,9 @@ struct Gpu {
   /// These two are kept only for INGOT_SIM_STALE_REPLAY. The copies are those from the host.
   uint64_t replays = 0;
   std::vector<Overwritten> copies;
+  /// CUDA's primary context, and how often it is retained.
+  void *context = newHandle();
+  unsigned contextHolders = 0;
 
   uint64_t freeBytes() const;
 };
@@ -66,6 +69,9 @@ struct Machine {
 
   Settings settings;
   std::vector<Gpu> gpus;
+  /// HIP sees this many, and CUDA the rest.
+  int amdGpus = 0;
+  bool hasStartedCuda = false;
   Memory memory;
   /// The GPU of each device allocation, by allocation id.
   std::map<uint64_t, int> owners;
@@ -92,6 +98,7 @@ struct Machine {
   /// Refuses an allocation of another GPU, unless `gpu` has peer access to that one.
   Outcome checkReachable(int gpu, uint64_t allocationId, Code code, std::string_view user) const;
 
+  /// Of those that HIP sees.
   Outcome checkGpuIndex(int index) const;
   /// Refuses an object that belongs to another GPU than the thread's current one.
   Outcome checkCurrent(int gpu, const char *noun) const;
@@ -124,6 +131,9 @@ int enterUnstarted(const char *call,
 
 /// The same on the machine that the environment describes, which must have a GPU.
 int enter(const char *call, const std::function<Outcome(Machine &)> &body);
+
+/// Runs `call`, whose refusal is printed under `name` in place of its own.
+int callUnderName(const char *name, const std::function<int()> &call);
 
 /// Keeps the reason for ingotSimLastFault, and prints it unless that is turned off.
 void reportFault(const char *call, const std::string &reason);

@@ -27,7 +27,8 @@ Answer<Allocation> findToFree(const Machine &machine, const void *pointer, bool 
     return refuse(Code::InvalidValue, "{} lies inside an allocation, not at its start", pointer);
   if (allocation->pinned != pinned)
     return refuse(Code::InvalidValue, "{} is {}", pointer,
-                  pinned ? "device memory; use hipFree" : "pinned memory; use hipHostFree");
+                  pinned ? "device memory; use hipFree or cuMemFree"
+                         : "pinned memory; use hipHostFree or cuMemFreeHost");
   return *allocation;
 }
 

@@ -1,6 +1,7 @@
 // HIP's calls for loading code objects.
 #include "simulator/hip/Capture.h"
 #include "simulator/hip/HostMemory.h"
+#include "simulator/ptx/Module.h"
 
 #include <cstring>
 #include <elf.h>
@@ -41,7 +42,7 @@ Answer<std::vector<std::byte>> readImage(const void *image) {
 } // namespace
 
 Outcome Module::checkImageUnchanged() const {
-  if (readHostMemory(image, imageAtLoad.size()) != imageAtLoad)
+  if (image && readHostMemory(image, imageAtLoad.size()) != imageAtLoad)
     return refuse(Code::InvalidImage, "the module's image was changed or freed before its unload");
   return {};
 }
@@ -74,12 +75,13 @@ int hipModuleGetFunction(void **result, void *handle, const char *name) {
     INGOT_SIM_CHECK(requireNonNull(name, "the name"));
     INGOT_SIM_GET(module, machine.findCurrent(machine.modules, handle, "module"));
     INGOT_SIM_CHECK(module->checkImageUnchanged());
-    const Kernel *kernel = module->code->findKernel(name);
+    const ptx::Entry *entry = module->text ? module->text->findKernel(name) : nullptr;
+    const Kernel *kernel = module->code ? module->code->findKernel(name) : entry;
     if (!kernel)
       return refuse(Code::NotFound, "the module has no kernel '{}'", name);
     void *&function = module->functions[name];
     if (!function)
-      function = machine.functions.add(std::make_shared<Function>(Function{module, kernel}));
+      function = machine.functions.add(std::make_shared<Function>(Function{module, kernel, entry}));
     *result = function;
     return {};
   });

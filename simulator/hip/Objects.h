@@ -17,6 +17,11 @@
 #include <thread>
 #include <vector>
 
+namespace ingot::sim::ptx {
+struct Entry;
+class Module;
+} // namespace ingot::sim::ptx
+
 namespace ingot::sim::rccl {
 class Communicator;
 } // namespace ingot::sim::rccl
@@ -28,7 +33,9 @@ struct Stream;
 
 struct Module {
   int gpu = 0;
+  /// It has one of these two.
   std::unique_ptr<CodeObject> code;
+  std::shared_ptr<const ptx::Module> text;
   /// Where the caller's image is, and what it held at load.
   const void *image = nullptr;
   std::vector<std::byte> imageAtLoad;
@@ -41,6 +48,9 @@ struct Module {
 struct Function {
   std::weak_ptr<Module> module;
   const Kernel *kernel = nullptr;
+  /// The same kernel if it is PTX, and what cuFuncSetAttribute has allowed it.
+  const ptx::Entry *entry = nullptr;
+  std::optional<uint32_t> maxDynamicBytes;
 };
 
 /// An allocation that queued work needs. The id tells it from a later one at the same address.

@@ -38,6 +38,10 @@ enum class Code {
 #define INGOT_SIM_ENUMERATOR(name, value) name = (value),
   INGOT_SIM_HIP_ERRORS(INGOT_SIM_ENUMERATOR)
 #undef INGOT_SIM_ENUMERATOR
+  // Only CUDA's calls give these.
+  InvalidContext = 201,
+  InvalidPtx = 218,
+  ContextIsDestroyed = 709,
 };
 
 struct Refusal {

@@ -60,11 +60,14 @@ Answer<bool> readSwitch(const char *variable) {
 Answer<GpuSettings> parseGpu(const std::string &text, uint64_t memoryBytes) {
   std::vector<std::string> words = split(text, ':');
   const std::string &name = words.front();
-  if (!name.starts_with("gfx") || name.size() < 6 || name.size() > 7 ||
-      name.find_first_not_of("0123456789abcdef", 3) != std::string::npos)
-    return refuse(Code::NotInitialized,
-                  "INGOT_SIM_DEVICES has '{}'; expected a processor such as gfx1100, or none",
-                  name);
+  bool isAmd = name.starts_with("gfx") && name.size() >= 6 && name.size() <= 7 &&
+               name.find_first_not_of("0123456789abcdef", 3) == std::string::npos;
+  bool isNvidia = name.starts_with("sm_") && name.size() >= 5 && name.size() <= 6 &&
+                  name.find_first_not_of("0123456789", 3) == std::string::npos;
+  if (!isAmd && !isNvidia)
+    return refuse(
+        Code::NotInitialized,
+        "INGOT_SIM_DEVICES has '{}'; expected a processor such as gfx1100 or sm_90, or none", name);
 
   const Processor *known = findProcessor(name);
   GpuSettings gpu = {.processor = name,
@@ -76,7 +79,7 @@ Answer<GpuSettings> parseGpu(const std::string &text, uint64_t memoryBytes) {
   bool hasSramecc = gpu.target.processor && gpu.target.processor->isCdna();
   bool hasXnack = hasSramecc;
   // Nothing is known of a processor that is only listed, so it takes any feature.
-  bool takesFeatures = hasSramecc || !gpu.target.processor;
+  bool takesFeatures = hasSramecc || (isAmd && !gpu.target.processor);
 
   for (const std::string &word : std::span(words).subspan(1)) {
     if (takesFeatures && (word == "sramecc+" || word == "sramecc-")) {
@@ -149,7 +152,9 @@ Answer<Settings> Settings::read(const char *devices) {
     entries.clear();
   for (const std::string &entry : entries) {
     INGOT_SIM_GET(gpu, parseGpu(entry, memoryBytes.value_or(2048 * mebibyte)));
-    settings.gpus.push_back(std::move(gpu));
+    auto place = gpu.isNvidia() ? settings.gpus.end()
+                                : std::ranges::find_if(settings.gpus, &GpuSettings::isNvidia);
+    settings.gpus.insert(place, std::move(gpu));
   }
 
   INGOT_SIM_GET(failingAllocation, readCount("INGOT_SIM_FAIL_ALLOCATION"));

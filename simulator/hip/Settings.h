@@ -13,9 +13,11 @@
 
 namespace ingot::sim::hip {
 
+constexpr std::string_view productName = "ingot simulator";
+
 struct GpuSettings {
   std::string processor;
-  /// Its `processor` is null for a GPU that can be listed but runs nothing.
+  /// Its `processor` is null for NVIDIA's, and for a GPU that can be listed but runs nothing.
   TargetId target;
   /// With the feature suffixes that the processor has, as in "gfx90a:sramecc+:xnack-".
   std::string fullTarget;
@@ -23,6 +25,7 @@ struct GpuSettings {
   uint64_t memoryBytes = 0;
   unsigned computeUnits = 0;
 
+  bool isNvidia() const { return processor.starts_with("sm_"); }
   bool isGfx10OrLater() const { return processor.size() >= sizeof "gfx1000" - 1; }
   unsigned ldsBytes() const { return target.processor ? target.processor->ldsBytes : 64 * 1024; }
 };
@@ -43,6 +46,7 @@ struct StaleReplay {
 struct Settings {
   /// The text that `gpus` was read from.
   std::string deviceList;
+  /// AMD's come first.
   std::vector<GpuSettings> gpus;
   Options execution;
   /// How long a rank waits for another before it reports a deadlock.

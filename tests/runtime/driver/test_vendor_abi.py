@@ -1,5 +1,6 @@
 """Our declarations of HIP and CUDA agree with the vendors' own headers and libraries."""
 
+import ctypes
 import importlib.util
 import os
 import re
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, built_test_program, llvm_tool, need_peer, run, simulator_library
+from harness.cuda_client import Cuda
 
 # Two signatures agree if a caller could not tell them apart. `void *` stands for any handle, and a
 # 32-bit integer for an enum.
@@ -167,6 +169,21 @@ def test_cuda_declarations():
     clang(COMPARISON + CUDA_DECLARATIONS, "c++", cuda_headers(), "-std=c++20", "-fsyntax-only")
 
 
+def test_the_simulators_cuda_calls_and_errors_are_the_headers():
+    ours = (ROOT / "simulator/cuda/Calls.h").read_text()
+    calls = re.findall(r"int (cu\w+)\(", ours)
+    assert {name for name in exported(simulator_library()) if name.startswith("cu")} == set(calls)
+    checks = [f"COMPARE({name}, decltype(ours::{name}))" for name in calls]
+    cuda, name = Cuda(), ctypes.c_char_p()
+    for code in range(1000):
+        if cuda.library.cuGetErrorName(code, ctypes.byref(name)) == 0:
+            checks.append(f"static_assert({name.value.decode()} == {code});")
+    assert len(checks) > len(calls) + 20
+    ours = ours.replace('extern "C"', "namespace ours").replace("#pragma once", "")
+    source = "\n".join([COMPARISON, "#include <cuda.h>", ours, *checks])
+    clang(source, "c++", cuda_headers(), "-std=c++20", "-fsyntax-only")
+
+
 def test_cuda_names_are_the_versions_that_the_header_picks():
     # Drivers before CUDA 12.8 have only the bare cuEventElapsedTime.
     ours = [name for name in cuda_calls() if name != "cuEventElapsedTime"]
@@ -186,7 +203,7 @@ def test_cuda_stub_has_every_symbol():
 
 
 def test_simulator_exports_only_what_the_real_library_has():
-    not_hip = ("ingotSim", "nccl")
+    not_hip = ("ingotSim", "nccl", "cu")
     ours = {name for name in exported(simulator_library()) if not name.startswith(not_hip)}
     assert "hipModuleLaunchKernel" in ours
     assert ours <= exported(need_peer("lib/libamdhip64.so"))

@@ -77,7 +77,7 @@ def test_injected_launch_failure(hip, monkeypatch, image):
 @pytest.mark.parametrize(
     "variable, value",
     [
-        ("INGOT_SIM_DEVICES", "sm_90"),
+        ("INGOT_SIM_DEVICES", "h100"),
         ("INGOT_SIM_DEVICES", "gfx1100,"),
         ("INGOT_SIM_DEVICES", "gfx1100:xnack+"),
         ("INGOT_SIM_DEVICES", "gfx1100:memory=lots"),

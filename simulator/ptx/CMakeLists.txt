@@ -1,0 +1,24 @@
+ingot_library(
+  ingot_ptx
+  Block.cpp
+  Control.cpp
+  Conversion.cpp
+  Declaration.cpp
+  Decoder.cpp
+  Float.cpp
+  Fragments.cpp
+  Integer.cpp
+  Launch.cpp
+  Module.cpp
+  Operands.cpp
+  SharedHistory.cpp
+  Slots.cpp
+  Spaces.cpp
+  Tokens.cpp
+  Transfer.cpp
+  Types.cpp
+  LINK ingot_simulator)
+set_target_properties(ingot_ptx PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# The host may fuse no operations that the GPU does not.
+target_compile_options(ingot_ptx PRIVATE
+  -fvisibility=hidden -march=x86-64-v3 -ffp-contract=off -fno-math-errno)
