@@ -31,6 +31,12 @@ Status bench(const BenchOptions &options) {
   if (!options.exact)
     setenv("INGOT_SIM_MEMORY", "1048576", /*replace=*/0);
   INGOT_ASSIGN(Placement placement, chooseDevices(artifact, options));
+  for (const Placement::Seat &seat : placement.seats)
+    if (const driver::DeviceInfo &info = seat.device->info();
+        info.simulated && info.vendor == driver::Vendor::Nvidia)
+      return fail("bench cannot bound the kernels of {}: the simulator has no prices for PTX. "
+                  "`ingot run --stats` counts their instructions and bytes",
+                  info.label());
   if (countRanks(header) > 1)
     note("kernels, bytes and shares of the GPU's limits are those of rank 0");
   bool sample = placement.device().info().simulated && !options.exact;

@@ -37,7 +37,7 @@ void addModelOptions(CLI::App &command, ModelOptions &options) {
   CLI::Option *device =
       command.add_option("--device")
           ->description(
-              "auto, indices such as 0,1, sim or sim:gfxNNN (default: $INGOT_DEVICE, else auto)")
+              "auto, indices such as 0,1, sim or sim:TARGET (default: $INGOT_DEVICE, else auto)")
           ->type_name("DEVICE")
           ->take_last();
   command.callback([device, &options] {

@@ -13,7 +13,9 @@ static Json byWidth(const LoadedBytes &bytes) {
   return object;
 }
 
-void addCounts(Json &object, const Counts &counts) {
+bool isPriced(const sim::Costs &costs) { return costs.clockHertz > 0; }
+
+void addCounts(Json &object, const Counts &counts, bool withCycles) {
   object["instructions"] = counts.instructions;
   object["bytes_loaded"] = {{"weights", counts.weights.total()},
                             {"cache", counts.cache.total()},
@@ -21,6 +23,8 @@ void addCounts(Json &object, const Counts &counts) {
   object["bytes_by_width"] = {{"weights", byWidth(counts.weights)},
                               {"cache", byWidth(counts.cache)},
                               {"other", byWidth(counts.other)}};
+  if (!withCycles)
+    return;
   const sim::Cycles &cycles = counts.cycles;
   object["cycles"] = {{"matrix", cycles.matrix}, {"vector", cycles.vector},
                       {"issue", cycles.issue},   {"scalar", cycles.scalar},
@@ -30,6 +34,8 @@ void addCounts(Json &object, const Counts &counts) {
 void addPlacement(Json &object, const sim::Costs &costs) {
   object["workgroups"] = costs.workgroups;
   object["waves"] = costs.waves;
+  if (!isPriced(costs))
+    return;
   object["occupancy"] = costs.occupancy;
   object["fill"] = costs.fill;
   object["waves_per_unit"] = costs.wavesPerUnit;

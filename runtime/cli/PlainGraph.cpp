@@ -62,7 +62,7 @@ Result<std::string> describeLaunches(const GraphRunner &runner, driver::Device &
           std::ranges::count(runner.weightBuffers(), address, &driver::DeviceBuffer::address) > 0;
       (isWeight ? counts.weights : counts.other).add(bytes);
     }
-    addCounts(launches.back(), counts);
+    addCounts(launches.back(), counts, isPriced(counters[index].costs));
   }
   Json step = {{"phase", "prefill"}, {"tokens", 0}, {"launches", std::move(launches)}};
   return toText({{"device", device.info().label()}, {"steps", Json::array({step})}}) + "\n";

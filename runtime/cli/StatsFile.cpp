@@ -27,7 +27,7 @@ Status StatsFile::add(const Engine &engine, const StepResult &step,
       if (isSplit)
         launches.back()["rank"] = rank->program().rank;
       if (launch.counts) {
-        addCounts(launches.back(), *launch.counts);
+        addCounts(launches.back(), *launch.counts, isPriced(launch.costs));
         addPlacement(launches.back(), launch.costs);
       }
     }

@@ -14,6 +14,8 @@ ingot_library(ingot_driver
   HipDriver.cpp
   RocmLibraries.cpp
   SharedLibrary.cpp
+  SimulatorApi.cpp
+  SimulatorDriver.cpp
   LINK ingot_support ingot_targets ${CMAKE_DL_LIBS})
 
 # For a program that loads a vendor's library and links no other shared C++ library. A process has

@@ -9,7 +9,7 @@ Status Api::check(Code code, std::string_view action) const {
   const char *name = nullptr;
   if (cuGetErrorName(code, &name) != success || !name)
     return fail("{} failed with CUDA error {}", action, code);
-  return fail("{} failed with CUDA error {} ({})", action, code, name);
+  return fail("{} failed with CUDA error {} ({}){}", action, code, name, lastReason());
 }
 
 static std::vector<std::string> libraryCandidates() {
@@ -27,13 +27,22 @@ static std::vector<std::string> libraryCandidates() {
   return candidates;
 }
 
-Result<Api> loadApi() {
+Result<Api> loadApiFrom(std::span<const std::string> candidates) {
   Api api;
-  auto resolveAll = [&](SharedLibrary &library) { INGOT_CUDA_CALLS(INGOT_RESOLVE_CALL) };
-  Result<SharedLibrary> library = SharedLibrary::loadFirst(libraryCandidates(), resolveAll);
-  if (!library)
-    return fail("{}\n  expected NVIDIA's driver for CUDA 12 or later", library.error().message);
-  api.libraryName = library->name();
+  auto resolveAll = [&](SharedLibrary &library) {
+    api = {};
+    INGOT_CUDA_CALLS(INGOT_RESOLVE_CALL)
+    api.resolveSimulatorCalls(library);
+  };
+  INGOT_ASSIGN(SharedLibrary library, SharedLibrary::loadFirst(candidates, resolveAll));
+  api.libraryName = library.name();
+  return api;
+}
+
+Result<Api> loadApi() {
+  Result<Api> api = loadApiFrom(libraryCandidates());
+  if (!api)
+    api.error().message += "\n  expected NVIDIA's driver for CUDA 12 or later";
   return api;
 }
 

@@ -2,7 +2,7 @@
 // toolkit.
 #pragma once
 
-#include "runtime/driver/SharedLibrary.h"
+#include "runtime/driver/SimulatorApi.h"
 
 #include <cstddef>
 #include <type_traits>
@@ -74,7 +74,7 @@ constexpr int jitErrorLogBytes = 6;
   CALL(cuGraphExecDestroy, Code(void *))                                                           \
   CALL(cuGraphDestroy, Code(void *))
 
-struct Api {
+struct Api : SimulatorApi {
   INGOT_CUDA_CALLS(INGOT_DECLARE_CALL)
 
   std::string libraryName;
@@ -83,6 +83,8 @@ struct Api {
   Status check(Code code, std::string_view action) const;
 };
 
+/// Searches for NVIDIA's library.
 Result<Api> loadApi();
+Result<Api> loadApiFrom(std::span<const std::string> candidates);
 
 } // namespace ingot::driver::cuda

@@ -135,7 +135,8 @@ public:
   }
 
   std::vector<std::string> collectiveLibraries() const override {
-    return {environmentValue("INGOT_NCCL_LIBRARY").value_or("libnccl.so.2")};
+    return {environmentValue("INGOT_NCCL_LIBRARY")
+                .value_or(api.simulated() ? api.libraryName : "libnccl.so.2")};
   }
 
   Result<void *> enterStream() override {
@@ -182,8 +183,20 @@ public:
     return call("replaying a graph", api.cuGraphLaunch, graph.handle.get(), stream);
   }
 
-  Status enableCounters() override { return noCounters(); }
-  Result<std::vector<LaunchCounters>> takeCounters() override { return noCounters(); }
+  Status enableCounters() override {
+    if (!api.simulated())
+      return noCounters();
+    return call("enabling counters", api.ingotSimCountLaunches, stream, 1);
+  }
+
+  Result<std::vector<LaunchCounters>> takeCounters() override {
+    if (!api.simulated())
+      return noCounters();
+    INGOT_TRY(synchronize());
+    std::vector<LaunchCounters> launches;
+    INGOT_TRY(call("reading counters", api.ingotSimTakeCounters, stream, appendLaunch, &launches));
+    return launches;
+  }
 
 private:
   Status makeCurrent() override {

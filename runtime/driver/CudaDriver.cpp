@@ -1,6 +1,5 @@
 // Lists the GPUs of NVIDIA's driver.
 #include "runtime/driver/CudaDevice.h"
-#include "runtime/driver/Driver.h"
 
 namespace ingot::driver {
 namespace {
@@ -30,6 +29,7 @@ Result<DeviceInfo> readDevice(const cuda::Api &api, int ordinal) {
       .processor = fmt::format("sm_{}{}", major, minor),
       .memoryBytes = memoryBytes,
       .integrated = integrated != 0,
+      .simulated = api.simulated(),
       .computeUnits = multiprocessors,
   };
 
@@ -45,8 +45,7 @@ Result<DeviceInfo> readDevice(const cuda::Api &api, int ordinal) {
 
 } // namespace
 
-Result<Driver> loadCudaDriver() {
-  INGOT_ASSIGN(cuda::Api api, cuda::loadApi());
+Result<Driver> cuda::makeDriver(const Api &api) {
   cuda::Code started = api.cuInit(0);
   if (started != cuda::errorNoDevice)
     INGOT_TRY(api.check(started, "starting " + api.libraryName));
@@ -71,6 +70,13 @@ Result<Driver> loadCudaDriver() {
     return cuda::openDevice(api, ordinal, info);
   };
   return driver;
+}
+
+Result<Driver> loadCudaDriver() {
+  INGOT_ASSIGN(cuda::Api api, cuda::loadApi());
+  if (api.simulated())
+    INGOT_TRY(api.check(api.ingotSimSelectDevices(nullptr), "starting the simulator"));
+  return cuda::makeDriver(api);
 }
 
 } // namespace ingot::driver

@@ -24,23 +24,20 @@ const std::string *firstAmdTarget(Targets targets) {
   return nullptr;
 }
 
+const std::string &targetToSimulate(Targets targets) {
+  const std::string *target = firstAmdTarget(targets);
+  return target ? *target : targets.front();
+}
+
 Result<Machine> startSimulator(const DeviceRequest &request, Targets targets, std::size_t count) {
   std::string devices = request.simulatedProcessor;
-  if (devices.empty() && !environmentValue("INGOT_SIM_DEVICES")) {
-    const std::string *target = firstAmdTarget(targets);
-    if (!target)
-      return fail("the simulator runs only AMD targets, and the artifact was compiled for {}; "
-                  "recompile with --target {},gfx1100",
-                  fmt::join(targets, ", "), fmt::join(targets, ","));
-    devices = *target;
-  }
+  if (devices.empty() && !environmentValue("INGOT_SIM_DEVICES") && !targets.empty())
+    devices = targetToSimulate(targets);
   if (!devices.empty() && devices.find(',') == std::string::npos)
     devices = fmt::format("{}", fmt::join(std::vector(count, devices), ","));
-  Result<Driver> driver = loadSimulatorDriver(devices);
-  if (!driver)
-    return fail("--device sim: {}", driver.error().message);
-  Machine machine;
-  machine.add("simulator", std::move(driver));
+  Result<Machine> machine = findSimulatedMachine(devices);
+  if (!machine)
+    return fail("--device sim: {}", machine.error().message);
   return machine;
 }
 
@@ -106,12 +103,10 @@ std::string explainNoMatch(const Machine &machine, std::span<const DeviceInfo> c
         "\nTo run there, recompile: ingot compile MODEL --target {} -o OUT.ingot", best->processor);
   else if (!candidates.empty())
     message += fmt::format("\ningot cannot compile for {}", candidates.front().processor);
-  if (const std::string *target = firstAmdTarget(targets)) {
+  if (!targets.empty()) {
     bool onSimulator = !candidates.empty() && candidates.front().simulated;
     message += fmt::format("\nTo run this artifact on the simulator, slowly, use --device sim{}",
-                           onSimulator ? ":" + *target : "");
-  } else {
-    message += "\nThe simulator (--device sim) needs an artifact with an AMD target";
+                           onSimulator ? ":" + targetToSimulate(targets) : "");
   }
   return message;
 }

@@ -19,7 +19,7 @@ struct DeviceRequest {
   std::string simulatedProcessor;
 };
 
-/// Parses `auto`, an index list, `sim` or `sim:gfxNNN[,...]`, in any letter case. Empty text stands
+/// Parses `auto`, an index list, `sim` or `sim:TARGET[,...]`, in any letter case. Empty text stands
 /// for INGOT_DEVICE, or for `auto` where that is unset. A failure is wrong usage.
 Result<DeviceRequest> parseDeviceRequest(std::string_view text);
 
@@ -40,7 +40,7 @@ openDevices(const DeviceRequest &request, std::span<const std::string> targets, 
 Result<OpenedDevice> openNthDevice(const DeviceRequest &request,
                                    std::span<const std::string> targets, std::size_t position);
 
-/// The real GPUs of this machine; the simulator is among them only if INGOT_HIP_LIBRARY names it.
+/// The real GPUs of this machine; the simulator is among them only in a vendor library's place.
 struct DeviceSurvey {
   std::vector<DeviceInfo> devices;
   /// For each vendor, the library that was loaded and its version, or why it offers no GPU. An

@@ -32,8 +32,8 @@ std::optional<std::vector<int>> parseIndices(std::string_view text) {
   return indices;
 }
 
-bool isAmdProcessor(std::string_view name) {
-  return name.starts_with("gfx") && name.size() > 3 &&
+bool isProcessor(std::string_view name) {
+  return (name.starts_with("gfx") || name.starts_with("sm_")) && name.size() > 3 &&
          name.find_first_not_of("0123456789abcdef", 3) == std::string_view::npos;
 }
 
@@ -48,14 +48,15 @@ Result<DeviceRequest> parse(std::string_view text, const char *origin) {
     return DeviceRequest{.simulator = true};
   if (value.starts_with("sim:")) {
     std::string processor = value.substr(value.find(':') + 1);
-    auto isTarget = [](auto name) { return isAmdProcessor({name.begin(), name.end()}); };
+    auto isTarget = [](auto name) { return isProcessor({name.begin(), name.end()}); };
     if (processor.empty() || !std::ranges::all_of(std::views::split(processor, ','), isTarget))
-      return fail("{} is '{}'; the simulator takes an AMD target, as in sim:gfx1100", origin, text);
+      return fail("{} is '{}'; the simulator takes a target, as in sim:gfx1100 or sim:sm_90",
+                  origin, text);
     return DeviceRequest{.simulator = true, .simulatedProcessor = processor};
   }
   if (std::optional<std::vector<int>> indices = parseIndices(value))
     return DeviceRequest{.indices = std::move(*indices)};
-  return fail("{} is '{}'; expected auto, a device's index, sim or sim:gfxNNN", origin, text);
+  return fail("{} is '{}'; expected auto, a device's index, sim or sim:TARGET", origin, text);
 }
 
 } // namespace

@@ -30,9 +30,6 @@ inline double doubleDataRateBandwidth(int clockKilohertz, int busBits) {
 Result<Driver> loadHipDriver();
 Result<Driver> loadCudaDriver();
 
-/// Loads the simulator with the given GPUs, or with those of INGOT_SIM_DEVICES if none are given.
-Result<Driver> loadSimulatorDriver(const std::string &devices);
-
 /// The GPUs of several drivers under one numbering.
 struct Machine {
   std::vector<Driver> drivers;
@@ -46,5 +43,7 @@ struct Machine {
 
 /// Loads every vendor's driver.
 Machine findRealMachine();
+/// Loads the simulator with the given GPUs, or with those of INGOT_SIM_DEVICES if none are given.
+Result<Machine> findSimulatedMachine(const std::string &devices);
 
 } // namespace ingot::driver

@@ -1,8 +1,7 @@
 // The part of HIP's ABI that the runtime calls, declared here so that building needs no ROCm.
 #pragma once
 
-#include "runtime/driver/SharedLibrary.h"
-#include "simulator/hip/Extras.h"
+#include "runtime/driver/SimulatorApi.h"
 
 #include <array>
 #include <cstddef>
@@ -77,22 +76,10 @@ struct Properties {
   CALL(hipGraphExecDestroy, Code(void *))                                                          \
   CALL(hipGraphDestroy, Code(void *))
 
-#define INGOT_SIMULATOR_CALLS(CALL)                                                                \
-  CALL(ingotSimSelectDevices, decltype(::ingotSimSelectDevices))                                   \
-  CALL(ingotSimLastFault, decltype(::ingotSimLastFault))                                           \
-  CALL(ingotSimPrintFaults, decltype(::ingotSimPrintFaults))                                       \
-  CALL(ingotSimCountLaunches, decltype(::ingotSimCountLaunches))                                   \
-  CALL(ingotSimSampleLaunches, decltype(::ingotSimSampleLaunches))                                 \
-  CALL(ingotSimTakeCounters, decltype(::ingotSimTakeCounters))
-
-struct Api {
+struct Api : SimulatorApi {
   INGOT_HIP_CALLS(INGOT_DECLARE_CALL)
-  /// Null in a real HIP library.
-  INGOT_SIMULATOR_CALLS(INGOT_DECLARE_CALL)
 
   std::string libraryName;
-
-  bool simulated() const { return ingotSimLastFault != nullptr; }
 
   /// Turns the code of the call just made into "`action` failed: ...".
   Status check(Code code, std::string_view action) const;
@@ -100,7 +87,6 @@ struct Api {
 
 /// Searches for ROCm's library.
 Result<Api> loadApi();
-/// Loads the simulator that was built or installed with this program.
-Result<Api> loadSimulatorApi();
+Result<Api> loadApiFrom(std::span<const std::string> candidates);
 
 } // namespace ingot::driver::hip

@@ -249,15 +249,6 @@ private:
     return own(object, [=, this](void *owned) { return releaseIdle(owned, action, release); });
   }
 
-  static void appendLaunch(void *launches, const IngotSimLaunch *launch) {
-    LaunchCounters counters = {.kernel = launch->kernel, .costs = launch->costs};
-    for (auto [mnemonic, executed] : std::span(launch->instructions, launch->instructionCount))
-      counters.instructions[mnemonic] = executed;
-    for (const auto &[allocation, bytes] : std::span(launch->loads, launch->loadCount))
-      counters.bytesLoaded[allocation] = bytes;
-    static_cast<std::vector<LaunchCounters> *>(launches)->push_back(std::move(counters));
-  }
-
   Api api;
   int ordinal;
   void *stream = nullptr;

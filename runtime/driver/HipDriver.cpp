@@ -1,5 +1,4 @@
 // Lists the GPUs of a HIP library.
-#include "runtime/driver/Driver.h"
 #include "runtime/driver/GpuFiles.h"
 #include "runtime/driver/HipDevice.h"
 
@@ -62,7 +61,9 @@ Result<std::string> describeLibrary(const hip::Api &api) {
   return text;
 }
 
-Result<Driver> makeDriver(const hip::Api &api) {
+} // namespace
+
+Result<Driver> hip::makeDriver(const Api &api) {
   Driver driver;
   INGOT_ASSIGN(driver.description, describeLibrary(api));
   hip::Code started = api.hipInit(0);
@@ -83,25 +84,16 @@ Result<Driver> makeDriver(const hip::Api &api) {
   return driver;
 }
 
-} // namespace
-
 Result<Driver> loadHipDriver() {
   INGOT_ASSIGN(hip::Api api, hip::loadApi());
   if (api.simulated())
     INGOT_TRY(api.check(api.ingotSimSelectDevices(nullptr), "starting the simulator"));
-  Result<Driver> driver = makeDriver(api);
+  Result<Driver> driver = hip::makeDriver(api);
   if (!driver)
     driver.error().message += explainGpuFiles();
   else if (driver->devices.empty())
     driver->description += explainGpuFiles();
   return driver;
-}
-
-Result<Driver> loadSimulatorDriver(const std::string &devices) {
-  INGOT_ASSIGN(hip::Api api, hip::loadSimulatorApi());
-  INGOT_TRY(api.check(api.ingotSimSelectDevices(devices.empty() ? nullptr : devices.c_str()),
-                      "starting the simulator"));
-  return makeDriver(api);
 }
 
 } // namespace ingot::driver

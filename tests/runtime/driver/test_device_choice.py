@@ -79,15 +79,27 @@ def test_simulator_requests():
     assert probe("sim", *targets, INGOT_SIM_DEVICES="gfx908,gfx1100") == "1 sim:gfx1100 gfx1100"
     assert probe("", *targets, INGOT_DEVICE="sim\r") == "0 sim:gfx942 gfx942"
     assert "--target gfx1201" in probe("sim:gfx1201", *targets, status=1)
-    assert "only AMD targets" in probe("sim", "sm_90", status=1)
+    assert probe("sim", "sm_90") == probe("sim:SM_90", *targets) == "0 sim:sm_90 sm_90"
+    assert probe("sim", "sm_90", INGOT_SIM_DEVICES="sm_90,gfx908") == "1 sim:sm_90 sm_90"
+    assert "use --device sim:sm_90" in probe("sim:gfx942", "sm_90", status=1)
+    assert "cannot compile for sm_80" in probe("sim:sm_80", "sm_90", status=1)
     assert "reports no GPU" in probe("sim", *targets, status=1, INGOT_SIM_DEVICES="none")
     assert "INGOT_SIM_MEMORY is 'x'" in probe("sim", *targets, status=1, INGOT_SIM_MEMORY="x")
 
 
-@pytest.mark.parametrize("text", ["gpu", "-1", "0,", "1.5", "9" * 20, "sim:", "sim:sm_90"])
+@pytest.mark.parametrize("text", ["gpu", "-1", "0,", "1.5", "9" * 20, "sim:", "sim:h100"])
 def test_malformed_request_names_its_source(text):
     assert f"--device is '{text}'" in probe(text, "gfx1100", status=2)
     assert f"INGOT_DEVICE is '{text}'" in probe("", "gfx1100", status=2, INGOT_DEVICE=text)
+
+
+def test_the_simulator_in_the_place_of_both_drivers():
+    cuda = {"INGOT_CUDA_LIBRARY": simulator_library()}
+    assert on_machine("sm_90,gfx90a", **cuda).splitlines()[:2] == [
+        "device 0: ingot simulator (gfx90a, 2.0 GiB), 104 compute units",
+        "device 1: ingot simulator (sm_90, 2.0 GiB), 132 multiprocessors",
+    ]
+    assert on_machine("sm_90,gfx90a", "auto", "sm_90", **cuda) == "1 sim:sm_90 sm_90"
 
 
 def test_listing():
