@@ -32,14 +32,14 @@ public:
     int waveFirst = waveIndex() * (waveSize / QueryStrip::threads) * together;
     INGOT_ROLLED_FOR (int first = waveFirst; first < tile.count; first += strips * together) {
       // Spare strips repeat the last queries, which are this wave's too.
-      int local =
-          min(first + int(laneIndex() / QueryStrip::threads) * together, tile.count - together);
+      int own = first + int(laneIndex() / QueryStrip::threads) * together;
+      int local = min(own, tile.count - together);
       Query query = tile.query(local);
       Array<Tile<QueryStrip>, together> heads;
       INGOT_UNROLLED_FOR (int next = 0; next < together; ++next)
         heads[next] = hook(QueryStrip{query.token, query.head + next});
       INGOT_UNROLLED_FOR (int next = 0; next < together; ++next)
-        store(heads[next], shared + (local + next) * stride);
+        store(heads[next], shared + (local + next) * stride, runsInLockstep || own == local);
     }
   }
 
@@ -60,17 +60,17 @@ private:
     return Shape::paddedDim > 128 ? 1 : together;
   }
 
-  INGOT_INLINE static void store(const Tile<QueryStrip> &head, T *row) {
+  INGOT_INLINE static void store(const Tile<QueryStrip> &head, T *row, bool writes) {
     float scale = 1;
     if constexpr (isBytes) {
       int largest = reduceLanes<Max, QueryStrip::threads>(largestMagnitudeBits(head, 0));
       scale = bitCast<float>(largest) * (1 / Format::largestByte);
-      if (QueryStrip::thread() == 0)
+      if (writes && QueryStrip::thread() == 0)
         storeAligned(row + Shape::paddedDim, scale);
     }
     INGOT_UNROLLED_FOR (int offset = 0; offset < QueryStrip::run; offset += 8) {
       u32 column = QueryStrip::column(0) + offset;
-      if (column >= Shape::paddedDim)
+      if (!writes || column >= Shape::paddedDim)
         continue;
       if constexpr (isBytes)
         storeAligned(row + column, Format::queryBytes(octetOf(head, 0, offset), inverseOf(scale)));

@@ -61,6 +61,8 @@ INGOT_INLINE void endWave() { __builtin_amdgcn_endpgm(); }
 /// Keeps the compiler from moving loads across this point, which bounds the registers in use.
 INGOT_INLINE void schedulingFence() { __builtin_amdgcn_sched_barrier(0); }
 constexpr bool keepsFences = true;
+/// Lanes that store to one address in one instruction do not race.
+constexpr bool runsInLockstep = true;
 
 /// The same thread index. What is computed from it stays inside its loop.
 INGOT_INLINE u32 unhoistable(u32 thread) {

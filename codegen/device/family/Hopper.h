@@ -19,6 +19,8 @@ INGOT_INLINE int uniform(int value) { return value; }
 INGOT_INLINE void globalBarrier() { __syncthreads(); }
 INGOT_INLINE void barrier() { __syncthreads(); }
 INGOT_INLINE void endWave() { asm volatile("exit;"); }
+/// The lanes of a warp are threads of their own: two that store to one address race.
+constexpr bool runsInLockstep = false;
 /// ptxas schedules anew, whatever order the PTX has.
 constexpr bool keepsFences = false;
 INGOT_INLINE void schedulingFence() {}
