@@ -7,19 +7,20 @@ from dataclasses import replace
 import pytest
 
 from harness import ingot, ingot_error, need_peer, simulator_library
-from harness.artifact import MAIN_TARGETS, SIBLING_TARGETS
+from harness.artifact import BOTH_VENDORS, MAIN_TARGETS, SIBLING_TARGETS
 from harness.cases import cases
 from harness.checks import STEP_TOKENS, assert_matches_reference, assert_no_scratch, executed
 from harness.models import TINY_GEMMA3, TINY_LLAMA, random_tokens
 from harness.reference import read_model
 
-TARGETS = MAIN_TARGETS + SIBLING_TARGETS
+TARGETS = BOTH_VENDORS + SIBLING_TARGETS
 
 # By the start of a target's name: its best way to multiply matrices of each type.
 MFMA = {"int8": r"v_mfma_i32_.*i8", "f16": r"v_mfma_f32_.*[^b]f16"}
 WMMA = {"int8": r"v_wmma_i32_.*iu8", "f16": r"v_wmma_f32_.*_f16"}
 DOT = {"int8": r"v_dot4c?_i32_iu?8", "f16": r"v_dot2c?_f32_f16"}
-MATRIX_PRODUCTS = {"gfx9": MFMA, "gfx10": DOT, "gfx11": WMMA, "gfx12": WMMA}
+MMA = {"int8": r"mma\..*\.s8\.s8", "f16": r"mma\..*\.f16\.f16"}
+MATRIX_PRODUCTS = {"sm_": MMA, "gfx9": MFMA, "gfx10": DOT, "gfx11": WMMA, "gfx12": WMMA}
 
 
 def matrix_product(target, element):
@@ -42,7 +43,7 @@ def test_each_target_uses_its_own_instructions(store, target):
     assert stats["device"] == f"sim:{target}"
     assert executed(stats, "prefill", "linear", matrix_product(target, "int8")) > 0
     assert executed(stats, "prefill", "attention", matrix_product(target, "f16")) > 0
-    assert executed(stats, "decode", "linear", DOT["int8"]) > 0
+    assert executed(stats, "decode", "linear", DOT["int8"] + "|dp4a") > 0
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ import numpy as np
 from .commands import ingot
 
 MAIN_TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201"]
+NVIDIA = "sm_90"
+BOTH_VENDORS = [*MAIN_TARGETS, NVIDIA]
 SIBLING_TARGETS = [
     *["gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"],
     *["gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1152", "gfx1153", "gfx1200"],

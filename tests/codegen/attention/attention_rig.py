@@ -203,6 +203,6 @@ def matrix_instructions(steps, role="attention"):
     counts = {}
     for launch in launches(steps, role):
         for mnemonic, count in launch["instructions"].items():
-            if mnemonic.startswith(("v_mfma", "v_wmma", "v_dot")):
+            if mnemonic.startswith(("v_mfma", "v_wmma", "v_dot", "mma", "dp4a")):
                 counts[mnemonic] = counts.get(mnemonic, 0) + count
     return counts

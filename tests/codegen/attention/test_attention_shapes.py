@@ -6,20 +6,28 @@ from cache_rounding import FORMATS
 from numpy_attention import Layer
 from shape_cases import SHAPES, check_shape, describe
 
-from harness.artifact import MAIN_TARGETS
+from harness.artifact import BOTH_VENDORS, NVIDIA
+from harness.cases import cases
 
 
 def test_the_shapes_have_every_format():
     assert {layer.k for layer in SHAPES} == {layer.v for layer in SHAPES} == set(FORMATS)
 
 
-@pytest.mark.parametrize("layer", SHAPES, ids=describe)
-@pytest.mark.parametrize("target", MAIN_TARGETS)
+EVERY_SHAPE = [(target, layer) for target in BOTH_VENDORS for layer in SHAPES]
+QUICK_SHAPES = [case for case in EVERY_SHAPE if case[0] != NVIDIA or case[1].dim in (40, 64)]
+
+
+@pytest.mark.parametrize(
+    ("target", "layer"),
+    cases(EVERY_SHAPE, quick=QUICK_SHAPES),
+    ids=lambda value: describe(value) if isinstance(value, Layer) else value,
+)
 def test_a_shape_fits_and_is_right(store, target, layer):
     kernels = check_shape(store, layer, target).artifact.inspect()["kernels"]
     assert sum(kernel["role"] == "attention" for kernel in kernels) == 3
     for kernel in kernels:
-        assert kernel["lds_bytes"] <= (160 if target == "gfx950" else 64) * 1024, kernel
+        assert kernel["lds_bytes"] <= {"gfx950": 160, NVIDIA: 48}.get(target, 64) * 1024, kernel
         assert kernel["scratch_bytes"] == 0, kernel
 
 

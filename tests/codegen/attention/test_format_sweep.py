@@ -5,11 +5,11 @@ from attention_rig import Decoder
 from cache_rounding import FORMATS
 from numpy_attention import Layer
 
-from harness.artifact import MAIN_TARGETS
+from harness.artifact import BOTH_VENDORS
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("target", MAIN_TARGETS)
+@pytest.mark.parametrize("target", BOTH_VENDORS)
 @pytest.mark.parametrize("value_format", FORMATS)
 def test_every_key_format(store, value_format, target):
     # Nine layers share one compile. Their results are added, so a fault in any of them shows.

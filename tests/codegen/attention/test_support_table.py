@@ -19,7 +19,7 @@ from numpy_attention import Layer
 from shape_cases import SHAPES, check_shape
 
 from harness import ROOT, ingot
-from harness.artifact import MAIN_TARGETS, SIBLING_TARGETS
+from harness.artifact import MAIN_TARGETS, NVIDIA, SIBLING_TARGETS
 from harness.decoder_text import DecoderText
 
 PAGE_PATH = ROOT / "docs" / "support.md"
@@ -45,7 +45,7 @@ def attention_cells(store, target):
     [largest_code] = rig.script(actions, 1)[-1]["bytes"]
     ran = {name for launch in steps[0]["launches"] for name in launch["instructions"]}
     flavour = {0x7E: "OCP", 0x7F: "FNUZ"}[largest_code]
-    converter = "hardware" if any("fp8" in name for name in ran) else "software"
+    converter = "hardware" if any("fp8" in name or "e4m3" in name for name in ran) else "software"
     return mnemonics(steps, "attention"), f"{flavour}, {converter}"
 
 
@@ -65,6 +65,7 @@ def linear_cells(store, target):
 def instructions_table(store):
     header = ["Target", "Attention", "fp8 cache", "int8 prefill", "int8 decode"]
     targets = sorted(MAIN_TARGETS + SIBLING_TARGETS, key=lambda name: int(name[3:], 16))
+    targets.append(NVIDIA)
     return table(
         header, [[t, *attention_cells(store, t), *linear_cells(store, t)] for t in targets]
     )

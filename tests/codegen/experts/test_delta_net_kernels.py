@@ -6,7 +6,7 @@ from layer_modules import DeltaNets, random_tokens, run_steps
 
 from harness import ingot_error
 from harness.accuracy import measure
-from harness.artifact import MAIN_TARGETS
+from harness.artifact import BOTH_VENDORS
 from harness.cases import cases
 from harness.checks import assert_no_scratch, steps_of
 
@@ -34,7 +34,7 @@ def read_in_chunks(artifact, tokens, sizes):
 @pytest.mark.parametrize(
     ("shape", "target"),
     cases(
-        [(shape, target) for shape in SHAPES for target in MAIN_TARGETS],
+        [(shape, target) for shape in SHAPES for target in BOTH_VENDORS],
         [("released", "gfx1201"), ("grouped", "gfx942")],
     ),
 )

@@ -9,7 +9,7 @@ from numpy_layers import choose
 
 from harness import ingot_error
 from harness.accuracy import measure
-from harness.artifact import MAIN_TARGETS
+from harness.artifact import MAIN_TARGETS, NVIDIA
 from harness.cases import cases
 from harness.checks import assert_no_scratch, steps_of
 
@@ -49,7 +49,7 @@ def assert_matches(layer, artifact, activations, prefilled):
 @pytest.mark.parametrize(
     ("shape", "target"),
     cases(
-        [(shape, target) for shape in SHAPES for target in ["gfx1030", "gfx1201", "gfx942"]]
+        [(shape, target) for shape in SHAPES for target in ["gfx1030", "gfx1201", "gfx942", NVIDIA]]
         + [
             ("small", target)
             for target in MAIN_TARGETS

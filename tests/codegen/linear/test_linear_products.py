@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from linear_rig import FACTOR_OFFSETS, Graph, Matrix, check, exact_inputs
 
-from harness.artifact import MAIN_TARGETS
+from harness.artifact import BOTH_VENDORS
 from harness.cases import cases
 
 TYPES = list(FACTOR_OFFSETS)
 # With inputs that int8 holds exactly, only f32 sums are left to round.
 TOLERANCES = {"int8": 2e-5, "f16": 2e-3, "bf16": 1.5e-2}
-PAIRS = ["gfx1100,gfx90a", "gfx1201,gfx942", "gfx1030,gfx908", "gfx1151,gfx950"]
-assert sorted(",".join(PAIRS).split(",")) == sorted(MAIN_TARGETS)
+PAIRS = ["gfx1100,gfx90a", "gfx1201,gfx942", "gfx1030,gfx908", "gfx1151,gfx950", "sm_90"]
+assert sorted(",".join(PAIRS).split(",")) == sorted(BOTH_VENDORS)
 
 
 def product(type_name, rows, columns):
@@ -24,10 +24,11 @@ def product(type_name, rows, columns):
     ("type_name", "targets", "activations"),
     cases(
         [(name, pair, kind) for name in TYPES for pair in PAIRS for kind in ["int8", "f16"]]
-        + [(name, PAIRS[index % 4], "bf16") for index, name in enumerate(TYPES)],
+        + [(name, PAIRS[index % len(PAIRS)], "bf16") for index, name in enumerate(TYPES)],
         quick=[(name, PAIRS[index % 4], "int8") for index, name in enumerate(TYPES)]
         + [("Q6_K", PAIRS[0], "int8"), ("Q2_K", PAIRS[1], "f16")]
-        + [("IQ3_S", PAIRS[0], "int8"), ("IQ3_S", PAIRS[1], "f16")],
+        + [("IQ3_S", PAIRS[0], "int8"), ("IQ3_S", PAIRS[1], "f16")]
+        + [("Q4_K", "sm_90", "int8")],
     ),
 )
 def test_type_as_a_matrix_and_as_a_table(store, type_name, targets, activations):
@@ -60,7 +61,7 @@ def test_sizes_that_fill_no_tile(store, type_name, columns, targets):
         [
             (name, target)
             for name in ["Q4_K", "Q8_0", "F16"]
-            for target in ["gfx1150", "gfx1200", "gfx90a"]
+            for target in ["gfx1150", "gfx1200", "gfx90a", "sm_90"]
         ],
         quick=[("Q4_K", "gfx1200"), ("F16", "gfx1150"), ("Q8_0", "gfx90a")],
     ),

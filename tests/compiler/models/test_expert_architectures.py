@@ -61,6 +61,13 @@ def test_kernels_match_llama_cpp_on_rdna_and_cdna(store, tmp_path, name):
         assert_both_phases(artifact, expected, BOUNDS["f16"], f"sim:{target}")
 
 
+@pytest.mark.parametrize("name", cases(MODELS, quick=["qwen35moe"]))
+def test_kernels_match_llama_cpp_on_hopper(store, tmp_path, name):
+    path = stored(store, name)
+    expected = expected_logits(path, MODELS[name], tmp_path)
+    assert_both_phases(store.compile(path, target="sm_90"), expected, BOUNDS["f16"])
+
+
 # Rows of 96 are no whole K-quant blocks, as Gemma 4's of 704 are not, so the mix has other types.
 WIDE = {
     "qwen3moe": families.qwen3moe(Sizes(width=256), Experts(hidden=256)),
@@ -74,7 +81,7 @@ WIDE = {
 }
 
 
-MIXES = [("Q4_K_M", "gfx1201"), ("IQ4_XS", "gfx908"), ("IQ3_S", "gfx1151")]
+MIXES = [("Q4_K_M", "gfx1201"), ("IQ4_XS", "gfx908"), ("IQ3_S", "gfx1151"), ("Q4_K_M", "sm_90")]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +106,11 @@ DYNAMIC = {
 @pytest.mark.parametrize(
     ("name", "target"),
     cases(
-        [(name, target) for name in DYNAMIC for target in ["gfx1100", "gfx1151", "gfx1201"]],
+        [
+            (name, target)
+            for name in DYNAMIC
+            for target in ["gfx1100", "gfx1151", "gfx1201", "sm_90"]
+        ],
         quick=[("qwen35", "gfx1201"), ("qwen35moe", "gfx1151")],
     ),
 )
@@ -112,10 +123,9 @@ def test_a_dynamic_mix(store, tmp_path, name, target):
 
 
 @pytest.mark.sweep
-def test_a_dynamic_mix_builds_for_nvidia_and_with_hiprtc(store, tmp_path):
+def test_a_dynamic_mix_builds_with_hiprtc(store, tmp_path):
     model = DYNAMIC["qwen35moe"]
     path = quantize_dynamically(write_gguf(tmp_path / "f16.gguf", steady(model)), model)
-    store.compile(path, target="sm_90")
     env = {"INGOT_HIPRTC_LIBRARY": need_peer("lib/libhiprtc.so")}
     artifact = store.compile(path, "--toolchain", "hiprtc", target="gfx1100", env=env)
     assert_both_phases(artifact, expected_logits(path, model, tmp_path), BOUNDS["int8"])

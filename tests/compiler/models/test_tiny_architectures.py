@@ -71,7 +71,16 @@ def test_kernels_match_llama_cpp_on_rdna_and_cdna(store, name):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize(("name", "target"), list(zip(MODELS, cycle(["gfx1201", "gfx908"]))))
+@pytest.mark.parametrize("name", MODELS)
+def test_kernels_match_llama_cpp_on_hopper(store, name):
+    path, expected = stored(store, name)
+    assert_both_phases(store.compile(path, target="sm_90"), expected, BOUNDS["f16"], "sim")
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    ("name", "target"), [*zip(MODELS, cycle(["gfx1201", "gfx908"])), *zip(MODELS, cycle(["sm_90"]))]
+)
 def test_int8_kernels_match_llama_cpp(store, name, target):
     path, expected = stored(store, name, "Q8_0")
     assert_both_phases(store.compile(path, target=target), expected, BOUNDS["int8"], "sim")

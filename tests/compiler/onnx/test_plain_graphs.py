@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from harness.artifact import BOTH_VENDORS
 from harness.cases import cases
 from harness.needs import missing
 from harness.plain_graphs import TARGETS, PlainGraph, assert_close, normal, parse, runtime_outputs
 
-EVERY_TARGET = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201"]
+EVERY_TARGET = BOTH_VENDORS
 
 MINILM_RUNS = [("gfx1100", 8), ("gfx942", 40)]
 
@@ -62,12 +63,6 @@ def test_one_artifact_runs_every_size(activations, tolerance, launches, target, 
         launches,
     )
     assert graph.inspect()["layers"][0]["mask"] == "and(causal, tensor)"
-
-
-@pytest.mark.sweep
-def test_builds_for_nvidia(tmp_path):
-    kernels = PlainGraph(encoder(), tmp_path, targets=["sm_90"]).inspect()["kernels"]
-    assert {kernel["role"] for kernel in kernels} == {"attention", "linear", "other"}
 
 
 @pytest.mark.sweep

@@ -9,7 +9,7 @@ import pytest
 
 from harness import ingot, ingot_error
 from harness.accuracy import BOUNDS, assert_accurate, measure
-from harness.artifact import MAIN_TARGETS, Artifact
+from harness.artifact import BOTH_VENDORS, MAIN_TARGETS, Artifact
 from harness.artifact_file import ArtifactFile
 from harness.blueprint import fixed, normal
 from harness.cases import cases
@@ -77,7 +77,7 @@ def test_the_check_fails_without_the_span_term(store, two_images, tmp_path):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("target", MAIN_TARGETS)
+@pytest.mark.parametrize("target", BOTH_VENDORS)
 def test_a_folders_filter_on_each_target(store, two_images, tmp_path, target):
     artifact = store.compile(write_vision_folder(tmp_path, resample=3), target=target)
     expected = expected_logits(TWO_IMAGE_PROMPT, two_images, resample="bicubic")

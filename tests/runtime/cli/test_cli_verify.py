@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from harness import ingot, ingot_error, llvm_tool, run
-from harness.artifact import MAIN_TARGETS, SIBLING_TARGETS
+from harness.artifact import BOTH_VENDORS, SIBLING_TARGETS
 from harness.artifact_file import ArtifactFile
 from harness.cases import cases
 from harness.models import TINY_GEMMA3, TINY_LLAMA
@@ -38,7 +38,7 @@ def verdicts(report):
 
 
 @pytest.mark.parametrize(
-    "target", cases(MAIN_TARGETS + SIBLING_TARGETS, quick=["gfx942", "gfx1030", "gfx1100"])
+    "target", cases(BOTH_VENDORS + SIBLING_TARGETS, quick=["gfx942", "gfx1030", "gfx1100", "sm_90"])
 )
 def test_every_target_passes(store, target):
     model = store.gguf(TINY_GEMMA3, "Q8_0", tokenizer=True)

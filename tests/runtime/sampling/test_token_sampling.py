@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from harness.artifact import MAIN_TARGETS
+from harness.artifact import BOTH_VENDORS
 from harness.cases import cases
 from harness.models import TINY_LLAMA, random_tokens
 from harness.scripted import run_script, serve
@@ -83,7 +83,7 @@ def peaked(size, seed=0):
     return logits
 
 
-@pytest.mark.parametrize("target", cases(MAIN_TARGETS, ["gfx1100", "gfx942"]))
+@pytest.mark.parametrize("target", cases(BOTH_VENDORS, ["gfx1100", "gfx942"]))
 def test_draws_follow_the_settings(store, tmp_path, target):
     artifact = store.compile(store.gguf(SMALL), target=target)
     row = peaked(SMALL.vocabulary)
@@ -100,7 +100,7 @@ def test_draws_follow_the_settings(store, tmp_path, target):
     assert_draws(artifact, tmp_path, [(row, request) for request in settings], 400)
 
 
-@pytest.mark.parametrize("target", cases(MAIN_TARGETS, ["gfx1100", "gfx942"]))
+@pytest.mark.parametrize("target", cases(BOTH_VENDORS, ["gfx1100", "gfx942", "sm_90"]))
 def test_ties_and_extremes(store, tmp_path, target):
     artifact = store.compile(store.gguf(SMALL), target=target)
     size = SMALL.vocabulary
@@ -127,7 +127,7 @@ def test_ties_and_extremes(store, tmp_path, target):
     assert counts == [[3], [3], [size]]
 
 
-@pytest.mark.parametrize("target", cases(MAIN_TARGETS, ["gfx1201"]))
+@pytest.mark.parametrize("target", cases(BOTH_VENDORS, ["gfx1201"]))
 def test_large_vocabulary(store, tmp_path, target):
     artifact = store.compile(store.gguf(LARGE, "Q8_0"), target=target)
     row = peaked(LARGE.vocabulary)
