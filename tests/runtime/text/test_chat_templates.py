@@ -4,12 +4,11 @@ import json
 import random
 from pathlib import Path
 
-import jinja_reference
 import pytest
 import tokenizers
 from conversations import QUESTION, REQUESTS, TOOLS, agent_session
 
-from harness import need_shared
+from harness import jinja_reference, need_shared
 from harness.text_support import ask, encode, write_vocabulary_gguf
 
 TEMPLATES = [
