@@ -46,6 +46,7 @@ RULES = {
     "runtime/scheduler": [*BASE, "runtime/kv_cache"],
     "runtime/text": BASE,
     "runtime/grammar": [*BASE, "runtime/text"],
+    "runtime/syntax": [*BASE, "runtime/grammar", "runtime/text"],
     "runtime/engine": [*RUNTIME, "codegen/targets"],
     "runtime/graph": [*RUNTIME, "compiler/weights/NarrowFloats.h"],
     "runtime/cli": [*RUNTIME, "compiler/gguf", "compiler/vocabulary"],

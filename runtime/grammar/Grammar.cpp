@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <set>
 
 namespace ingot::grammar {
 
@@ -56,25 +58,41 @@ State Grammar::tally(uint32_t most, State next) {
   return add({.kind = Kind::Tally, .next = next, .most = most});
 }
 
-State Grammar::textThrough(std::string_view marker, State next, State instead) {
-  State matchedNone = declare();
-  State matchedOne = declare();
-  State matchedMore = next;
-  auto opening = static_cast<uint8_t>(marker.front());
-  for (size_t matched = marker.size(); matched-- > 0;) {
-    auto expected = static_cast<uint8_t>(marker[matched]);
-    auto [low, high] = std::minmax(opening, expected);
-    State ways = either(instead, bytes(expected, expected, matchedMore));
-    if (matched > 0)
-      ways = either(ways, bytes(opening, opening, matchedOne));
-    ways = either(ways, bytes(0, low - 1, matchedNone));
-    ways = either(ways, bytes(low + 1, high - 1, matchedNone));
-    matchedMore = either(ways, bytes(high + 1, UINT8_MAX, matchedNone));
-    if (matched == 1)
-      define(matchedOne, matchedMore);
+State Grammar::rawBytes(uint8_t least, uint8_t most, State next) {
+  return add({.kind = Kind::Byte, .isRaw = true, .next = next, .least = least, .most = most});
+}
+
+State Grammar::textThrough(const std::vector<Exit> &exits, State instead) {
+  // A state stands for the longest end of the text that starts a marker.
+  std::map<std::string, State, std::less<>> states = {{"", declare()}};
+  std::set<uint8_t> markerBytes;
+  for (const Exit &exit : exits) {
+    markerBytes.insert(exit.marker.begin(), exit.marker.end());
+    for (size_t length = 1; length < exit.marker.size(); ++length)
+      states.emplace(exit.marker.substr(0, length), declare());
   }
-  define(matchedNone, matchedMore);
-  return matchedNone;
+  auto stateAfter = [&](std::string_view text) {
+    for (const Exit &exit : exits)
+      if (text.ends_with(exit.marker))
+        return exit.next;
+    while (!states.contains(text))
+      text.remove_prefix(1);
+    return states.find(text)->second;
+  };
+  State none = states[""];
+  for (const auto &[matched, state] : states) {
+    State ways = instead;
+    unsigned least = 0;
+    for (uint8_t byte : markerBytes) {
+      if (State next = stateAfter(matched + static_cast<char>(byte)); next != none) {
+        ways = either(ways, byte > least ? bytes(least, byte - 1, none) : deadEnd);
+        ways = either(ways, bytes(byte, byte, next));
+        least = byte + 1;
+      }
+    }
+    define(state, either(ways, least <= UINT8_MAX ? bytes(least, UINT8_MAX, none) : deadEnd));
+  }
+  return none;
 }
 
 State Grammar::declare() { return add({.kind = Kind::Fork}); }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,8 @@ inline constexpr uint32_t unbounded = UINT32_MAX;
 struct Node {
   enum class Kind : uint8_t { Dead, End, Byte, Fork, Repeat, Tally };
   Kind kind = Kind::Dead;
+  /// A byte that may not complete the marker that ends raw text.
+  bool isRaw = false;
   State next = deadEnd;
   /// A fork's second way, or the rule that is repeated.
   State other = deadEnd;
@@ -40,9 +43,20 @@ public:
   /// Counts one, and goes on unless that makes more than `most` in this `call` of the rule. The
   /// caller sees to it that whatever passes can still end.
   State tally(uint32_t most, State next);
-  /// Any bytes up to the first `marker`, then `next`. Before the marker, the text may also go on
-  /// with `instead`. The marker's first byte must not occur in it again.
-  State textThrough(std::string_view marker, State next, State instead = deadEnd);
+
+  struct Exit {
+    std::string_view marker;
+    State next;
+  };
+  /// Any bytes up to the first of the markers, then its `next`. Before that, the text may also go
+  /// on with `instead`.
+  State textThrough(const std::vector<Exit> &exits, State instead = deadEnd);
+
+  /// Raw text has no escapes, so whatever else its rule allows, it cannot hold the marker that ends
+  /// it. A grammar has one such marker, whose first byte must not occur in it again.
+  void endRawTextAt(std::string_view marker) { rawEndMarker = marker; }
+  State rawBytes(uint8_t least, uint8_t most, State next);
+  std::string_view rawEnd() const { return rawEndMarker; }
 
   /// A state that can be used before it is defined, for recursion.
   State declare();
@@ -70,6 +84,7 @@ private:
   std::vector<Node> nodes = {{Node::Kind::Dead}, {Node::Kind::End}};
   State first = deadEnd;
   size_t spent = 0;
+  std::string rawEndMarker;
 };
 
 } // namespace ingot::grammar

@@ -2,10 +2,12 @@
 #include "runtime/grammar/JsonSchema.h"
 
 #include "runtime/grammar/Overlap.h"
+#include "runtime/grammar/Speller.h"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cctype>
 #include <utility>
 
 namespace ingot::grammar {
@@ -13,21 +15,26 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+/// Each subset of them takes some states.
+constexpr size_t maxArgumentsInAnyOrder = 6;
+
 class SchemaCompiler {
 public:
-  SchemaCompiler(Grammar &grammar, const Json &root, Keywords &unenforced)
-      : grammar(grammar), reader(grammar, root, unenforced), space(whiteSpace(grammar)) {}
+  SchemaCompiler(Grammar &grammar, const Json &root, const Notation &notation, Keywords &unenforced)
+      : grammar(grammar), notation(notation), reader(grammar, root, unenforced),
+        rawStrings(grammar, /*isRaw=*/true), space(whiteSpace(grammar)) {}
 
-  Result<State> compile(const Schemas &schemas) {
+  Result<State> compile(const Schemas &schemas, Level at) {
     if (depth == maxSchemaDepth)
       return fail("schemas and '$ref's are nested more than {} deep", maxSchemaDepth);
     if (grammar.isTooLarge())
       return deadEnd;
     INGOT_ASSIGN(SchemaReader::Shapes shapes, reader.shapesOf(schemas));
     ++depth;
+    Level outer = std::exchange(level, at);
     State ways = deadEnd;
     for (const Shape *shape : shapes) {
-      auto [entry, isNew] = rules.try_emplace(shape);
+      auto [entry, isNew] = rules.try_emplace({shape, level});
       if (isNew) {
         entry->second = grammar.declare();
         INGOT_ASSIGN(State definition,
@@ -36,6 +43,7 @@ public:
       }
       ways = grammar.either(ways, entry->second);
     }
+    level = outer;
     --depth;
     return ways;
   }
@@ -45,40 +53,19 @@ private:
   struct Member {
     State rule;
     bool isRequired;
+    std::string_view name;
   };
 
-  State spaced(std::string_view mark, State next) {
-    return grammar.text(mark, grammar.call(space, next));
-  }
-  State closing(std::string_view mark) { return grammar.call(space, grammar.text(mark, ruleEnd)); }
-  State quoted(State inside, State next) {
-    return grammar.text("\"", grammar.call(inside, grammar.text("\"", next)));
-  }
-  State literal(const Json &value, State next) { return grammar.text(value.dump(), next); }
-  /// What follows a member's name.
-  State afterName(State value) { return spaced(":", value); }
-
-  /// As JSON writers space it, or not at all.
-  State listedValue(const Json &value, State next) {
-    if (!value.is_structured())
-      return literal(value, next);
-    next = grammar.call(space, grammar.text(value.is_array() ? "]" : "}", next));
-    for (auto item = value.end(); item != value.begin() && !grammar.isTooLarge();) {
-      --item;
-      next = listedValue(*item, next);
-      if (value.is_object())
-        next = literal(item.key(), afterName(next));
-      if (item != value.begin())
-        next = spaced(",", next);
-    }
-    return spaced(value.is_array() ? "[" : "{", next);
+  Speller spell() const { return {grammar, notation, space, level}; }
+  Result<State> compileInner(const Schemas &schemas) {
+    return compile(schemas, spell().inner().level);
   }
 
   Result<State> compileValues(const Shape &shape) {
     INGOT_ASSIGN(Schemas values, valuesLeft(reader, shape));
     State ways = deadEnd;
     for (const Json *value : values)
-      ways = grammar.either(ways, listedValue(*value, ruleEnd));
+      ways = grammar.either(ways, spell().value(*value, ruleEnd));
     return ways;
   }
 
@@ -96,33 +83,35 @@ private:
 
   Result<State> compileType(const Shape &shape, std::string_view type) {
     if (type == "null")
-      return literal(nullptr, ruleEnd);
+      return spell().value(nullptr, ruleEnd);
     if (type == "boolean")
-      return grammar.either(literal(true, ruleEnd), literal(false, ruleEnd));
+      return grammar.either(spell().value(true, ruleEnd), spell().value(false, ruleEnd));
     if (type == "array")
       return compileArray(shape);
     if (type == "object")
       return compileObject(shape);
     if (type != "string")
       return numberWithin(grammar, type == "integer", shape.numbers);
-    INGOT_ASSIGN(State inside, compileText(shape.text, shape.formats));
-    return quoted(inside, ruleEnd);
+    StringRules &strings = spell().hasRawStrings() ? rawStrings : reader.strings;
+    INGOT_ASSIGN(State inside, compileText(strings, shape.text, shape.formats));
+    return spell().string(inside, ruleEnd);
   }
 
   /// The inside of a string. What cannot be had together is given up, the formats first.
-  Result<State> compileText(Language language, std::span<const Pattern *const> formats) {
+  Result<State> compileText(StringRules &strings, Language language,
+                            std::span<const Pattern *const> formats) {
     if (!formats.empty()) {
       Language formatted = language;
       for (const Pattern *format : formats)
         formatted.require(*format);
       // If none of a format's usual spellings fits, a rarer one may.
-      INGOT_ASSIGN(std::optional<State> rule, reader.strings.ruleOf(formatted));
+      INGOT_ASSIGN(std::optional<State> rule, strings.ruleOf(formatted));
       if (rule && *rule != deadEnd)
         return *rule;
       reader.unenforced.insert("format");
     }
     for (;;) {
-      INGOT_ASSIGN(std::optional<State> rule, reader.strings.ruleOf(language));
+      INGOT_ASSIGN(std::optional<State> rule, strings.ruleOf(language));
       if (rule)
         return *rule;
       if (!language.excluded.empty()) {
@@ -155,20 +144,20 @@ private:
     INGOT_TRY(grammar.spend(spelled * shape.items.size()));
     State item = deadEnd;
     if (spelled < most) {
-      INGOT_ASSIGN(item, compile(shape.schemasOfItem(spelled)));
+      INGOT_ASSIGN(item, compileInner(shape.schemasOfItem(spelled)));
     }
-    State close = closing("]");
-    State rest = grammar.repeat(spaced(",", item), least - std::min(least, spelled),
+    State close = spell().close("]", ruleEnd);
+    State rest = grammar.repeat(spell().comma(item), least - std::min(least, spelled),
                                 most == unbounded ? most : most - spelled, close);
     for (uint32_t index = spelled; index-- > 0;) {
-      INGOT_ASSIGN(State rule, compile(shape.schemasOfItem(index)));
+      INGOT_ASSIGN(State rule, compileInner(shape.schemasOfItem(index)));
       rest = grammar.call(rule, rest);
       if (index > 0)
-        rest = spaced(",", rest);
+        rest = spell().comma(rest);
       if (index >= least)
         rest = grammar.either(rest, close);
     }
-    return spaced("[", rest);
+    return spell().open("[", rest);
   }
 
   Result<State> compileObject(const Shape &shape) {
@@ -176,12 +165,49 @@ private:
     std::vector<Member> members;
     for (std::string_view name : shape.names) {
       INGOT_ASSIGN(State rule, compileMember(shape, name));
-      members.push_back({rule, shape.required.contains(name)});
+      members.push_back({rule, shape.required.contains(name), name});
     }
     // Nothing keeps a name from being written twice, and then it counts once.
     if (other != deadEnd && shape.leastMembers > shape.required.size() + 1)
       reader.unenforced.insert("minProperties");
-    return objectOf(members, other, shape.leastMembers, shape.mostMembers);
+    bool isCounted = shape.leastMembers > 0 || shape.mostMembers != unbounded;
+    if (level == Level::Arguments && !isCounted && members.size() <= maxArgumentsInAnyOrder)
+      return objectInAnyOrder(members, other);
+    INGOT_ASSIGN(State declared, objectOf(members, other, shape.leastMembers, shape.mostMembers));
+    // The templates with bare keys sort them, as Jinja's `dictsort` does.
+    auto precedes = [](const Member &first, const Member &second) {
+      auto lower = [](uint8_t byte) { return std::tolower(byte); };
+      return std::ranges::lexicographical_compare(first.name, second.name, {}, lower, lower);
+    };
+    if (notation.quote.empty() || std::ranges::is_sorted(members, precedes))
+      return declared;
+    std::ranges::sort(members, precedes);
+    INGOT_ASSIGN(State sorted, objectOf(members, other, shape.leastMembers, shape.mostMembers));
+    return grammar.either(declared, sorted);
+  }
+
+  /// Each of the members at most once, then any number of `other`.
+  State objectInAnyOrder(std::span<const Member> members, State other) {
+    State close = spell().close("}", ruleEnd);
+    State others = deadEnd;
+    if (other != deadEnd)
+      others = grammar.call(other, grammar.repeat(spell().comma(other), 0, unbounded, close));
+    // What may follow each set of members.
+    std::vector<State> rests(size_t{1} << members.size());
+    for (size_t written = rests.size(); written-- > 0;) {
+      State more = deadEnd;
+      bool mayEnd = true;
+      for (size_t index = 0; index < members.size(); ++index) {
+        if (size_t with = written | size_t{1} << index; with != written) {
+          more = grammar.either(more, grammar.call(members[index].rule, rests[with]));
+          mayEnd &= !members[index].isRequired;
+        }
+      }
+      more = grammar.either(more, mayEnd ? others : deadEnd);
+      rests[written] =
+          grammar.either(written == 0 ? more : spell().comma(more), mayEnd ? close : deadEnd);
+    }
+    return spell().open("{", rests[0]);
   }
 
   Result<State> compileMember(const Shape &shape, std::string_view name) {
@@ -189,8 +215,8 @@ private:
     if (!isAllowed)
       return deadEnd;
     INGOT_ASSIGN(Schemas schemas, reader.schemasOfMember(shape, name));
-    INGOT_ASSIGN(State value, compile(schemas));
-    return literal(name, afterName(value));
+    INGOT_ASSIGN(State value, compileInner(schemas));
+    return spell().member(name, value);
   }
 
   /// A rule for any one member whose name is not declared. The name matches one of the shape's
@@ -214,34 +240,34 @@ private:
         if (schema)
           schemas.push_back(schema);
       }
-      INGOT_ASSIGN(State value, compile(schemas));
+      INGOT_ASSIGN(State value, compileInner(schemas));
       if (value == deadEnd)
         continue;
       Language names;
       names.excluded.insert(shape.names.begin(), shape.names.end());
       for (const Regex *regex : patterns)
         (regex == kind ? names.matched : names.unmatched).push_back(regex);
-      INGOT_ASSIGN(State member, compileNames(shape.schemasOfNames, names, afterName(value)));
+      INGOT_ASSIGN(State member, compileNames(shape.schemasOfNames, names, value));
       ways = grammar.either(ways, member);
     }
     return ways;
   }
 
-  /// The names of the language that the schemas of `propertyNames` allow.
-  Result<State> compileNames(const Schemas &schemas, const Language &language, State next) {
+  /// Members with the names of the language that the schemas of `propertyNames` allow.
+  Result<State> compileNames(const Schemas &schemas, const Language &language, State value) {
     INGOT_ASSIGN(SchemaReader::Shapes shapes, reader.shapesOf(schemas));
     State ways = deadEnd;
     for (const Shape *shape : shapes) {
       if (!shape->types.contains("string"))
         continue;
-      INGOT_ASSIGN(State names, shape->values ? compileListedNames(*shape, language, next)
-                                              : compileFreeNames(*shape, language, next));
+      INGOT_ASSIGN(State names, shape->values ? compileListedNames(*shape, language, value)
+                                              : compileFreeNames(*shape, language, value));
       ways = grammar.either(ways, names);
     }
     return ways;
   }
 
-  Result<State> compileListedNames(const Shape &shape, const Language &language, State next) {
+  Result<State> compileListedNames(const Shape &shape, const Language &language, State value) {
     INGOT_ASSIGN(Schemas values, valuesLeft(reader, shape));
     State ways = deadEnd;
     for (const Json *name : values) {
@@ -250,12 +276,12 @@ private:
       INGOT_ASSIGN(bool isInside, reader.contains(language, name->get_ref<const std::string &>(),
                                                   "patternProperties"));
       if (isInside)
-        ways = grammar.either(ways, literal(*name, next));
+        ways = grammar.either(ways, spell().member(name->get_ref<const std::string &>(), value));
     }
     return ways;
   }
 
-  Result<State> compileFreeNames(const Shape &shape, const Language &language, State next) {
+  Result<State> compileFreeNames(const Shape &shape, const Language &language, State value) {
     Shape text;
     text.types = {"string"};
     text.text = shape.text;
@@ -265,16 +291,18 @@ private:
     both.matched.insert(both.matched.end(), language.matched.begin(), language.matched.end());
     both.unmatched.insert(both.unmatched.end(), language.unmatched.begin(),
                           language.unmatched.end());
+    if (const Pattern *keys = spell().patternOfKeys())
+      both.require(*keys);
     if (language.excluded.empty()) {
-      INGOT_ASSIGN(State inside, compileText(both, shape.formats));
-      return quoted(inside, next);
+      INGOT_ASSIGN(State inside, compileText(reader.strings, both, shape.formats));
+      return spell().memberOfAnyName(inside, value);
     }
     // With too many declared names to tell others from, those must do.
     both.excluded.insert(language.excluded.begin(), language.excluded.end());
     for (const Pattern *format : shape.formats)
       both.require(*format);
     INGOT_ASSIGN(std::optional<State> inside, reader.strings.ruleOf(both));
-    return inside ? quoted(*inside, next) : deadEnd;
+    return inside ? spell().memberOfAnyName(*inside, value) : deadEnd;
   }
 
   /// The members in their order, then any number of `other`: from `least` to `most` in all.
@@ -285,16 +313,16 @@ private:
     // What may follow each number of members so far. The numbers from `top` on are alike.
     uint32_t top = std::min<size_t>(members.size(), most == unbounded ? std::max(least, 1U) : most);
     INGOT_TRY(grammar.spend(members.size() * top));
-    State close = closing("}");
+    State close = spell().close("}", ruleEnd);
     auto written = [&](uint32_t count, State member, State next) {
       State rest = grammar.call(member, next);
-      return count == 0 ? rest : spaced(",", rest);
+      return count == 0 ? rest : spell().comma(rest);
     };
     std::vector<State> rests;
     for (uint32_t count = 0; count <= top; ++count) {
       State rest = count >= least ? close : deadEnd;
       if (other != deadEnd && count < most) {
-        State more = grammar.repeat(spaced(",", other), least - std::min(least, count + 1),
+        State more = grammar.repeat(spell().comma(other), least - std::min(least, count + 1),
                                     most == unbounded ? most : most - count - 1, close);
         rest = grammar.either(rest, written(count, other, more));
       }
@@ -307,20 +335,31 @@ private:
         rests[count] = grammar.either(with, member->isRequired ? deadEnd : rests[count]);
       }
     }
-    return spaced("{", rests[0]);
+    return spell().open("{", rests[0]);
   }
 
   Grammar &grammar;
+  const Notation &notation;
   SchemaReader reader;
+  StringRules rawStrings;
   State space;
-  std::map<const Shape *, State> rules;
+  std::map<std::pair<const Shape *, Level>, State> rules;
+  /// Of the value that is being compiled.
+  Level level = Level::Other;
   size_t depth = 0;
 };
 
 } // namespace
 
 Result<State> addJsonSchema(Grammar &grammar, const Json &schema, Keywords &unenforced) {
-  return SchemaCompiler(grammar, schema, unenforced).compile({&schema});
+  return SchemaCompiler(grammar, schema, {}, unenforced).compile({&schema}, Level::Other);
+}
+
+Result<State> addArguments(Grammar &grammar, const Json &schema, const Notation &notation,
+                           Keywords &unenforced) {
+  static const Json object = {{"type", "object"}};
+  return SchemaCompiler(grammar, schema, notation, unenforced)
+      .compile({&schema, &object}, Level::Arguments);
 }
 
 } // namespace ingot::grammar

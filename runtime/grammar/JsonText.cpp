@@ -182,6 +182,20 @@ State stringCharacter(Grammar &grammar, const CharacterSet &set) {
   return ways;
 }
 
+State rawCharacter(Grammar &grammar, const CharacterSet &set) {
+  constexpr char32_t lastAscii = 0x7F;
+  State ways = deadEnd;
+  CharacterSet beyondAscii;
+  for (CharacterRange range : set) {
+    if (range.first <= lastAscii)
+      ways = grammar.either(
+          ways, grammar.rawBytes(range.first, std::min(range.last, lastAscii), ruleEnd));
+    if (range.last > lastAscii)
+      beyondAscii.push_back({std::max<char32_t>(range.first, lastAscii + 1), range.last});
+  }
+  return grammar.either(ways, stringCharacter(grammar, beyondAscii));
+}
+
 State anyStringCharacter(Grammar &grammar) {
   State hex = byteOf(grammar, "09afAF", ruleEnd);
   // Surrogates must come in pairs.

@@ -19,6 +19,8 @@ inline constexpr char32_t lastCharacter = 0x10FFFF;
 State stringCharacter(Grammar &grammar, const CharacterSet &set);
 /// A rule for any one character of a JSON string, in any spelling.
 State anyStringCharacter(Grammar &grammar);
+/// A rule for one character of the set in raw text, which has no escapes.
+State rawCharacter(Grammar &grammar, const CharacterSet &set);
 
 /// A rule for the white space between tokens: none, a space, or a line end and its indentation. A
 /// model that may write any amount can do so for ever.

@@ -110,18 +110,33 @@ Matcher::Position Matcher::expand(std::vector<Reading> pending) {
   return position;
 }
 
+Matcher::Position Matcher::step(const Position &from, uint8_t byte) {
+  std::string_view marker = grammar->rawEnd();
+  auto isAt = [&](size_t index) {
+    return marker.substr(index).starts_with(static_cast<char>(byte));
+  };
+  size_t matched = isAt(from.rawEndBytes) ? from.rawEndBytes + 1 : static_cast<size_t>(isAt(0));
+  bool endsRawText = matched == marker.size();
+  std::vector<Reading> moved;
+  for (Reading reading : from.readings) {
+    const Node &node = (*grammar)[reading.state];
+    if (node.least <= byte && byte <= node.most && !(node.isRaw && endsRawText))
+      moved.push_back({node.next, reading.frame});
+  }
+  work += from.readings.size();
+  Position reached = expand(std::move(moved));
+  if (!reached.readings.empty() && !endsRawText)
+    reached.rawEndBytes = matched;
+  return reached;
+}
+
 uint32_t Matcher::follow(std::string_view bytes) {
   uint32_t place = current;
   for (uint8_t byte : bytes) {
     if (place == 0 || isExhausted())
       return 0;
     if (steps[place][byte] == unknownStep) {
-      std::vector<Reading> moved;
-      for (Reading reading : positions[place].readings)
-        if (const Node &node = (*grammar)[reading.state]; node.least <= byte && byte <= node.most)
-          moved.push_back({node.next, reading.frame});
-      work += positions[place].readings.size();
-      uint32_t reached = remember(expand(std::move(moved)));
+      uint32_t reached = remember(step(positions[place], byte));
       steps[place][byte] = reached;
     }
     place = steps[place][byte];

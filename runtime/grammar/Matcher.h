@@ -45,11 +45,14 @@ private:
     /// Each waits for a byte.
     std::vector<Reading> readings;
     bool isComplete = false;
+    /// How much of the marker that ends raw text the text ends with.
+    size_t rawEndBytes = 0;
     auto operator<=>(const Position &) const = default;
   };
 
   void restart(const Position &position);
   uint32_t remember(const Position &position);
+  Position step(const Position &from, uint8_t byte);
   uint32_t follow(std::string_view bytes);
   Position expand(std::vector<Reading> pending);
   uint32_t idOf(const Frame &frame);

@@ -45,7 +45,7 @@ bool isOneRegex(const Language &language) {
 State StringRules::addCharacter(const CharacterSet &set) {
   if (auto known = characters.find(set); known != characters.end())
     return known->second;
-  if (set == CharacterSet{{0, lastCharacter}})
+  if (!isRaw && set == CharacterSet{{0, lastCharacter}})
     return characters[set] = anyStringCharacter(grammar);
   // Control characters and those past ASCII take most of the states, and most sets agree on them.
   State ways = deadEnd;
@@ -56,7 +56,7 @@ State StringRules::addCharacter(const CharacterSet &set) {
         part.push_back({std::max(range.first, zone.first), std::min(range.last, zone.last)});
     auto [entry, isNew] = characters.try_emplace(part);
     if (isNew)
-      entry->second = stringCharacter(grammar, part);
+      entry->second = (isRaw ? rawCharacter : stringCharacter)(grammar, part);
     ways = grammar.either(ways, entry->second);
   }
   return characters[set] = ways;

@@ -10,7 +10,8 @@ namespace ingot::grammar {
 /// Remembers what it has built. A result is empty if the language needs too large an automaton.
 class StringRules {
 public:
-  explicit StringRules(Grammar &grammar) : grammar(grammar) {}
+  /// With `isRaw` the rules are for raw text, and otherwise for the inside of a JSON string.
+  explicit StringRules(Grammar &grammar, bool isRaw = false) : grammar(grammar), isRaw(isRaw) {}
 
   /// The rule must be entered by `call`. It is the dead end if the automaton shows that the
   /// language has no text.
@@ -24,6 +25,7 @@ private:
   State addAutomaton(const Automaton &automaton, uint32_t mostCharacters);
 
   Grammar &grammar;
+  bool isRaw;
   std::map<CharacterSet, State> characters;
   std::map<Language, std::optional<Automaton>> automata;
   std::map<Language, State> rules;

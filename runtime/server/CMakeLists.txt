@@ -28,7 +28,7 @@ ingot_library(ingot_requests
   ReplyFormat.cpp
   TemplateHabits.cpp
   TextModel.cpp
-  LINK ingot_grammar ingot_image ingot_text)
+  LINK ingot_grammar ingot_image ingot_syntax ingot_text)
 
 # Nor does spelling a response.
 ingot_library(ingot_wire
@@ -57,10 +57,8 @@ ingot_library(ingot_server
   Listener.cpp
   PageFiles.inc
   Reply.cpp
-  ReplyParser.cpp
   RequestLog.cpp
   Statistics.cpp
   StopScanner.cpp
-  ToolCall.cpp
   LINK ingot_graph_runner ingot_serving ingot_wire Threads::Threads)
 target_link_libraries(ingot_server PRIVATE Boost::headers)

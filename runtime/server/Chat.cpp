@@ -192,17 +192,6 @@ ApiResult<std::string> render(Chat &chat, const TextModel &model, PromptUse use,
   return text;
 }
 
-size_t bytesOfNames(const ToolNames &tools) {
-  constexpr size_t nodeBytes = 128;
-  size_t bytes = 0;
-  for (const auto &[tool, parameters] : tools) {
-    bytes += nodeBytes + tool.size();
-    for (const std::string &parameter : parameters)
-      bytes += nodeBytes + parameter.size();
-  }
-  return bytes;
-}
-
 ApiResult<std::vector<uint32_t>> encodeChat(std::string_view text, const TextModel &model,
                                             Charge &charge) {
   INGOT_ASSIGN(auto tokens, model.encodePrompt(text, {.addBos = false}, "messages", charge));
@@ -280,26 +269,16 @@ ApiResult<Generation> readChat(Fields request, const TextModel &model) {
   INGOT_ASSIGN(Chat chat, readParameters(request, model));
   Generation &generation = chat.generation;
   ReplyFormat &format = chat.format;
-  if (!format.tools.empty() && model.toolStyle == ToolStyle::None)
-    return badParameter("tools", "needs a chat template with tool calls in the style of Hermes, "
-                                 "Qwen or Llama 3; see --chat-template");
+  if (!format.tools.empty() && !model.calls)
+    return badParameter("tools",
+                        fmt::format("needs a chat template with tool calls of one of these "
+                                    "families: {}; see --chat-template",
+                                    syntax::listCallFamilies()));
   Charge promptCharge = request.charge().another();
   INGOT_ASSIGN(std::string prompt, render(chat, model, PromptUse::Run, promptCharge));
   INGOT_TRY(addPrompt(chat, prompt, model));
   INGOT_TRY(addTurnPositions(chat, prompt, model));
-
-  prompt.erase(prompt.find_last_not_of(" \n") + 1);
-  ReplyMarkup markup{.reasoning = model.reasoning,
-                     .startsInReasoning = model.reasons && prompt.ends_with(model.reasoning.open),
-                     .toolStyle = format.tools.empty() ? ToolStyle::None : model.toolStyle,
-                     .tools = toolNamesOf(format),
-                     .allowsSeveralCalls = format.allowsSeveralCalls,
-                     .allowsCallsAfterText = !format.schema};
-  format.mayReason = model.reasons && !prompt.ends_with(model.reasoning.close);
-  INGOT_TRY(generation.charge.add(bytesOfNames(markup.tools), "the tools"));
-  INGOT_ASSIGN(generation.grammar,
-               buildGrammar(format, markup, generation.charge, request.ignored()));
-  generation.markup = std::make_shared<ReplyMarkup>(std::move(markup));
+  INGOT_TRY(applyReplyFormat(format, model, prompt, generation, request.ignored()));
   return std::move(generation);
 }
 

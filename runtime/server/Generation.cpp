@@ -233,9 +233,7 @@ ApiResult<Generation> readCompletion(Fields request, const TextModel &model) {
   if (fillsGap)
     endAtMarkers(generation, model);
   INGOT_TRY(request.finish());
-  generation.markup = std::make_shared<ReplyMarkup>();
-  INGOT_ASSIGN(generation.grammar,
-               buildGrammar(format, *generation.markup, generation.charge, request.ignored()));
+  INGOT_TRY(applyReplyFormat(format, model, "", generation, request.ignored()));
   return generation;
 }
 

@@ -29,7 +29,7 @@ struct Generation {
   std::shared_ptr<const std::vector<std::string>> stops;
   /// Null if any text will do.
   std::shared_ptr<const grammar::Grammar> grammar;
-  std::shared_ptr<const ReplyMarkup> markup;
+  std::shared_ptr<const syntax::ReplyMarkup> markup;
   std::optional<ReasoningLimit> reasoningLimit;
   bool echoes = false;
   bool streams = false;

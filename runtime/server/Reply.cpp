@@ -73,12 +73,13 @@ void Reply::finish(serving::FinishReason reason, Delta &delta) {
   release(scanner.finish(), delta);
   if (!scanner.hasStopped())
     std::ranges::move(heldScores, std::back_inserter(delta.scores));
-  parser.finish(delta.events);
+  parser.finish(/*isCutOff=*/reason == serving::FinishReason::Length || scanner.hasStopped(),
+                delta.events);
   delta.stop = scanner.hasStopped() ? scanner.match() : stopToken;
   if (reason == serving::FinishReason::Length && !scanner.hasStopped() && !parser.isFull())
     delta.finishReason = "length";
   else
-    delta.finishReason = parser.callCount() > 0 ? "tool_calls" : "stop";
+    delta.finishReason = parser.hasWholeCalls() ? "tool_calls" : "stop";
 }
 
 } // namespace ingot::server

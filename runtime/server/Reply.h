@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/server/Generation.h"
-#include "runtime/server/ReplyParser.h"
 #include "runtime/server/StopScanner.h"
+#include "runtime/syntax/ReplyParser.h"
 #include "runtime/text/StreamDecoder.h"
 
 #include <deque>
@@ -53,7 +53,7 @@ private:
   StreamDecoder promptDecoder;
   StreamDecoder decoder;
   StopScanner scanner;
-  ReplyParser parser;
+  syntax::ReplyParser parser;
   /// Goes before the first piece.
   std::string echo;
   /// The control token that was named as a stop string, once it has come.

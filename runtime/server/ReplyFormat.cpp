@@ -1,21 +1,17 @@
 // What form a request demands of its replies: `response_format`, `tools` and `tool_choice`.
 #include "runtime/server/ReplyFormat.h"
 
-#include "runtime/grammar/JsonSchema.h"
-#include "runtime/grammar/JsonText.h"
 #include "runtime/server/Limits.h"
+#include "runtime/syntax/ReplyGrammar.h"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <set>
 
 namespace ingot::server {
 namespace {
 
-using grammar::deadEnd;
-using grammar::ruleEnd;
-using grammar::State;
-using grammar::unbounded;
 using Tool = ReplyFormat::Tool;
 
 const Json &anyObject() {
@@ -73,128 +69,25 @@ void readToolChoice(Fields &request, ReplyFormat &format) {
   }
 }
 
-bool takesString(const Json &property) {
-  auto type = property.find("type");
-  if (type != property.end())
-    return std::count(type->begin(), type->end(), Json("string")) > 0;
-  auto hasAny = [&](const char *keyword, auto holds) {
-    auto items = property.find(keyword);
-    return items != property.end() && std::any_of(items->begin(), items->end(), holds);
+ApiResult<grammar::Grammar> buildGrammar(const ReplyFormat &format,
+                                         const syntax::ReplyMarkup &markup, IgnoredNames &ignored) {
+  auto refuse = [](bool isInTools, const std::string &reason) {
+    return badParameter(isInTools ? "tools" : "response_format",
+                        "has a schema that cannot be enforced: " + reason);
   };
-  auto isString = [](const Json &value) { return value.is_string(); };
-  return hasAny("anyOf", takesString) || hasAny("oneOf", takesString) || hasAny("enum", isString) ||
-         (property.contains("const") && property["const"].is_string());
+  grammar::Keywords unenforced;
+  auto grammar = syntax::buildReplyGrammar(format, markup, unenforced);
+  if (!grammar)
+    return refuse(grammar.error().isInTools, grammar.error().message);
+  if (ignored.isStrict() && !unenforced.empty())
+    return refuse(
+        !format.schema || format.mustCall,
+        fmt::format("no grammar holds a reply to its '{}', which the server's --strict demands",
+                    *unenforced.begin()));
+  for (const std::string &keyword : unenforced)
+    ignored.add("schema." + keyword);
+  return std::move(*grammar);
 }
-
-class GrammarBuilder {
-public:
-  GrammarBuilder(const ReplyFormat &format, const ReplyMarkup &markup, IgnoredNames &ignored)
-      : format(format), markup(markup), ignored(ignored), space(grammar::whiteSpace(grammar)) {}
-
-  ApiResult<std::shared_ptr<const grammar::Grammar>> build() && {
-    INGOT_ASSIGN(State answer, buildAnswer());
-    State start = grammar.call(space, answer);
-    if (format.mayReason) {
-      State reasoning = grammar.textThrough(markup.reasoning.close, start);
-      State opened = grammar.call(space, grammar.text(markup.reasoning.open, reasoning));
-      start = markup.startsInReasoning ? reasoning : grammar.either(start, opened);
-    }
-    if (Status status = grammar.finish(start); !status)
-      return refuse(format.schema && !format.mustCall ? "response_format" : "tools",
-                    status.error());
-    return std::make_shared<grammar::Grammar>(std::move(grammar));
-  }
-
-private:
-  static tl::unexpected<ApiError> refuse(const std::string &parameter, const Error &error) {
-    return badParameter(parameter, "has a schema that cannot be enforced: " + error.message);
-  }
-
-  Result<State> addSchema(const Json &schema, bool isStrict) {
-    grammar::Keywords keywords;
-    INGOT_ASSIGN(State rule, grammar::addJsonSchema(grammar, schema, keywords));
-    if ((isStrict || ignored.isStrict()) && !keywords.empty())
-      return fail("no grammar holds a reply to its '{}', which {} demands", *keywords.begin(),
-                  isStrict ? "'strict'" : "the server's --strict");
-    for (const std::string &keyword : keywords)
-      ignored.add("schema." + keyword);
-    return rule;
-  }
-
-  ApiResult<State> buildAnswer() {
-    INGOT_ASSIGN(State call, buildCall());
-    bool isHermes = markup.toolStyle == ToolStyle::Hermes;
-    if (isHermes && !format.mustCall && !format.schema) {
-      State text = grammar.declare();
-      State afterOpen = grammar.call(call, text);
-      grammar.define(text, grammar.textThrough(callMarkers.open, afterOpen, ruleEnd));
-      return text;
-    }
-    State calls = call;
-    if (isHermes) {
-      State marked = grammar.text(callMarkers.open, call);
-      uint32_t more = format.allowsSeveralCalls ? unbounded : 0;
-      calls = grammar.call(marked, grammar.repeat(grammar.call(space, marked), 0, more, ruleEnd));
-    }
-    if (format.mustCall)
-      return calls;
-    if (!format.schema)
-      return grammar.either(calls, textThatIsNoCall());
-    Result<State> content = addSchema(*format.schema, format.isSchemaStrict);
-    if (!content)
-      return refuse("response_format", content.error());
-    return grammar.either(calls, *content);
-  }
-
-  /// In Llama's style, that is text that does not start with a brace.
-  State textThatIsNoCall() {
-    State rest = grammar.repeat(grammar.bytes(0, UINT8_MAX, ruleEnd), 0, unbounded, ruleEnd);
-    State first =
-        grammar.either(grammar.bytes('!', '{' - 1, rest), grammar.bytes('{' + 1, UINT8_MAX, rest));
-    return grammar.either(ruleEnd, first);
-  }
-
-  /// Each text may be followed by white space.
-  State spaced(std::initializer_list<std::string_view> texts, State next) {
-    for (auto text = std::rbegin(texts); text != std::rend(texts); ++text)
-      next = grammar.text(*text, grammar.call(space, next));
-    return next;
-  }
-
-  /// A rule for a call of any tool, from after its opening marker.
-  ApiResult<State> buildCall() {
-    bool isHermes = markup.toolStyle == ToolStyle::Hermes;
-    State end = isHermes ? spaced({"}"}, grammar.text(callMarkers.close, ruleEnd))
-                         : grammar.text("}", ruleEnd);
-    end = grammar.call(space, end);
-    State ways = deadEnd;
-    for (const Tool &tool : format.tools) {
-      Result<State> arguments = addSchema(schemaOf(tool), tool.isStrict);
-      if (!arguments)
-        return refuse("tools", {fmt::format("in '{}', {}", tool.name, arguments.error().message)});
-      std::string name = toText(Json(tool.name)) + ",";
-      std::string_view key = isHermes ? R"("arguments":)" : R"("parameters":)";
-      ways = grammar.either(ways, spaced({name, key}, grammar.call(*arguments, end)));
-    }
-    return grammar.call(space, spaced({"{", R"("name":)"}, ways));
-  }
-
-  Json schemaOf(const Tool &tool) const {
-    if (!tool.isStrict && !format.mustCall)
-      return anyObject();
-    if (!tool.parameters || tool.parameters->empty())
-      return {{"const", Json::object()}};
-    Json schema = *tool.parameters;
-    schema.emplace("type", "object");
-    return schema;
-  }
-
-  const ReplyFormat &format;
-  const ReplyMarkup &markup;
-  IgnoredNames &ignored;
-  grammar::Grammar grammar;
-  State space;
-};
 
 } // namespace
 
@@ -248,32 +141,30 @@ void readTools(Fields &request, ReplyFormat &format) {
     request.refuse("tool_choice", "demands a call, but there are no tools");
 }
 
-ToolNames toolNamesOf(const ReplyFormat &format) {
-  ToolNames names;
-  for (const Tool &tool : format.tools) {
-    std::set<std::string> &strings = names[tool.name];
-    if (!tool.parameters || !tool.parameters->contains("properties"))
-      continue;
-    for (const auto &property : (*tool.parameters)["properties"].items())
-      if (takesString(property.value()))
-        strings.insert(property.key());
+ApiStatus applyReplyFormat(const ReplyFormat &format, const TextModel &model,
+                           std::string_view prompt, Generation &generation, IgnoredNames &ignored) {
+  if (format.schema && !format.mustCall && format.continues == ReplyFormat::Continues::Content)
+    return badParameter("response_format",
+                        "cannot hold for a reply that continues the text of the last message");
+  Charge &charge = generation.charge;
+  // A short schema can reach the limits on work and states, and nothing tells that beforehand. So
+  // this loan only keeps the schemas that are read at once to a few.
+  Charge loan;
+  if (format.schema || !format.tools.empty()) {
+    INGOT_ASSIGN(loan, charge.borrow(charge.budgetSize() / 16, "the reading of schemas"));
   }
-  return names;
-}
-
-ApiResult<std::shared_ptr<const grammar::Grammar>> buildGrammar(const ReplyFormat &format,
-                                                                const ReplyMarkup &markup,
-                                                                Charge &charge,
-                                                                IgnoredNames &ignored) {
-  if (!format.schema && !format.mustCall && std::ranges::none_of(format.tools, &Tool::isStrict))
-    return nullptr;
-  // A short schema can reach the limit on states, and nothing tells that beforehand. So this loan
-  // only keeps the grammars that are built at once to a few.
-  INGOT_ASSIGN(Charge loan, charge.borrow(charge.budgetSize() / 16, "the building of a grammar"));
-  INGOT_ASSIGN(auto grammar, GrammarBuilder(format, markup, ignored).build());
+  auto markup = std::make_shared<syntax::ReplyMarkup>();
+  if (generation.isChat)
+    *markup = markupOf(format, model.reasons ? std::optional(model.reasoning) : std::nullopt,
+                       model.calls, prompt);
+  if (format.needsGrammar()) {
+    INGOT_ASSIGN(grammar::Grammar grammar, buildGrammar(format, *markup, ignored));
+    generation.grammar = std::make_shared<grammar::Grammar>(std::move(grammar));
+  }
   loan = {};
-  INGOT_TRY(charge.add(grammar->memoryBytes(), "the grammar"));
-  return grammar;
+  generation.markup = markup;
+  INGOT_TRY(charge.add(markup->memoryBytes(), "the tools"));
+  return charge.add(generation.grammar ? generation.grammar->memoryBytes() : 0, "the grammar");
 }
 
 } // namespace ingot::server

@@ -6,7 +6,8 @@
 
 namespace ingot::server {
 
-size_t unfinishedMarkerBytes(std::string_view text, std::string_view marker) {
+/// The length of the longest end of `text` that starts `marker` without being all of it.
+static size_t unfinishedMarkerBytes(std::string_view text, std::string_view marker) {
   size_t length = std::min(text.size(), marker.size() - 1);
   while (!text.ends_with(marker.substr(0, length)))
     --length;

@@ -8,9 +8,6 @@
 
 namespace ingot::server {
 
-/// The length of the longest end of `text` that starts `marker` without being all of it.
-size_t unfinishedMarkerBytes(std::string_view text, std::string_view marker);
-
 /// If the stop strings and each piece of text are valid UTF-8, so is each piece returned.
 class StopScanner {
 public:

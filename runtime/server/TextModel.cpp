@@ -5,15 +5,6 @@
 
 namespace ingot::server {
 
-static ToolStyle toolStyleOf(const ChatTemplate &chat) {
-  if (!chat.mentions("tools"))
-    return ToolStyle::None;
-  if (chat.mentions(callMarkers.open))
-    return ToolStyle::Hermes;
-  return chat.mentions(R"("parameters": )") && chat.mentions("ipython") ? ToolStyle::Llama3
-                                                                        : ToolStyle::None;
-}
-
 Result<TextModel> TextModel::create(const schema::Vocabulary &vocabulary,
                                     const std::optional<std::string> &templateSource) {
   INGOT_ASSIGN(Tokenizer tokenizer, Tokenizer::create(vocabulary));
@@ -23,22 +14,21 @@ Result<TextModel> TextModel::create(const schema::Vocabulary &vocabulary,
   if (model.chatTemplate) {
     model.habitsWithoutTools = TemplateHabits::of(*model.chatTemplate, /*hasTools=*/false);
     model.habitsWithTools = TemplateHabits::of(*model.chatTemplate, /*hasTools=*/true);
-    model.toolStyle = toolStyleOf(*model.chatTemplate);
-    if (model.chatTemplate->mentions(gemmaThoughtMarkers.close))
-      model.reasoning = gemmaThoughtMarkers;
-    model.reasons = model.chatTemplate->mentions(model.reasoning.open) ||
-                    model.chatTemplate->mentions(model.reasoning.close);
+    model.calls = syntax::callSyntaxOf(*model.chatTemplate);
+    std::optional<syntax::Markers> reasoning = syntax::reasoningMarkersOf(*model.chatTemplate);
+    model.reasons = reasoning.has_value();
+    model.reasoning = reasoning.value_or(syntax::thinkMarkers);
   } else if (templateSource) {
     return fail("--chat-template: {}", model.chatTemplate.error().message);
   }
 
   for (uint32_t token = 0; token < tokenizer.size(); ++token) {
     std::string_view piece = tokenizer.piece(token);
-    if (!tokenizer.isControl(token) || !piece.ends_with('>'))
+    if (!tokenizer.isControl(token) || piece.empty())
       continue;
-    for (Markers markers : {model.reasoning, callMarkers})
-      if (markers.open.starts_with(piece) || markers.close == piece)
-        model.markerTokens.push_back(token);
+    if (model.reasoning.open.starts_with(piece) || model.reasoning.close == piece ||
+        (model.calls && model.calls->uses(piece)))
+      model.markerTokens.push_back(token);
   }
   model.gapMarkers = findGapMarkers(vocabulary);
   return model;

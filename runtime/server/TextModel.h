@@ -5,9 +5,9 @@
 #include "runtime/sampling/SamplingOptions.h"
 #include "runtime/server/ApiError.h"
 #include "runtime/server/GapMarkers.h"
-#include "runtime/server/Markup.h"
 #include "runtime/server/MemoryBudget.h"
 #include "runtime/server/TemplateHabits.h"
+#include "runtime/syntax/Markup.h"
 #include "runtime/text/ChatTemplate.h"
 
 namespace ingot::server {
@@ -33,8 +33,9 @@ struct TextModel {
   Result<ChatTemplate> chatTemplate;
   TemplateHabits habitsWithoutTools;
   TemplateHabits habitsWithTools;
-  ToolStyle toolStyle = ToolStyle::None;
-  Markers reasoning = thinkMarkers;
+  /// Null if the template has no tool calls of a known family.
+  const syntax::CallSyntax *calls = nullptr;
+  syntax::Markers reasoning = syntax::thinkMarkers;
   /// Whether the template knows the reasoning markers.
   bool reasons = false;
   /// The control tokens that spell a marker. Replies show these, and no others.

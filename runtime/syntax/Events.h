@@ -9,7 +9,8 @@
 namespace ingot::syntax {
 
 /// A call is a `CallStart`, any number of `Arguments` and a `CallEnd`, with nothing between them.
-/// One that was cut off has no `CallEnd`, and is the last thing in its reply.
+/// One that was cut off has no `CallEnd`, and is the last thing in its reply. One that turns out
+/// to be malformed has none either, and `Content` with its text follows.
 struct Event {
   enum class Kind { Reasoning, Content, CallStart, Arguments, CallEnd };
 
@@ -32,8 +33,16 @@ inline void addText(Events &events, Event::Kind kind, std::string_view text) {
   events.back().text += text;
 }
 
+/// A malformed call whose start is still in `events` is taken back.
 inline void append(Events &events, Events &&later) {
   for (Event &event : later) {
+    if (event.kind == Event::Kind::Content && !events.empty()) {
+      auto start = events.end() - 1;
+      if (start != events.begin() && start->kind == Event::Kind::Arguments)
+        --start;
+      if (start->kind == Event::Kind::CallStart)
+        events.erase(start, events.end());
+    }
     bool joins = event.kind != Event::Kind::CallStart && event.kind != Event::Kind::CallEnd &&
                  !events.empty() && events.back().kind == event.kind;
     if (joins)

@@ -44,19 +44,22 @@ def cue_text(name):
     return f"<|cue_{name}|>"
 
 
-def scripted_model():
+def scripted_model(scripts=SCRIPTS, controls=CONTROLS):
+    """A script follows its cue, or else the control token that it is named after."""
     vocabulary = small_vocabulary(BASE_TOKENS)
     # Templates cannot end a prompt with a cue by themselves.
     vocabulary.settings["chat_template"] += "{{ '<|cue_' + cue + '|>' if cue }}"
     added = vocabulary.tokenizer["added_tokens"]
-    for index, text in enumerate([*CONTROLS, *map(cue_text, SCRIPTS)], BASE_TOKENS):
+    for index, text in enumerate([*controls, *map(cue_text, scripts)], BASE_TOKENS):
         added.append({"id": index, "content": text})
     ids = vocabulary.ids()
     alphabet = bytes_to_unicode()
 
     following = {}
-    for name, pieces in SCRIPTS.items():
-        last = ids[alphabet[ord("\n")]] if name == "opened" else cue(name)
+    for name, pieces in scripts.items():
+        last = ids[name if name in controls else cue_text(name)]
+        if name == "opened":
+            last = ids[alphabet[ord("\n")]]
         for piece in pieces:
             data = piece if isinstance(piece, bytes) else piece.encode()
             spelling = "".join(alphabet[byte] for byte in data)

@@ -153,9 +153,14 @@ class Server:
         for name in ["content", "reasoning_content"]:
             streamed = "".join(getattr(delta, name, None) or "" for delta in deltas)
             assert streamed == (getattr(whole.message, name, None) or "")
-        calls = [call for delta in deltas for call in delta.tool_calls or []]
-        assert [call.index for call in calls] == list(range(len(calls)))
-        assert calls_of(calls) == calls_of(whole.message.tool_calls)
+        calls = []
+        for call in (call for delta in deltas for call in delta.tool_calls or []):
+            if call.id:
+                calls.append([call.function.name, ""])
+            assert call.index == len(calls) - 1
+            calls[-1][1] += call.function.arguments or ""
+        functions = [call.function for call in whole.message.tool_calls or []]
+        assert calls == [[function.name, function.arguments] for function in functions]
         return whole
 
 

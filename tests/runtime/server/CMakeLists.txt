@@ -1,2 +1,1 @@
-ingot_unit_test(reply_parser_test ReplyParserTest.cpp LINK ingot_server)
 ingot_unit_test(admission_test AccessTest.cpp MemoryBudgetTest.cpp LINK ingot_server)
