@@ -1,8 +1,9 @@
 ingot_library(ingot_commands
-  Bench.cpp BenchReport.cpp Console.cpp Extract.cpp Generator.cpp Inspect.cpp Json.cpp Model.cpp
-  Perplexity.cpp PlainGraph.cpp Run.cpp StatsFile.cpp Tokenize.cpp Verify.cpp
+  Bench.cpp BenchReport.cpp Console.cpp Extract.cpp Generator.cpp Inspect.cpp Json.cpp Keyboard.cpp
+  LineEditor.cpp Model.cpp Perplexity.cpp PlainGraph.cpp Prompter.cpp Run.cpp StatsFile.cpp
+  TerminalChat.cpp Tokenize.cpp Verify.cpp
   LINK ingot_engine ingot_graph_runner ingot_image ingot_text ingot_vocabulary
-       nlohmann_json::nlohmann_json)
+       nlohmann_json::nlohmann_json PkgConfig::libedit)
 
 ingot_program(ingot CommandLine.cpp Compiler.cpp Launch.cpp Main.cpp Serve.cpp
   LINK ingot_commands ingot_server ingot_static_cxx CLI11::CLI11)

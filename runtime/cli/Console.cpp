@@ -14,6 +14,22 @@ Status print(std::string_view text) {
   return {};
 }
 
+Status printAsText(std::string_view text) {
+  static const bool isTerminal = isatty(STDOUT_FILENO);
+  if (!isTerminal)
+    return print(text);
+  std::string shown;
+  for (size_t index = 0; index < text.size(); ++index) {
+    // U+0080 to U+009F each stand for an escape character and a letter.
+    bool isC1 = text[index] == '\xC2' && index + 1 < text.size() &&
+                static_cast<uint8_t>(text[index + 1]) < 0xA0;
+    shown += isC1 || text[index] == '\033' ? "^[" : text.substr(index, 1);
+    if (isC1)
+      shown += static_cast<char>(text[++index] - '\x40');
+  }
+  return print(shown);
+}
+
 void note(std::string_view line) { std::fputs(fmt::format("{}\n", line).c_str(), stderr); }
 
 /// Reads to the end of the stream, or through the first `stop`.
@@ -59,10 +75,8 @@ Result<std::string> readPrompt(const std::string &path) {
   return readText(path).map(withPlainLineEnds);
 }
 
-Result<std::string> readLine(std::string_view invitation) {
+Result<std::string> readLine() {
   while (!std::feof(stdin)) {
-    if (isatty(STDIN_FILENO))
-      std::fwrite(invitation.data(), 1, invitation.size(), stderr);
     INGOT_ASSIGN(std::string line, readUntil(stdin, '\n', "a line of stdin"));
     if (line.find_first_not_of(" \t\r\n") != std::string::npos)
       return withPlainLineEnds(line);

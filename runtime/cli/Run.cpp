@@ -1,15 +1,9 @@
-// `ingot run`: one prompt, or an interactive chat.
+// `ingot run`: loads a model with the memory that one prompt, or a chat, needs.
 #include "artifact/Batch.h"
 #include "runtime/cli/Console.h"
-#include "runtime/cli/Generator.h"
 #include "runtime/cli/Model.h"
-#include "runtime/image/ImagePrompt.h"
-#include "runtime/image/LoadImage.h"
-#include "runtime/text/ChatTemplate.h"
-#include "runtime/text/StreamDecoder.h"
+#include "runtime/cli/TerminalChat.h"
 #include "support/FileUses.h"
-#include "support/MappedFile.h"
-#include "support/MappingGuard.h"
 #include "support/Npy.h"
 
 namespace ingot::cli {
@@ -18,100 +12,6 @@ namespace {
 
 /// With no -n, pools shrink to what fits, but always leave room for a reply this long.
 constexpr int64_t leastReplyTokens = 64;
-
-/// What turns text into tokens and back. A run with --tokens needs none of it.
-struct Text {
-  Tokenizer tokenizer;
-  std::optional<ChatTemplate> chatTemplate;
-  std::vector<ChatMessage> messages;
-  /// Null if the model takes only text.
-  const schema::ImageEncoderT *imageEncoder = nullptr;
-  /// They all belong to the first input.
-  size_t imageCount = 0;
-  bool isFirstInput = true;
-
-  Result<std::vector<uint32_t>> encode(std::string input) {
-    if (std::exchange(isFirstInput, false) && imageCount > 0 &&
-        countMarkers(input, *imageEncoder) == 0)
-      for (size_t index = 0; index < imageCount; ++index)
-        input.insert(0, imageEncoder->marker);
-    if (!chatTemplate)
-      return encodeWithImages(input, {});
-    messages.push_back({"user", std::move(input)});
-    if (!imageEncoder)
-      return chatTemplate->encode(tokenizer, messages);
-    INGOT_ASSIGN(std::string prompt, chatTemplate->render(messages));
-    // The reply continues this text, so it gets no EOS even from a tokenizer that adds one.
-    INGOT_ASSIGN(auto tokens, encodeWithImages(prompt, {.addBos = false}));
-    tokenizer.ensureBos(tokens);
-    return tokens;
-  }
-
-  Result<std::vector<uint32_t>> encodeWithImages(std::string_view text,
-                                                 EncodeOptions options) const {
-    if (imageEncoder && countMarkers(text, *imageEncoder) != imageCount)
-      return fail("the prompt has {} {}, which marks an image, but --image names {} file(s)",
-                  countMarkers(text, *imageEncoder), imageEncoder->marker, imageCount);
-    if (imageCount == 0)
-      return tokenizer.encode(text, options);
-    INGOT_ASSIGN(auto tokens, tokenizer.encode(surroundMarkers(text, *imageEncoder), options));
-    return addPlaceholders(tokens, tokenizer, *imageEncoder);
-  }
-};
-
-Result<std::vector<Image>> loadImages(const artifact::Reader &artifact, const RunOptions &options) {
-  const auto &encoder = artifact.header().image_encoder;
-  std::vector<Image> images;
-  for (const std::string &path : options.imageFiles) {
-    if (!encoder)
-      return fail(
-          "--image: {} takes only text: it was compiled without an image encoder (--mmproj)",
-          options.artifact);
-    INGOT_ASSIGN(MappedFile file, MappedFile::open(path));
-    Result<Image> image = loadImage(file.text(), *encoder);
-    INGOT_TRY(checkMapping(file.bytes()));
-    if (!image)
-      return fail("{}: {}", path, image.error().message);
-    images.push_back(std::move(*image));
-  }
-  return images;
-}
-
-Result<Text> loadText(const artifact::Reader &artifact, const RunOptions &options, bool isChat) {
-  const schema::Vocabulary *vocabulary = artifact.vocabulary();
-  if (!vocabulary)
-    return fail("{} has no tokenizer; give the prompt with --tokens", options.artifact);
-  INGOT_ASSIGN(Tokenizer tokenizer, Tokenizer::create(*vocabulary));
-  Text text{.tokenizer = tokenizer,
-            .imageEncoder = artifact.header().image_encoder.get(),
-            .imageCount = options.imageFiles.size()};
-  if (isChat) {
-    Result<ChatTemplate> chatTemplate = ChatTemplate::create(*vocabulary);
-    if (!chatTemplate)
-      return fail("cannot chat with {}: {}; -p without --chat continues a plain text",
-                  options.artifact, chatTemplate.error().message);
-    text.chatTemplate = *chatTemplate;
-    if (options.systemPrompt)
-      text.messages.push_back({"system", *options.systemPrompt});
-  }
-  return text;
-}
-
-/// Gives the images the places of the prompt's placeholders. They must outlive the planner.
-Result<StepPlanner> planPrompt(const artifact::Reader &artifact, std::span<uint32_t> prompt,
-                               std::span<const Image> images, const RunOptions &options) {
-  const schema::DecoderT &decoder = *artifact.header().decoder;
-  std::vector<Span> spans;
-  if (const auto &encoder = artifact.header().image_encoder) {
-    INGOT_ASSIGN(spans, bindImages(prompt, images, *encoder));
-  }
-  spans.insert(spans.end(), options.spans.begin(), options.spans.end());
-  INGOT_ASSIGN(auto planner, StepPlanner::create(decoder, std::ssize(prompt), std::move(spans)));
-  INGOT_TRY(checkTokens(decoder, prompt));
-  if (options.newTokens != 0)
-    INGOT_TRY(planner.checkGeneration());
-  return planner;
-}
 
 /// Sizes the pools for a sequence that must reach `least` tokens, and may reach `most`.
 Status sizePools(Capacity &capacity, const schema::DecoderT &decoder, const RunOptions &options,
@@ -181,7 +81,7 @@ Status withGenerator(artifact::Reader &artifact, const RunOptions &options,
   std::span<const uint32_t> endTokens;
   if (const auto &vocabulary = artifact.header().vocabulary)
     endTokens = vocabulary->end_of_generation;
-  Generator generator(engine, options, endTokens, stats ? &*stats : nullptr);
+  Generator generator(engine, options, capacity.tokens, endTokens, stats ? &*stats : nullptr);
   INGOT_TRY(body(generator));
   return stats ? stats->commit() : Status();
 }
@@ -194,49 +94,28 @@ Status printIds(Generator &generator) {
   return print("\n");
 }
 
-Status printReply(Generator &generator, Text &text) {
-  StreamDecoder decoder(text.tokenizer, {.startsText = text.chatTemplate.has_value()});
-  std::string reply;
-  auto show = [&](const std::string &piece) {
-    reply += piece;
-    return print(piece);
-  };
-  INGOT_TRY(generator.generate(
-      [&](uint32_t token, bool isEnd) { return isEnd ? Status() : show(decoder.push(token)); }));
-  INGOT_TRY(show(decoder.finish()));
-  text.messages.push_back({"assistant", std::move(reply)});
-  return print("\n");
-}
-
 Status runChat(artifact::Reader &artifact, const RunOptions &options,
                std::span<const Image> images) {
-  INGOT_ASSIGN(Text text, loadText(artifact, options, /*isChat=*/true));
+  INGOT_ASSIGN(Prompter prompter, Prompter::create(artifact, options, /*isChat=*/true));
   INGOT_ASSIGN(Capacity capacity, capacityForChat(artifact, options));
-  return withGenerator(artifact, options, capacity, [&](Generator &generator) -> Status {
-    note("each line is a message; Ctrl-D ends the chat");
-    while (true) {
-      INGOT_ASSIGN(std::string line, readLine("> "));
-      if (line.empty())
-        return {};
-      INGOT_ASSIGN(auto prompt, text.encode(line));
-      INGOT_ASSIGN(StepPlanner planner, planPrompt(artifact, prompt, images, options));
-      INGOT_TRY(generator.read(prompt, planner, nullptr));
-      INGOT_TRY(printReply(generator, text));
-    }
+  return withGenerator(artifact, options, capacity, [&](Generator &generator) {
+    return chat(artifact, options, prompter, images, generator);
   });
 }
 
 Status runPrompt(artifact::Reader &artifact, const RunOptions &options,
                  std::span<const Image> images) {
-  std::optional<Text> text;
+  std::optional<Prompter> prompter;
   std::vector<uint32_t> prompt;
   if (options.tokens) {
     prompt = *options.tokens;
   } else {
-    INGOT_ASSIGN(text, loadText(artifact, options, options.chat || options.systemPrompt));
+    INGOT_ASSIGN(prompter,
+                 Prompter::create(artifact, options, options.chat || options.systemPrompt));
     INGOT_ASSIGN(std::string input,
                  options.prompt ? *options.prompt : readPrompt(*options.promptFile));
-    INGOT_ASSIGN(prompt, text->encode(input));
+    ChatMessage message{"user", prompter->withMarkers(std::move(input), images.size())};
+    INGOT_ASSIGN(prompt, prompter->encode({&message, 1}, images.size()));
   }
   const schema::DecoderT &decoder = *artifact.header().decoder;
   INGOT_ASSIGN(StepPlanner planner, planPrompt(artifact, prompt, images, options));
@@ -249,9 +128,12 @@ Status runPrompt(artifact::Reader &artifact, const RunOptions &options,
   }
   INGOT_TRY(withGenerator(artifact, options, capacity, [&](Generator &generator) -> Status {
     INGOT_TRY(generator.read(prompt, planner, logits ? &*logits : nullptr));
-    if (options.newTokens == 0)
-      return {};
-    return text ? printReply(generator, *text) : printIds(generator);
+    if (options.newTokens != 0 && prompter)
+      INGOT_TRY(printReply(generator, prompter->tokenizer, prompter->chatTemplate.has_value()));
+    else if (options.newTokens != 0)
+      INGOT_TRY(printIds(generator));
+    note(generator.describeSpeed());
+    return {};
   }));
   return logits ? logits->commit() : Status();
 }

@@ -103,7 +103,7 @@ def test_the_runtime_is_small(store, kind):
 
 
 def test_the_runtime_needs_no_llvm_or_python(store):
-    needed = {"libc6", "libgcc-s1", "libpcre2-8-0", "libutf8proc2", "libxxhash0"}
+    needed = {"libc6", "libedit2", "libgcc-s1", "libpcre2-8-0", "libutf8proc2", "libxxhash0"}
     for_images = {"libexif12", "libjpeg62-turbo", "libpng16-16"}
     assert dependencies(store, "runtime") - for_images == needed
     prefix = installed(store, components=["runtime"])
