@@ -22,6 +22,8 @@ install(TARGETS ingot-compile ingot-gpus ingot-hiprtc ingot-opt ingot_sim
         RUNTIME DESTINATION bin COMPONENT compiler
         LIBRARY DESTINATION lib COMPONENT compiler)
 
+install(FILES ${INGOT_MARKED_LICENCE} RENAME copyright.marked
+        DESTINATION share/doc/ingot-runtime COMPONENT runtime)
 foreach(component runtime compiler)
   install(FILES LICENSE RENAME copyright
           DESTINATION share/doc/ingot-${component} COMPONENT ${component})

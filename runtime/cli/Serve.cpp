@@ -67,6 +67,7 @@ Status serveDecoder(artifact::Reader &artifact, const ServeOptions &options,
   if (!options.pooling.empty())
     return fail("--pooling is for encoders, and {} is a decoder", options.artifact);
   INGOT_ASSIGN(Placement placement, chooseDevices(artifact, options));
+  api.isSimulated = placement.seats.front().device->info().simulated;
   serving::ServiceOptions limits = options.service;
   // The other processes end only when this one does.
   if (placement.cluster)

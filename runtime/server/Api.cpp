@@ -55,7 +55,8 @@ ApiStatus sendPageFile(const Call &call, std::string_view name, std::string_view
   // Should markup in a reply ever reach the page as markup, it could still not run or load.
   constexpr std::string_view policy =
       "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
-      "form-action 'none'; frame-ancestors 'none'";
+      "form-action 'none'; frame-ancestors 'none'; base-uri 'none'; "
+      "require-trusted-types-for 'script'";
   for (auto [file, text] : pageFiles)
     if (file == name)
       call.responder.send({.contentType = type, .headers = {{"Content-Security-Policy", policy}}},
@@ -67,7 +68,8 @@ ApiStatus page(const Call &call) {
   return sendPageFile(call, "chat.html", "text/html; charset=utf-8");
 }
 ApiStatus script(const Call &call) {
-  return sendPageFile(call, "chat.js", "text/javascript; charset=utf-8");
+  std::string_view path = call.request.path;
+  return sendPageFile(call, path.substr(path.rfind('/') + 1), "text/javascript; charset=utf-8");
 }
 ApiStatus style(const Call &call) {
   return sendPageFile(call, "chat.css", "text/css; charset=utf-8");
@@ -92,6 +94,8 @@ Json describeModel(const Call &call) {
   const Api &api = call.api;
   Json model = {
       {"id", api.modelName}, {"object", "model"}, {"created", api.started}, {"owned_by", "ingot"}};
+  if (api.isSimulated)
+    model["simulated"] = true;
   model["input_modalities"] = Json::array({"text"});
   if (api.model.imageEncoder)
     model["input_modalities"].push_back("image");
@@ -255,6 +259,8 @@ struct Route {
 constexpr Route routes[] = {
     {.method = "GET", .path = "/", .run = page, .needsKey = false},
     {.method = "GET", .path = "/chat.js", .run = script, .needsKey = false},
+    {.method = "GET", .path = "/markdown.js", .run = script, .needsKey = false},
+    {.method = "GET", .path = "/marked.min.js", .run = script, .needsKey = false},
     {.method = "GET", .path = "/chat.css", .run = style, .needsKey = false},
     {.method = "GET", .path = "/health", .run = health, .needsKey = false},
     {"GET", "/metrics", metrics},

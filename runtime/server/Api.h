@@ -21,6 +21,8 @@ struct Api {
   bool isStrict = false;
   const Generator *generator = nullptr;
   Encoder *encoder = nullptr;
+  /// Then no timing says anything about a GPU.
+  bool isSimulated = false;
   int64_t started = std::time(nullptr);
 
   /// May be called from many threads at once.

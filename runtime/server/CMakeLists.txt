@@ -1,12 +1,13 @@
 find_package(Boost 1.74 REQUIRED CONFIG)
 
-set(pageFiles chat.css chat.html chat.js)
+set(pageFiles chat.css chat.html chat.js markdown.js)
 list(TRANSFORM pageFiles PREPEND page/ OUTPUT_VARIABLE pagePaths)
+list(APPEND pageFiles ${INGOT_MARKED})
 add_custom_command(
   OUTPUT PageFiles.inc
   COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/page "-DFILES=${pageFiles}"
           -DOUTPUT=PageFiles.inc -P ${PROJECT_SOURCE_DIR}/cmake/EmbedText.cmake
-  DEPENDS ${pagePaths} ${PROJECT_SOURCE_DIR}/cmake/EmbedText.cmake
+  DEPENDS ${pagePaths} ${INGOT_MARKED} ${PROJECT_SOURCE_DIR}/cmake/EmbedText.cmake
   VERBATIM)
 
 # Reading a request needs neither a socket nor an engine, so its fuzz target builds without them.

@@ -21,6 +21,7 @@ FILES = {
         "lib/cmake/ingot/ingotConfigVersion.cmake",
         "lib/cmake/ingot/ingotTargets.cmake",
         "share/doc/ingot-runtime/copyright",
+        "share/doc/ingot-runtime/copyright.marked",
     },
     "compiler": {
         "bin/ingot-compile",

@@ -2,17 +2,42 @@
 "use strict";
 
 const element = (id) => document.getElementById(id);
+// The user's have `text` and `pictures`; the model's have `text`, `reasoning`, `note` and `timings`.
 let turns = [];
 // The AbortController of the reply that is being written.
 let running = null;
 // The pictures that go with the next message, each a name and a data: URL.
 let attached = [];
+let isSimulated = false;
 
-function add(parent, tag, className = "", text = "") {
-  const child = parent.appendChild(document.createElement(tag));
-  child.className = className;
-  child.textContent = text;
-  return child;
+const KEPT_FIELDS = ["system", "temperature", "limit", "key", "input"];
+
+// The chat lasts as long as its tab.
+function save() {
+  const fields = Object.fromEntries(KEPT_FIELDS.map((id) => [id, element(id).value]));
+  const withoutPictures = (turn) =>
+    turn.pictures?.length ? { ...turn, pictures: [], note: "Its pictures were too large to keep." } : turn;
+  for (const state of [{ turns, attached }, { turns: turns.map(withoutPictures), attached: [] }]) {
+    try {
+      return sessionStorage.setItem("ingot", JSON.stringify({ ...state, fields }));
+    } catch {
+      // The browser keeps about 5 MB, or nothing if the user says so.
+    }
+  }
+  element("error").textContent ||= "The browser cannot keep this chat, so a reload would lose it.";
+}
+
+function restore() {
+  try {
+    const state = JSON.parse(sessionStorage.getItem("ingot"));
+    if (!state) return;
+    for (const id of KEPT_FIELDS) element(id).value = state.fields[id];
+    turns = state.turns;
+    setAttached(state.attached);
+    showTurns();
+  } catch {
+    turns = [];
+  }
 }
 
 function addPicture(parent, { name, url }) {
@@ -50,10 +75,10 @@ async function attach(files) {
   }
 }
 
-function contentOf(text, pictures) {
-  if (pictures.length === 0) return text;
+function messageOf({ role, text, pictures = [] }) {
+  if (pictures.length === 0) return { role, content: text };
   const parts = pictures.map(({ url }) => ({ type: "image_url", image_url: { url } }));
-  return [...parts, { type: "text", text }];
+  return { role, content: [...parts, { type: "text", text }] };
 }
 
 async function call(path, options = {}) {
@@ -75,6 +100,7 @@ async function* chunksOf(response) {
     const events = (pending + value).split("\n\n");
     pending = events.pop();
     for (const event of events) {
+      if (!event.startsWith("data: ")) continue;
       const data = event.slice("data: ".length);
       if (data === "[DONE]") return;
       const chunk = JSON.parse(data);
@@ -84,69 +110,134 @@ async function* chunksOf(response) {
   }
 }
 
-function requestFor(question) {
+function requestFor(earlier) {
   const system = element("system").value;
   const number = (id) => (element(id).value === "" ? null : Number(element(id).value));
   return JSON.stringify({
-    messages: [...(system ? [{ role: "system", content: system }] : []), ...turns, question],
+    messages: [...(system ? [{ role: "system", content: system }] : []), ...earlier.map(messageOf)],
     temperature: number("temperature"),
     max_tokens: number("limit"),
     stream: true,
   });
 }
 
-async function writeReply(question, bubble) {
-  const thoughts = add(bubble, "details");
-  thoughts.hidden = true;
-  add(thoughts, "summary", "", "Reasoning");
-  const reasoning = add(thoughts, "div", "reasoning");
-  const content = add(bubble, "div", "content");
-  const log = element("log");
-  const options = { method: "POST", body: requestFor(question), signal: running.signal };
-  for await (const chunk of chunksOf(await call("v1/chat/completions", options))) {
-    const { delta, finish_reason: reason } = chunk.choices[0];
-    const wasAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
-    if (delta.reasoning_content) thoughts.hidden = false;
-    reasoning.append(delta.reasoning_content ?? "");
-    content.append(delta.content ?? "");
-    if (reason === "length") add(bubble, "div", "note", "The reply was cut off at its limit.");
-    if (wasAtEnd) log.scrollTop = log.scrollHeight;
+function speedOf({ predicted_n: count, predicted_per_second: rate }) {
+  const speed = rate > 0 ? `, ${rate.toFixed(1)} tokens/s` : "";
+  return `${count} tokens${speed}${speed && isSimulated ? " (the simulator's speed)" : ""}`;
+}
+
+function updateReply(bubble, { reasoning, text }) {
+  bubble.querySelector("details").hidden = !reasoning;
+  bubble.querySelector(".reasoning").textContent = reasoning;
+  showMarkdown(bubble.querySelector(".content"), text);
+}
+
+function addBubble(turn) {
+  const bubble = add(element("log"), "div", turn.role);
+  const isLast = turn === turns.at(-1);
+  if (turn.role === "user") {
+    for (const picture of turn.pictures) addPicture(bubble, picture);
+    bubble.append(turn.text);
+  } else {
+    const thoughts = add(bubble, "details");
+    add(thoughts, "summary", "", "Reasoning");
+    add(thoughts, "div", "reasoning");
+    add(bubble, "div", "content");
+    updateReply(bubble, turn);
+    if (running && isLast) return;
   }
+  if (turn.note) add(bubble, "div", "note", turn.note);
+  if (turn.role === "user") return;
+  const actions = add(bubble, "div", "actions");
+  addCopyButton(actions, turn.text);
+  if (isLast) add(actions, "button", "regenerate", "Regenerate").addEventListener("click", regenerate);
+  if (turn.timings) add(actions, "span", "speed", speedOf(turn.timings));
+}
+
+// The log follows the change unless the user has scrolled back.
+function changeLog(change) {
+  const log = element("log");
+  const top = log.scrollTop;
+  const wasAtEnd = log.scrollHeight - top - log.clientHeight < 40;
+  change();
+  log.scrollTop = wasAtEnd ? log.scrollHeight : top;
+}
+
+// Draws the turns anew from `first` on.
+function showTurns(first = 0) {
+  const log = element("log");
+  const wasOpen = log.children[first]?.querySelector("details")?.open;
+  changeLog(() => {
+    while (log.children.length > first) log.lastChild.remove();
+    log.querySelector(".regenerate")?.remove();
+    turns.slice(first).forEach(addBubble);
+    if (wasOpen) log.children[first]?.querySelector("details")?.setAttribute("open", "");
+  });
+  element("send").textContent = running ? "Stop" : "Send";
+}
+
+async function writeReply(earlier, reply, bubble) {
+  const options = { method: "POST", body: requestFor(earlier), signal: running.signal };
+  // A long reply is drawn less often, so that drawing takes at most a fifth of the time.
+  let timer = null;
+  let pause = 0;
+  const draw = () => {
+    const start = performance.now();
+    changeLog(() => updateReply(bubble, reply));
+    pause = Math.max(30, 4 * (performance.now() - start));
+    timer = null;
+  };
+  try {
+    for await (const chunk of chunksOf(await call("v1/chat/completions", options))) {
+      const { delta, finish_reason: reason } = chunk.choices[0] ?? {};
+      reply.reasoning += delta?.reasoning_content ?? "";
+      reply.text += delta?.content ?? "";
+      reply.timings = chunk.timings ?? reply.timings;
+      if (reason) reply.note = reason === "length" ? "The reply was cut off at its limit." : "";
+      timer ??= setTimeout(draw, pause);
+    }
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+// Makes the chat `earlier` and a new reply. If that fails, the chat is as before, and this is false.
+async function answer(earlier) {
+  const before = turns;
+  // The note stands unless the reply comes to its end.
+  const reply = { role: "assistant", text: "", reasoning: "", note: "The reply was stopped." };
+  const after = (turns = [...earlier, reply]);
+  running = new AbortController();
+  element("error").textContent = "";
+  showTurns(earlier.length - 1);
+  const bubble = element("log").lastChild;
+  bubble.scrollIntoView();
+  try {
+    await writeReply(earlier, reply, bubble);
+  } catch (error) {
+    if (error.name !== "AbortError") {
+      element("error").textContent = error.message;
+      if (!reply.text && turns === after) turns = before;
+    }
+  }
+  running = null;
+  showTurns(turns === after ? earlier.length : 0);
+  save();
+  return turns !== before;
+}
+
+function regenerate() {
+  if (!running) answer(turns.slice(0, -1));
 }
 
 async function send(text) {
   const pictures = attached;
-  const question = { role: "user", content: contentOf(text, pictures) };
-  const conversation = turns;
-  const asked = add(element("log"), "div", "user");
-  for (const picture of pictures) addPicture(asked, picture);
-  asked.append(text);
   setAttached([]);
-  const bubble = add(element("log"), "div", "assistant");
-  bubble.scrollIntoView();
-  running = new AbortController();
-  element("input").value = element("error").textContent = "";
-  element("send").textContent = "Stop";
-  try {
-    await writeReply(question, bubble);
-  } catch (error) {
-    if (error.name !== "AbortError") {
-      // The turn is taken back, so that it can be sent again.
-      element("error").textContent = error.message;
-      element("input").value ||= text;
-      setAttached([...pictures, ...attached]);
-      asked.remove();
-      bubble.remove();
-      return;
-    }
-  } finally {
-    running = null;
-    element("send").textContent = "Send";
-  }
-  conversation.push(question, {
-    role: "assistant",
-    content: bubble.querySelector(".content").textContent,
-  });
+  element("input").value = "";
+  if (await answer([...turns, { role: "user", text, pictures }])) return;
+  // The turn is taken back, so that it can be sent again.
+  element("input").value ||= text;
+  setAttached([...pictures, ...attached]);
 }
 
 async function showModel() {
@@ -155,6 +246,8 @@ async function showModel() {
   if (!response) return;
   const [model] = (await response.json()).data;
   element("model").textContent = model.id;
+  isSimulated = model.simulated ?? false;
+  if (!running) showTurns();
   element("attach").hidden = !model.input_modalities.includes("image");
 }
 
@@ -172,8 +265,9 @@ element("clear").addEventListener("click", () => {
   running?.abort();
   turns = [];
   setAttached([]);
-  element("log").replaceChildren();
+  showTurns();
   element("error").textContent = "";
+  save();
 });
 element("attach").addEventListener("click", () => element("files").click());
 element("files").addEventListener("change", ({ target }) => {
@@ -185,4 +279,6 @@ element("input").addEventListener("paste", ({ clipboardData }) => {
   if (!element("attach").hidden) attach(clipboardData.files);
 });
 element("key").addEventListener("change", showModel);
+addEventListener("pagehide", save);
+restore();
 showModel();
