@@ -85,6 +85,7 @@ Result<ReplayCheck> ReplayCheck::load(driver::Device &device, const DecoderProgr
   size_t ranks = peers ? countRanks(*program.header) : 1;
   INGOT_ASSIGN(check.code, device.loadModule(std::as_bytes(std::span(found->bytes))));
   INGOT_ASSIGN(check.begin, device.findFunction(check.code, fmt::format("{}begin", kernelPrefix)));
+  INGOT_ASSIGN(check.pad, device.findFunction(check.code, fmt::format("{}pad", kernelPrefix)));
   INGOT_ASSIGN(check.end, device.findFunction(check.code, fmt::format("{}end", kernelPrefix)));
   INGOT_ASSIGN(check.stamp, allocateZeros(device, sizeof(Stamp)));
   INGOT_ASSIGN(check.receipts, allocateZeros(device, ranks * sizeof(Receipt)));
@@ -99,10 +100,12 @@ Status ReplayCheck::surround(const DecoderProgram &program, const DeviceMemory &
   driver::DeviceAddress stampAddress = stamp.device.address();
   driver::DeviceAddress receiptAddress = receipts.device.address() + rank * sizeof(Receipt);
   replay::Indices indices = indicesOf(program, memory, plan);
-  std::array<void *, 4> arguments = {&stampAddress, &receiptAddress, &groups, &indices};
+  std::array<void *, 3> arguments = {&stampAddress, &receiptAddress, &groups};
+  std::array<void *, 2> padArguments = {&receiptAddress, &indices};
   INGOT_TRY(gpu->launch(begin, shape, arguments));
+  INGOT_TRY(gpu->launch(pad, {.grid = {1, 1, 1}, .threads = 1}, padArguments));
   INGOT_TRY(enqueue());
-  return gpu->launch(end, shape, std::span(arguments).first(3));
+  return gpu->launch(end, shape, arguments);
 }
 
 Status ReplayCheck::sendStamp(std::span<const Upload> uploads) {

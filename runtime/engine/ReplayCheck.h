@@ -37,6 +37,7 @@ private:
   driver::Communicator *peers = nullptr;
   driver::Module code;
   driver::Function begin;
+  driver::Function pad;
   driver::Function end;
   StagedBuffer stamp;
   /// One for each rank, or without peers only this one's.

@@ -1,4 +1,4 @@
-// The first and the last kernel of a graph: they compare what they read with what the host sent.
+// The kernels at both ends of a graph: they compare what they read with what the host sent.
 #include "runtime/engine/ReplayStamp.h"
 
 #define DEVICE static __attribute__((device, always_inline))
@@ -49,17 +49,25 @@ DEVICE void turnIntoPadding(const Indices &indices) {
     at(indices.draws)[draw * drawWords + drawRowWord] = -1;
 }
 
+DEVICE void reportStale(Receipt &receipt) {
+  __scoped_atomic_fetch_or(&receipt.isStale, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+}
+
 // NOLINTBEGIN(readability-identifier-naming): kernels are named as the compiler names its own.
-KERNEL ingot_replay_begin(const Stamp *stamp, Receipt *receipt, unsigned groups, Indices indices) {
-  if (stamp->number == receipt->number + 1 && seesWhatWasSent(*stamp, groups))
-    return;
-  receipt->isStale = 1;
-  turnIntoPadding(indices);
+KERNEL ingot_replay_begin(const Stamp *stamp, Receipt *receipt, unsigned groups) {
+  if (stamp->number != receipt->number + 1 || !seesWhatWasSent(*stamp, groups))
+    reportStale(*receipt);
+}
+
+/// A launch of its own, since no input may change while a workgroup of the check still reads it.
+KERNEL ingot_replay_pad(Receipt *receipt, Indices indices) {
+  if (__scoped_atomic_load_n(&receipt->isStale, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE))
+    turnIntoPadding(indices);
 }
 
 KERNEL ingot_replay_end(const Stamp *stamp, Receipt *receipt, unsigned groups) {
   if (!seesWhatWasSent(*stamp, groups))
-    receipt->isStale = 1;
+    reportStale(*receipt);
   if (__builtin_amdgcn_workgroup_id_x() == 0)
     receipt->number = stamp->number;
 }
