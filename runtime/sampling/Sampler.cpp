@@ -54,7 +54,8 @@ static uint64_t randomSeed() {
 Sampler::Sampler(const SamplingOptions &options, std::optional<uint64_t> seed,
                  std::span<const uint32_t> prompt, Suppression suppression)
     : repetitionPenalty(options.repetitionPenalty), frequencyPenalty(options.frequencyPenalty),
-      presencePenalty(options.presencePenalty), counter(scramble(seed ? *seed : randomSeed())) {
+      presencePenalty(options.presencePenalty), penaltyWindow(options.penaltyWindow),
+      counter(scramble(seed ? *seed : randomSeed())) {
   bool isGreedy = options.temperature < leastDivisor || options.topK == 1;
   next.inverseTemperature = isGreedy ? 0 : 1 / options.temperature;
   next.topK = static_cast<int32_t>(std::min<int64_t>(options.topK, INT32_MAX));
@@ -64,9 +65,15 @@ Sampler::Sampler(const SamplingOptions &options, std::optional<uint64_t> seed,
 
   for (auto [token, bias] : options.logitBias)
     adjusted[entryOf(token).adjustment].bias = std::max(bias, bannedBias);
-  if (repetitionPenalty != 1)
+  if (repetitionPenalty != 1) {
+    if (penaltyWindow >= 0) {
+      promptTokensInWindow = std::min<int64_t>(penaltyWindow, std::ssize(prompt));
+      prompt = prompt.last(promptTokensInWindow);
+      window.assign(prompt.begin(), prompt.end());
+    }
     for (uint32_t token : prompt)
-      adjusted[entryOf(token).adjustment].repetition = repetitionPenalty;
+      count(token, 1, /*isReply=*/false);
+  }
 
   auto suppress = [&](uint32_t token) {
     size_t place = entryOf(token).adjustment;
@@ -87,6 +94,16 @@ Sampler::Entry &Sampler::entryOf(uint32_t token) {
   return found->second;
 }
 
+void Sampler::count(uint32_t token, int change, bool isReply) {
+  Entry &entry = entryOf(token);
+  entry.occurrences += change;
+  entry.uses += isReply ? change : 0;
+  sampling::Adjustment &adjustment = adjusted[entry.adjustment];
+  adjustment.repetition = entry.occurrences > 0 ? repetitionPenalty : 1;
+  adjustment.penalty =
+      entry.uses > 0 ? presencePenalty + frequencyPenalty * static_cast<float>(entry.uses) : 0;
+}
+
 void Sampler::advanceKey() {
   counter += 0x9e3779b97f4a7c15;
   uint64_t key = scramble(counter);
@@ -100,10 +117,14 @@ void Sampler::accept(uint32_t token) {
     adjusted[entryOf(afterFirst.back().token).adjustment] = afterFirst.back();
   if (repetitionPenalty == 1 && frequencyPenalty == 0 && presencePenalty == 0)
     return;
-  Entry &entry = entryOf(token);
-  sampling::Adjustment &adjustment = adjusted[entry.adjustment];
-  adjustment.repetition = repetitionPenalty;
-  adjustment.penalty = presencePenalty + frequencyPenalty * static_cast<float>(++entry.uses);
+  count(token, 1, /*isReply=*/true);
+  if (penaltyWindow < 0)
+    return;
+  window.push_back(token);
+  if (std::ssize(window) > penaltyWindow) {
+    count(window.front(), -1, /*isReply=*/promptTokensInWindow-- <= 0);
+    window.pop_front();
+  }
 }
 
 } // namespace ingot

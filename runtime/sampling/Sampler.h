@@ -5,6 +5,7 @@
 #include "runtime/sampling/SamplingOptions.h"
 #include "support/Result.h"
 
+#include <deque>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -44,15 +45,23 @@ public:
 private:
   struct Entry {
     size_t adjustment = 0;
+    /// Within the window: in the reply, and in the reply or the prompt.
     int64_t uses = 0;
+    int64_t occurrences = 0;
   };
 
   Entry &entryOf(uint32_t token);
+  /// Brings a token into the window of the penalties, with a `change` of 1, or out of it.
+  void count(uint32_t token, int change, bool isReply);
   void advanceKey();
 
   float repetitionPenalty;
   float frequencyPenalty;
   float presencePenalty;
+  int64_t penaltyWindow;
+  /// If the window has a length: its tokens, and how many of those are the prompt's.
+  std::deque<uint32_t> window;
+  int64_t promptTokensInWindow = 0;
   uint64_t counter;
   sampling::Draw next;
   std::vector<sampling::Adjustment> adjusted;

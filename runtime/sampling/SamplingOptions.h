@@ -24,6 +24,8 @@ struct SamplingOptions {
   float presencePenalty = 0;
   /// Added to logits, by token. Minus infinity means that a token is picked only if no other is.
   std::map<uint32_t, float> logitBias;
+  /// The penalties count only this many of the last tokens. -1 is all.
+  int64_t penaltyWindow = -1;
 };
 
 /// OpenAI's defaults, which draw from the model's own distribution.

@@ -77,11 +77,7 @@ SamplingOptions readSampling(Fields &request, const Tokenizer &tokenizer,
   for (const char *name : {"repetition_penalty", "repeat_penalty"})
     sampling.repetitionPenalty =
         request.number(name, 0.01, 100).value_or(sampling.repetitionPenalty);
-  // The penalties here look back over everything, which llama.cpp spells -1.
-  if (sampling.repetitionPenalty != 1 || sampling.frequencyPenalty != 0 ||
-      sampling.presencePenalty != 0)
-    request.onlyNeutral("repeat_last_n", {-1});
-  request.integer("repeat_last_n", -1, INT32_MAX);
+  sampling.penaltyWindow = request.integer("repeat_last_n", -1, INT32_MAX).value_or(-1);
   sampling.logitBias = readLogitBias(request, tokenizer);
   if (request.flag("ignore_eos").value_or(false))
     for (uint32_t token : tokenizer.endOfGenerationTokens())

@@ -41,6 +41,24 @@ void expectFrequencies(const SamplingOptions &options, const std::vector<double>
 
 TEST(Sampler, FollowsTheSoftmax) { expectFrequencies({1, 0, 1, 0}, {0.1, 0.4, 0.2, 0.3}); }
 
+TEST(Sampler, PenaltiesCountOnlyTheirWindow) {
+  using Tokens = std::vector<uint32_t>;
+  auto greedy = [](SamplingOptions options, int64_t window) {
+    options.temperature = 0;
+    options.penaltyWindow = window;
+    Sampler sampler(options, 1, Tokens{3, 1});
+    Tokens reply;
+    while (reply.size() < 6)
+      sampler.accept(reply.emplace_back(*drawOnHost(sampler, logits, nullptr)));
+    return reply;
+  };
+  // Each takes the best token that is not in the window. Their order is 1, 3, 2, 0.
+  EXPECT_EQ(greedy({.repetitionPenalty = 10}, 0), (Tokens{1, 1, 1, 1, 1, 1}));
+  EXPECT_EQ(greedy({.repetitionPenalty = 10}, 1), (Tokens{3, 1, 3, 1, 3, 1}));
+  EXPECT_EQ(greedy({.repetitionPenalty = 10}, 2), (Tokens{2, 3, 1, 2, 3, 1}));
+  EXPECT_EQ(greedy({.presencePenalty = 10}, 2), (Tokens{1, 3, 2, 1, 3, 2}));
+}
+
 TEST(Sampler, HalfTheTemperatureSquaresTheOdds) {
   expectFrequencies({0.5, 0, 1, 0}, {1 / 30., 16 / 30., 4 / 30., 9 / 30.});
 }

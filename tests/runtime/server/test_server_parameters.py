@@ -68,7 +68,6 @@ def test_a_known_parameter_that_would_change_the_reply_is_refused(scripted):
         {"dry_multiplier": 0.8},
         {"guided_regex": "a+"},
         {"samplers": ["temperature", "top_k"]},
-        {"repeat_last_n": 64, "repeat_penalty": 1.1},
     ]:
         assert scripted.refusal(CHAT, HELLO | change)["param"] == next(iter(change))
 

@@ -106,8 +106,7 @@ def test_twenty_turns_with_four_snapshots(hybrid, template, variables):
     assert max(lost) <= INTERVAL, lost
 
 
-@pytest.mark.sweep
-@pytest.mark.parametrize("flags", [(), ("--deterministic",)])
+@pytest.mark.parametrize("flags", [(), pytest.param(["--deterministic"], marks=pytest.mark.sweep)])
 def test_two_conversations_take_turns_with_four_snapshots(hybrid, flags):
     with serve(hybrid, "Qwen3.5-4B", "-np", 1, *flags) as server:
         agents = [Agent(server, "Ann"), Agent(server, "Bob", returns_reasoning=False)]
