@@ -17,6 +17,7 @@ import safetensors.numpy
 
 from compiler.vocabulary import test_folder_tokenizers
 from harness import ROOT, ingot
+from harness.agent_requests import CLAUDE_CODE, CODEX, LLAMA_VIM
 from harness.artifact_file import PREAMBLE, ArtifactFile
 from harness.gguf_file import write_entries, write_gguf
 from harness.hf_folder import write_folder
@@ -216,6 +217,15 @@ def request_seeds(_):
         body = {"messages": CONVERSATIONS[12], "tools": tools, "tool_choice": choice}
         yield join(body, f"<think>a</think><tool_call>{call}</tool_call>")
         yield join(body | {"model": "llama"}, call.replace("arguments", "parameters"))
+
+    patch = {"type": "custom", "name": "weather"}
+    forced = CODEX | {"tools": [patch], "tool_choice": patch}
+    shaped = {"input": "a", "text": {"format": {"type": "json_schema", "schema": numbers}}}
+    for body in [CODEX, forced, shaped, CLAUDE_CODE, LLAMA_VIM]:
+        for stream in [False, True]:
+            yield join(body | {"model": None, "stream": stream}, json.dumps({"input": 'a\n"🦙'}))
+    yield join(CLAUDE_CODE | {"max_tokens": None})
+    yield join({"prompt": "a", "suffix": "b"})
 
 
 TARGETS = {

@@ -83,6 +83,27 @@ def test_two_images_among_texts(server):
     assert server.ask("/apply-template", {"messages": [says(*items)]})["prompt"] == rendered(*items)
 
 
+def test_the_other_apis_give_the_model_the_same_prompt(server):
+    """Their prompts are found in the cache past the image, whose pixels are in a page's key."""
+    data = base64.b64encode(SECOND).decode()
+    text = OPENING * 2
+    source = {"type": "base64", "media_type": "image/jpeg", "data": data}
+    blocks = [{"type": "image", "source": source}, {"type": "text", "text": text}]
+    parts = [{"type": "input_image", "image_url": f"data:image/jpeg;base64,{data}"}]
+    parts.append({"type": "input_text", "text": text})
+    ask(server, SECOND, text)
+    again = ask(server, SECOND, text)
+    assert cached(again) > len(prompt_tokens(rendered(SECOND)))
+    messages = {"messages": [{"role": "user", "content": blocks}]}
+    usage = server.ask("/v1/messages", messages | {"max_tokens": 1})["usage"]
+    assert usage["cache_read_input_tokens"] == cached(again)
+    counted = server.ask("/v1/messages/count_tokens", messages)
+    assert counted == {"input_tokens": again.usage.prompt_tokens}
+    body = {"input": [{"role": "user", "content": parts}], "max_output_tokens": 1}
+    usage = server.ask("/v1/responses", body)["usage"]
+    assert usage["input_tokens_details"]["cached_tokens"] == cached(again)
+
+
 def test_requests_that_differ_only_in_their_image_share_none_of_its_pages(server):
     image = picture(TINY_TOWER.size, TINY_TOWER.size, 3)
     nearly = image.copy()
