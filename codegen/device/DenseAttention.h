@@ -250,7 +250,7 @@ INGOT_INLINE void denseAttention(Query query, Key key, Value value, First firstS
     sums = Sums();
   }
   if (ofQueries.overflowed() || ofKeys.overflowed() || ofValues.overflowed())
-    *faults = fault;
+    reportFault(faults, fault);
 
   INGOT_UNROLLED_FOR (int line = 0; line < Matrix::lines; ++line)
     sums.finish(line, sink(head), Bare ? __builtin_nanf("") : 0,

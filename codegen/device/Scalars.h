@@ -32,10 +32,15 @@ INGOT_INLINE void write(T *buffer, int index, Wide<T> value) {
   buffer[u32(index)] = narrow<T>(value);
 }
 
+/// Any number of workgroups may report at once. The highest number stays.
+INGOT_INLINE void reportFault(int *faults, int fault) {
+  __atomic_fetch_max(faults, fault, __ATOMIC_RELAXED);
+}
+
 INGOT_INLINE int checkIndex(int *faults, int fault, i64 index, int size) {
   if (index >= 0 && index < size)
     return int(index);
-  *faults = fault;
+  reportFault(faults, fault);
   return 0;
 }
 

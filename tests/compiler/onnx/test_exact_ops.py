@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from harness.artifact import BOTH_VENDORS
 from harness.cases import cases
 from harness.plain_graphs import (
     TARGETS,
@@ -244,3 +245,14 @@ def test_a_cumulative_sum_takes_linear_work(tmp_path):
         assert np.array_equal(graph.run({"x": x})["y"], np.cumsum(x))
         work.append(sum(sum(launch["instructions"].values()) for launch in graph.launches))
     assert work[1] < 10 * work[0]
+
+
+@pytest.mark.parametrize("target", cases(BOTH_VENDORS, quick=["gfx942"]))
+def test_many_workgroups_report_a_fault_at_once(target, tmp_path):
+    text = """g (int64[n] ids) => (y) {
+        [lookup] rows = Gather(table, ids)
+        y = MatMul(rows, weights)
+    }"""
+    model = parse(text, table=normal(0, 50, 512), weights=normal(1, 512, 80))
+    graph = PlainGraph(model, tmp_path, targets=[target])
+    assert "'lookup': an index is out of range" in graph.error({"ids": np.full(200, 99)})

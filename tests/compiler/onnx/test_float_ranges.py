@@ -78,7 +78,7 @@ def test_float32_attention_has_no_range(target, tmp_path):
     assert graph.count("attention") == len(graph.launches) == 1
 
 
-@pytest.mark.parametrize("target", cases(EVERY_TARGET, quick=["gfx90a", "gfx1100"]))
+@pytest.mark.parametrize("target", cases(EVERY_TARGET, quick=["gfx90a", "gfx1100", "sm_90"]))
 def test_f16_attention_lifts_small_heads_and_names_large_ones(target, tmp_path):
     model = parse(ATTENTION.format("float"))
     graph = PlainGraph(model, tmp_path, "--activations", "f16", targets=[target])
