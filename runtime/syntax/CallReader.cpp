@@ -8,8 +8,6 @@
 
 namespace ingot::syntax {
 
-static const Sink discard = [](std::string_view) {};
-
 ValueReader CallReader::valuesOf(const CallSyntax &syntax) {
   return {.input = input, .quote = syntax.quote, .endMarker = syntax.call.close};
 }
@@ -55,7 +53,7 @@ Task<CallReader::Head> CallReader::readObjectHead(const CallSyntax &syntax) {
       co_return head;
   } while (co_await input.take(","));
   bool ends = co_await input.skipSpace() == '}';
-  co_return ends &&head.types ? Head(head) : std::nullopt;
+  co_return (ends && head.types) ? Head(head) : std::nullopt;
 }
 
 Task<CallReader::Head> CallReader::readNamedHead(const CallSyntax &syntax) {

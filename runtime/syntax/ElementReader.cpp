@@ -18,15 +18,15 @@ Task<Input::Match> ElementReader::continuesAt(Input &input, const CallSyntax &sy
   co_return Input::Match();
 }
 
-Task<std::optional<ElementReader::Key>> ElementReader::keyAt(size_t place) {
-  Input::Match open = co_await input.match(syntax.key.open, place);
+Task<std::optional<ElementReader::Key>> ElementReader::nameAt(Markers markers, size_t place) {
+  Input::Match open = co_await input.match(markers.open, place);
   for (place = open.after; open.isFound && place - open.after <= maxNameBytes; ++place) {
     int byte = co_await input.at(place);
     if (byte == Input::end || byte == '\n')
       break;
-    if (!mayStart(syntax.key.close, byte))
+    if (!mayStart(markers.close, byte))
       continue;
-    if (Input::Match close = co_await input.match(syntax.key.close, place); close.isFound)
+    if (Input::Match close = co_await input.match(markers.close, place); close.isFound)
       co_return Key{std::string(input.between(open.after, place)), close.after};
   }
   co_return std::nullopt;
@@ -38,8 +38,9 @@ Task<bool> ElementReader::lacksClosingAt(size_t place) {
     co_return false;
   if (std::optional<Key> key = co_await keyAt(place))
     co_return types.declared.contains(key->name) && !written.contains(key->name);
-  co_return (co_await input.match(syntax.arguments.close, place))
-      .isFound &&co_await endsCallsAt(place);
+  if (!(co_await input.match(syntax.arguments.close, place)).isFound)
+    co_return false;
+  co_return co_await endsCallsAt(place);
 }
 
 /// Whether the call's closing markers are followed by another call, or the reply ends among them.
@@ -52,6 +53,83 @@ Task<bool> ElementReader::endsCallsAt(size_t place) {
     place = match.after;
   }
   co_return true;
+}
+
+/// The first marker from `place` on that can end a value, unless one of `stops` comes before it.
+Task<ElementReader::Place> ElementReader::nextClosing(size_t place,
+                                                      std::span<const std::string_view> stops) {
+  std::string_view close = withoutSpaceAtEnd(syntax.value.close);
+  for (int byte = co_await input.at(place); byte != Input::end; byte = co_await input.at(++place)) {
+    for (std::string_view stop : stops)
+      if (mayStart(stop, byte) && (co_await input.match(stop, place)).isFound)
+        co_return std::nullopt;
+    if (!mayStart(close, byte) || !co_await input.spells(close, place))
+      continue;
+    Input::Match next = co_await continuesAt(input, syntax, place + close.size());
+    if (next.isFound || next.isUnfinished)
+      co_return place;
+  }
+  co_return std::nullopt;
+}
+
+/// Skips those of the call's closing markers that stand at `place`.
+Task<size_t> ElementReader::afterClosings(size_t place) {
+  const std::array markers = {syntax.arguments.close, syntax.call.close};
+  for (std::string_view marker : markers)
+    if (Input::Match match = co_await input.match(marker, place); match.isFound)
+      place = match.after;
+  co_return place;
+}
+
+/// Whether the call seems to end at `place`, but text follows that ends as only a value does.
+Task<bool> ElementReader::goesOnAfterClosing(size_t place) {
+  place = co_await afterClosings(place);
+  // Models also write their closing markers twice.
+  if ((co_await input.match(syntax.value.close, place)).isFound)
+    co_return false;
+  const std::array openings = {syntax.call.open, syntax.name.open, syntax.key.open};
+  co_return (co_await nextClosing(place, openings)).has_value();
+}
+
+/// Where a quoted call's arguments end, or the text does. Empty if only their start is quoted.
+Task<ElementReader::Place> ElementReader::endOfArguments(size_t place) {
+  for (int openValues = 0; openValues >= 0; ++place) {
+    if (co_await input.at(place) == Input::end ||
+        co_await input.spells(syntax.arguments.close, place))
+      co_return place;
+    if (co_await input.spells(syntax.name.open, place))
+      break;
+    openValues += co_await input.spells(syntax.key.open, place);
+    openValues -= co_await input.spells(withoutSpaceAtEnd(syntax.value.close), place);
+  }
+  co_return std::nullopt;
+}
+
+/// Where the calls end that the value quotes from `start` on, or `start` if it quotes none. Calls
+/// are quoted if the value is closed after them.
+Task<size_t> ElementReader::endOfQuotation(size_t start) {
+  // Each call of a reply may seem to quote all the later ones.
+  constexpr size_t maxQuotedCalls = 16;
+  std::optional<Key> name = co_await nameAt(syntax.name, start);
+  if (!name || !co_await keyAt(name->after))
+    co_return start;
+  size_t place = start;
+  for (size_t count = 0; name; ++count) {
+    if (count == maxQuotedCalls)
+      co_return start;
+    Place last = co_await endOfArguments(name->after);
+    if (!last)
+      co_return start;
+    place = searchedEnd = co_await afterClosings(*last);
+    Input::Match opening = co_await input.match(syntax.call.open, place);
+    name = co_await nameAt(syntax.name, opening.isFound ? opening.after : place);
+  }
+  if (knownClosing < place)
+    knownClosing = (co_await nextClosing(place, {})).value_or(0);
+  if (knownClosing >= place || input.hasMetCut())
+    co_return place;
+  searchedEnd = SIZE_MAX;
+  co_return start;
 }
 
 Task<ElementReader::Place> ElementReader::valueEndAt(size_t place) {
@@ -74,15 +152,20 @@ Task<ElementReader::Place> ElementReader::valueEndAt(size_t place) {
     co_return ends ? Place(after) : std::nullopt;
   }
   Input::Match next = co_await continuesAt(input, syntax, after);
+  if (next.isFound && co_await goesOnAfterClosing(after))
+    co_return std::nullopt;
   co_return next.isFound || next.isUnfinished ? Place(after) : std::nullopt;
 }
 
 Task<bool> ElementReader::readText(const Sink &sink) {
-  for (;; ++input.position) {
+  for (size_t quotedEnd = 0;; ++input.position) {
     int byte = co_await input.peek();
     if (byte == Input::end)
       co_return false;
-    if (mayStart(syntax.padding, byte) || mayStart(syntax.value.close, byte)) {
+    if (!isExact && input.position >= searchedEnd && mayStart(syntax.name.open, byte))
+      quotedEnd = co_await endOfQuotation(input.position);
+    if (input.position >= quotedEnd &&
+        (mayStart(syntax.padding, byte) || mayStart(syntax.value.close, byte))) {
       if (Place next = co_await valueEndAt(input.position)) {
         input.position = *next;
         co_return true;
@@ -118,7 +201,9 @@ Task<bool> ElementReader::readValue(Types allowed) {
     std::string_view json =
         std::string_view(text).substr(std::min(first - valueStart, text.size()));
     json = jsonWord(withoutSpaceAtEnd(json));
-    if (isJsonOf(json, allowed & ~stringType))
+    // Where no string fits, `null` is nearer to what is meant than "null", whatever the schema
+    // says.
+    if (isJsonOf(json, (takesString ? allowed : anyType) & ~stringType))
       out(json);
     else
       writeQuoted(text, out);

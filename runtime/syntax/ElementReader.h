@@ -5,6 +5,7 @@
 #include "runtime/syntax/ValueReader.h"
 
 #include <set>
+#include <span>
 
 namespace ingot::syntax {
 
@@ -30,7 +31,8 @@ private:
   };
   using Place = std::optional<size_t>;
 
-  Task<std::optional<Key>> keyAt(size_t place);
+  Task<std::optional<Key>> nameAt(Markers markers, size_t place);
+  Task<std::optional<Key>> keyAt(size_t place) { return nameAt(syntax.key, place); }
   Task<bool> readValue(Types allowed);
   /// Writes the value's own text.
   Task<bool> readText(const Sink &sink);
@@ -38,6 +40,11 @@ private:
   Task<Place> valueEndAt(size_t place);
   Task<bool> lacksClosingAt(size_t place);
   Task<bool> endsCallsAt(size_t place);
+  Task<size_t> afterClosings(size_t place);
+  Task<Place> nextClosing(size_t place, std::span<const std::string_view> stops);
+  Task<bool> goesOnAfterClosing(size_t place);
+  Task<Place> endOfArguments(size_t place);
+  Task<size_t> endOfQuotation(size_t start);
 
   Input &input;
   const CallSyntax &syntax;
@@ -46,6 +53,9 @@ private:
   const Sink &out;
 
   std::set<std::string> written;
+  /// How far quoted calls have been looked for, and the closing marker that was found after them.
+  size_t searchedEnd = 0;
+  size_t knownClosing = 0;
   /// Of the value that is being read.
   size_t valueStart = 0;
   bool isPadded = false;

@@ -10,12 +10,14 @@ namespace ingot::syntax {
 using grammar::SchemaReader;
 using grammar::Shape;
 
+/// Any type for a name that JSON Schema does not have.
 static Types typeNamed(std::string_view name) {
   static const std::map<std::string_view, Types> types = {
       {"null", nullType},       {"boolean", booleanType}, {"integer", integerType},
       {"number", fractionType}, {"string", stringType},   {"array", arrayType},
       {"object", objectType}};
-  return types.at(name);
+  auto found = types.find(name);
+  return found == types.end() ? anyType : found->second;
 }
 
 static Types typesOfShape(const Shape &shape) {
@@ -46,6 +48,20 @@ static Types typesOfMember(SchemaReader &reader, const Shape &object, std::strin
   return types == 0 ? anyType : types;
 }
 
+/// A slip elsewhere in a schema must not turn a file's text into an object or a number.
+static void addPlainTypes(const nlohmann::ordered_json &schema, ParameterTypes &parameters) {
+  auto properties = schema.find("properties");
+  if (properties == schema.end() || !properties->is_object())
+    return;
+  for (auto property = properties->begin(); property != properties->end(); ++property) {
+    auto type = property->find("type");
+    if (type == property->end() || !type->is_string() || parameters.of(property.key()) != anyType)
+      continue;
+    Types types = typeNamed(type->get_ref<const std::string &>());
+    parameters.declared[property.key()] = types == fractionType ? types | integerType : types;
+  }
+}
+
 ParameterTypes parameterTypesOf(const nlohmann::ordered_json &schema, grammar::Grammar &work) {
   grammar::Keywords unenforced;
   SchemaReader reader(work, schema, unenforced);
@@ -58,6 +74,7 @@ ParameterTypes parameterTypesOf(const nlohmann::ordered_json &schema, grammar::G
     others |= typesOfMember(reader, *object, "");
   }
   parameters.others = others == 0 ? anyType : others;
+  addPlainTypes(schema, parameters);
   return parameters;
 }
 

@@ -69,10 +69,34 @@ private:
     co_return isCall;
   }
 
+  /// Where the whole calls from `place` on end, whose values may hold the marker that closes the
+  /// reasoning. If another call starts after that marker, the one before it was a broken draft.
+  Task<size_t> endOfWholeCalls(size_t place) {
+    size_t before = std::exchange(input.position, place);
+    while (CallReader::Head head = co_await calls.readOpening(/*isAtStart=*/false)) {
+      if (!co_await calls.readArguments(*head, discard) ||
+          !co_await calls.readClosing(*head->syntax))
+        break;
+      size_t last = input.position;
+      size_t inner =
+          place + std::min(input.between(place, last).find(markup->reasoning.close), last - place);
+      while (inner < last && !co_await startsCall(inner))
+        ++inner;
+      if (inner < last)
+        break;
+      place = last;
+      co_await input.skipSpace();
+    }
+    input.position = before;
+    co_return place;
+  }
+
   /// A model that drafts a call goes on to close its reasoning and to answer. One that stops
   /// instead means the call. Returns empty then, and otherwise where the reasoning ends.
   Task<std::optional<size_t>> endOfDraft(size_t place) {
     std::string_view close = markup->reasoning.close;
+    if (!markup->isConstrained)
+      place = co_await endOfWholeCalls(place);
     for (;; ++place) {
       int byte = co_await input.at(place);
       if (byte == Input::end)
@@ -98,7 +122,7 @@ private:
         release(Kind::Reasoning, place);
         co_return false;
       }
-      if (mayStart(close, byte) && co_await input.spells(close, place)) {
+      if (place >= draftEnd && mayStart(close, byte) && co_await input.spells(close, place)) {
         input.position = place + close.size();
         co_return true;
       }

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <cctype>
 
 namespace ingot::syntax {
@@ -148,6 +150,19 @@ Task<bool> ValueReader::readQuotedValue(Types types, const Sink &out) {
   co_return true;
 }
 
+/// Whether a comma and one of these parameters come next. It does not move.
+Task<bool> ValueReader::startsArgument(const ParameterTypes &types) {
+  // A call that is a JSON object has these keys itself.
+  static constexpr auto keysOfCalls = std::to_array<std::string_view>(
+      {"name", "tool_name", "id", "type", "arguments", "parameters"});
+  size_t start = input.position;
+  std::optional<std::string> key;
+  if (co_await input.take(","))
+    key = co_await readKey();
+  input.position = start;
+  co_return (key && types.declared.contains(*key) && std::ranges::count(keysOfCalls, *key) == 0);
+}
+
 Task<bool> ValueReader::readItems(bool isObject, const ParameterTypes *types, const Sink &out,
                                   size_t depth) {
   if (depth == maxValueDepth || !co_await input.take(isObject ? "{" : "["))
@@ -156,9 +171,14 @@ Task<bool> ValueReader::readItems(bool isObject, const ParameterTypes *types, co
   std::string_view closing = isObject ? "}" : "]";
   for (bool isFirst = true;; isFirst = false) {
     bool mayGoOn = isFirst || co_await input.take(",");
-    if (co_await input.take(closing) ||
-        (!endMarker.empty() && (co_await input.match(endMarker, input.position)).isFound))
+    if (co_await input.take(closing)) {
+      // One brace too many must not lose the arguments after it.
+      if (!types || !co_await startsArgument(*types))
+        break;
+      mayGoOn = co_await input.take(",");
+    } else if (!endMarker.empty() && (co_await input.match(endMarker, input.position)).isFound) {
       break;
+    }
     if (!mayGoOn)
       co_return false;
     out(isFirst ? "" : ",");

@@ -10,6 +10,7 @@
 namespace ingot::syntax {
 
 using Sink = std::function<void(std::string_view)>;
+inline const Sink discard = [](std::string_view) {};
 
 /// Writes a part of a string as JSON spells it.
 void writeEscaped(std::string_view text, const Sink &out);
@@ -42,6 +43,7 @@ struct ValueReader {
 
 private:
   Task<bool> readItems(bool isObject, const ParameterTypes *types, const Sink &out, size_t depth);
+  Task<bool> startsArgument(const ParameterTypes &types);
   Task<bool> readQuotedValue(Types types, const Sink &out);
   Task<std::string> readEscape();
   Task<std::optional<char32_t>> codeUnitAt(size_t place);

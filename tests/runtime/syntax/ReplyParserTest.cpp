@@ -166,11 +166,50 @@ TEST(ReplyParser, KeepsMarkersInsideAValue) {
                 "||f " + Json{{"s", value}}.dump());
 }
 
+TEST(ReplyParser, KeepsCallsThatAValueQuotes) {
+  ReplyMarkup markup = markupFor("Qwen XML");
+  std::string quoted = xmlCall(xmlParameter("t", "a") + xmlParameter("n", "2"));
+  std::string one = xmlParameter("n", "1");
+  for (const std::string &value : std::vector<std::string>{
+           quoted, "Write:\n" + quoted + "\n" + quoted + "\nor\n" + quoted + "\n",
+           "  <function=h>\n    <parameter=a>1</parameter>\n    <parameter=b>2</parameter>\n  "
+           "</function>",
+           "END = `\n</parameter>\n</function>\n</tool_call>`\n",
+           "<function=h>\n<parameter=a>\nunfinished"}) {
+    std::string call = xmlCall(xmlParameter("s", value));
+    std::string meant = "|f " + Json{{"s", value}}.dump();
+    expectParts(markup, call, "|" + meant);
+    expectParts(markup, call + "\nDone.", "|Done." + meant);
+    expectParts(markup, call + "\n" + xmlCall(one), "|" + meant + R"(|f {"n":1})");
+    expectParts(markup, xmlCall(xmlParameter("s", value) + one),
+                "||f " + Json{{"s", value}, {"n", 1}}.dump());
+  }
+  for (std::string start :
+       {"<function=h>\n<parameter=a>", "<function=h>\n<parameter=a>\n</parameter>"})
+    expectParts(markup,
+                xmlCall(xmlParameter("s", start) + xmlParameter("t", start + "</function>")),
+                "||f " + Json{{"s", start}, {"t", start + "</function>"}}.dump());
+  std::string cut = "<function=f>\n<parameter=s>\n" + quoted + "\nand";
+  EXPECT_TRUE(parsed(markup, cut, 1, /*isCutOff=*/true).ends_with("and..."));
+  expectParts(markup, xmlCall(one) + "</parameter></function>",
+              R"(|</parameter></function>|f {"n":1})");
+}
+
+TEST(ReplyParser, KeepsArgumentsAfterABraceTooMany) {
+  expectParts(markupFor("Hermes"), jsonCall(R"({"l": [{}]}, "s": "a"})"),
+              R"(||f {"l":[{}],"s":"a"})");
+  expectParts(markupFor("Hermes"), jsonCall(R"({}, "n": "1")"), R"(||f {"n":1})");
+  expectParts(markupFor("Gemma 4"), "<|tool_call>call:f{x:{a:1}},n:2}<tool_call|>",
+              R"(||f {"x":{"a":1},"n":2})");
+}
+
 TEST(ReplyParser, TypesElementsByTheirSchema) {
   for (auto [name, written, meant] :
        std::initializer_list<std::array<std::string, 3>>{{"s", "12", R"("12")"},
                                                          {"s", "None", R"("None")"},
                                                          {"n", " 12 ", "12"},
+                                                         {"n", "None", "null"},
+                                                         {"n", "1e3", "1e3"},
                                                          {"n", "a dozen", R"("a dozen")"},
                                                          {"o", "None", "null"},
                                                          {"o", "12", R"("12")"},
@@ -194,6 +233,10 @@ TEST(ReplyParser, TakesACallInReasoningOnlyIfNoAnswerFollows) {
   expectParts(markup, "a " + call, "a " + call + "|", /*isCutOff=*/true);
   std::string draft = "<function=f>\n<parameter=s>";
   expectParts(markup, draft + "</think>" + call, draft + R"(||f {"n":1})");
+  expectParts(markup, draft + "</think>b", draft + "|b");
+  std::string quoting = xmlCall(xmlParameter("s", "</think>b"));
+  expectParts(markup, "a " + call + "\n" + quoting, R"(a||f {"n":1}|f {"s":"</think>b"})");
+  expectParts(markup, "a " + quoting + "</think>c", "a " + quoting + "|c");
 }
 
 TEST(ReplyParser, EndsNoCallThatIsCutOff) {
@@ -281,7 +324,8 @@ TEST(ReplyParser, GivesArgumentsAsTheyAreWritten) {
 
 // Reading each of these again for each piece would take hours.
 TEST(ReplyParser, ReadsLongRunsOnce) {
-  for (std::string_view unit : {" ", "\n</parameter> ", "<tool_call>", "{\"name\": ", "a"}) {
+  for (std::string_view unit :
+       {" ", "\n</parameter> ", "<tool_call>", "{\"name\": ", "a", "<function=f><parameter=s>"}) {
     std::string run;
     while (run.size() < 200'000)
       run += unit;
@@ -339,6 +383,14 @@ TEST(ParameterTypes, FollowReferencesAndChoices) {
   EXPECT_EQ(types.of("const"), integerType);
   EXPECT_EQ(types.of("loop"), anyType);
   EXPECT_EQ(types.of("odd"), anyType);
+}
+
+TEST(ParameterTypes, OutliveASlipInTheSchema) {
+  for (const char *schema : {R"({"properties": {"s": {"type": "string"}}, "required": "s"})",
+                             R"({"properties": {"s": {"type": "string", "maxLength": "9"}}})"}) {
+    ingot::grammar::Grammar work;
+    EXPECT_EQ(parameterTypesOf(Json::parse(schema), work).of("s"), stringType) << schema;
+  }
 }
 
 } // namespace
