@@ -2,6 +2,7 @@
 #include "simulator/machine/ComputeUnit.h"
 
 #include "simulator/Descriptor.h"
+#include "simulator/Host.h"
 #include "simulator/decode/Ordering.h"
 #include "simulator/machine/Fault.h"
 
@@ -14,19 +15,8 @@
 namespace ingot::sim {
 namespace {
 
-/// Values of MXCSR: exceptions masked and rounding to nearest; flush-to-zero, denormals-are-zero.
-constexpr unsigned defaultFloatMode = 0x1f80;
+/// In MXCSR: flush-to-zero and denormals-are-zero.
 constexpr unsigned flushBits = 0x8040;
-
-/// Gives the calling thread its own float mode back.
-class FloatModeScope {
-public:
-  FloatModeScope() { setHostFlushesDenormals(false); }
-  ~FloatModeScope() { _mm_setcsr(saved); }
-
-private:
-  unsigned saved = _mm_getcsr();
-};
 
 [[gnu::always_inline]] inline void runInstructions(Wave &wave, uint32_t first, uint32_t end) {
   const Instruction *instruction = wave.program->instructions.data() + first;

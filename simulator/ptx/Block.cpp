@@ -1,6 +1,8 @@
 // Takes the threads of a block in turn, and brings them together at warp instructions and barriers.
 #include "simulator/ptx/Block.h"
 
+#include "simulator/Host.h"
+
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -156,6 +158,7 @@ bool Block::passBarrier() {
 }
 
 Expected<Executor::Outcome> Block::resume() try {
+  FloatModeScope floatMode;
   size_t warps = alignedUp(threads.size(), warpSize) / warpSize;
   do {
     bool canRunOn = false;
@@ -165,7 +168,7 @@ Expected<Executor::Outcome> Block::resume() try {
     }
     if (!canRunOn && !passBarrier())
       return Outcome::Ended;
-  } while (!std::exchange(spaces.isWaiting, false));
+  } while (!std::exchange(spaces.waiter, nullptr));
   return Outcome::Waiting;
 } catch (const Failure &cause) {
   const Thread &thread = *meeting.culprit;

@@ -31,7 +31,7 @@ void Spaces::beginLaunch(const Program &launched, const Launch &launch, const Me
 
 void Spaces::beginBlock(Monitor &blockMonitor) {
   monitor = &blockMonitor;
-  isWaiting = false;
+  waiter = nullptr;
   std::ranges::fill(shared, freshByte);
   history.passBarrier();
 }
@@ -54,7 +54,8 @@ Place Spaces::locateGlobal(const Thread &thread, const Instruction &instruction,
                            unsigned bytes, Use use) {
   auto site = static_cast<uint32_t>(&instruction - program->instructions.data());
   Region &region = global.find(address, bytes, site);
-  isWaiting |= monitor->accessOne({thread.index, site, instruction.touch, bytes}, address);
+  if (monitor->accessOne({thread.index, site, instruction.touch, bytes}, address))
+    waiter = &thread;
   if (use != Use::Write)
     region.bytesLoaded[std::ranges::find(loadWidths, bytes) - loadWidths.begin()] += bytes;
   const Allocation &allocation = region.allocation;

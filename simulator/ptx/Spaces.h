@@ -48,8 +48,8 @@ public:
   void abandonCopy(const PendingCopy &copy);
 
   AddressSpace global;
-  /// Set when a thread seems to wait for another block.
-  bool isWaiting = false;
+  /// The last thread of this turn that seemed to wait for another block.
+  const Thread *waiter = nullptr;
 
 private:
   Place locateGlobal(const Thread &thread, const Instruction &instruction, uint64_t address,

@@ -18,6 +18,11 @@ const Instruction *afterPoll(Thread &thread, const Instruction &instruction) {
   return thread.stop(Thread::State::Running);
 }
 
+/// A loop of plain reads may be a wait too, if a wrong one.
+const Instruction *afterPlainRead(Thread &thread, const Instruction &instruction) {
+  return thread.spaces->waiter == &thread ? afterPoll(thread, instruction) : &instruction + 1;
+}
+
 template <class T>
 const Instruction *loadElements(Thread &thread, const Instruction &instruction) {
   unsigned count = instruction.count;
@@ -27,7 +32,7 @@ const Instruction *loadElements(Thread &thread, const Instruction &instruction) 
     std::memcpy(&value, place.storage + element * sizeof(T), sizeof(T));
     thread.operand(instruction, element) = toSlot(static_cast<T>(value ^ place.mask));
   }
-  return instruction.variant ? afterPoll(thread, instruction) : &instruction + 1;
+  return instruction.variant ? afterPoll(thread, instruction) : afterPlainRead(thread, instruction);
 }
 
 template <class T>
@@ -205,7 +210,7 @@ const Instruction *startCopy(Thread &thread, const Instruction &instruction) {
       copy.data[done + byte] = place.storage[byte] ^ static_cast<std::byte>(place.mask);
   }
   thread.copies.push_back(copy);
-  return &instruction + 1;
+  return afterPlainRead(thread, instruction);
 }
 
 const Instruction *commitCopies(Thread &thread, const Instruction &instruction) {

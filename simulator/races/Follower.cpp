@@ -38,7 +38,8 @@ bool Follower::pollsInVain(const Access &access, uint64_t base, std::span<const 
   return !isNews;
 }
 
-/// A loop of plain loads is no right way to wait, but it must come to an end too.
+/// A loop of plain loads, or of updates of too narrow a scope, is no right way to wait, but it must
+/// come to an end too. A write is slower to end the turn, so that a read beside it gets the blame.
 bool Follower::idlesLong(const Access &access, const Extent &extent, size_t lanes) {
   constexpr uint64_t idleLanesPerTurn = 1 << 15;
   if (extentOfSite[access.site].include(extent)) {
@@ -48,7 +49,7 @@ bool Follower::idlesLong(const Access &access, const Extent &extent, size_t lane
   }
   run.standstill.effort += lanes;
   idleLanes += lanes;
-  if (idleLanes < idleLanesPerTurn || writes(access.touch))
+  if (idleLanes < (writes(access.touch) ? 2 * idleLanesPerTurn : idleLanesPerTurn))
     return false;
   idleLanes = 0;
   return true;

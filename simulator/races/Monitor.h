@@ -33,7 +33,7 @@ struct Access {
   uint32_t strand; ///< Its number in the workgroup.
   uint32_t site;   ///< The instruction, below `GridJob::sites`. A site always has the same `touch`.
   Touch touch;
-  uint32_t bytes; ///< For each lane.
+  uint32_t bytes; ///< For each lane. Those of a site may vary.
 };
 
 /// The steps that releases, acquires and barriers are made of. Those of one set happen in the order

@@ -107,6 +107,7 @@ void Screen::addShape(Site &site, uint32_t lowest, std::span<const uint32_t> off
 bool Screen::access(const Access &access, uint64_t base, std::span<const uint32_t> offsets) {
   uint32_t place = (placeOfSite[access.site] ? placeOfSite[access.site] : addSite(access)) - 1;
   Site &site = sites[place];
+  site.bytes = std::max(site.bytes, access.bytes);
   Extent extent = Extent::around(base, offsets, access.bytes);
   if (site.workgroup != workgroup) {
     site.workgroup = workgroup;

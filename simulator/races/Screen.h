@@ -26,7 +26,7 @@ public:
 private:
   struct Site {
     Touch touch;
-    uint32_t bytes;
+    uint32_t bytes; ///< Of its widest access.
     Extent inLaunch;
     Extent inWorkgroup;
     uint64_t workgroup = 0; ///< Whose `inWorkgroup` is.

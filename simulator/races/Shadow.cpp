@@ -104,8 +104,13 @@ void Shadow::check(const Event &event, const Record &record, uint64_t number, Wo
           doubts.push_back({number, earlier, record});
         word.doubtedBytes |= shared;
       }
-      // Whatever would race with the earlier access now races with this one.
-      if (isOrdered && shared == earlier.bytes && (record.kind == Write || record.kind == kind))
+      // Whatever would race with the earlier access now races with this one, unless it is of this
+      // workgroup. So the earlier one is forgotten only once it has heirs in two workgroups.
+      bool inherits =
+          isOrdered && shared == earlier.bytes && (record.kind == Write || record.kind == kind);
+      if (inherits && earlier.heir == nobody)
+        earlier.heir = record.workgroup;
+      if (inherits && earlier.heir != record.workgroup)
         *link = earlier.older;
       else
         link = &earlier.older;

@@ -51,7 +51,9 @@ private:
     uint32_t older; ///< The next of its list, or 0.
     uint8_t bytes;  ///< A bit for each of the word's.
     Kind kind;
+    uint64_t heir = nobody; ///< A workgroup with a later access that stands for this one.
   };
+  static constexpr uint64_t nobody = ~uint64_t{0};
 
   /// Four bytes.
   struct Word {

@@ -1,5 +1,6 @@
 """Each check of the PTX interpreter has a kernel that trips it, and one beside it that does not."""
 
+import ctypes
 import re
 
 import numpy as np
@@ -215,6 +216,52 @@ def test_blocks_race_on_plain_stores_but_not_on_atomics():
     assert "race" in fault_of("st.global.u32 [own], block;", grid=2)
     assert "race" in fault_of("red.global.cta.add.u32 [data], 1;", grid=2)
     assert run_probe("red.global.add.u32 [data], 1;", grid=50)[0] == 50 * 32
+
+
+@pytest.mark.parametrize("threads", ["1", "4"])
+def test_a_whole_copy_races_after_a_partial_one_of_the_same_instruction(threads, monkeypatch):
+    monkeypatch.setenv("INGOT_SIM_THREADS", threads)
+    body = """mad.wide.u32 d0, block, 16, data; mad.lo.u32 r1, block, 12, 4;
+        cp.async.cg.shared.global [tile], [d0], 16, r1; cp.async.wait_all;
+        setp.eq.u32 p0, block, 0; @p0 st.global.u32 [data+{}], 0;"""
+    run_probe(body.format(32), grid=2, block=1)
+    assert "global race" in fault_of(body.format(24), grid=2, block=1)
+
+
+def test_one_thread_that_acquires_does_not_hide_the_race_of_another():
+    body = """setp.eq.u32 p0, thread, 0; setp.eq.u32 p1, block, 1; @p1 bra give;
+        wait: @p0 ld.acquire.gpu.u32 r0, [data]; @!p0 ld.relaxed.gpu.u32 r0, [data];
+        setp.eq.u32 p1, r0, 0; @p1 bra wait;
+        @p0 st.global.u32 [data+4], 8; {} @!p0 ld.global.u32 r0, [data+4]; exit;
+        give: @!p0 exit; st.global.u32 [data+4], 7; st.release.gpu.u32 [data], 1;"""
+    assert run_probe(body.format("bar.sync 0;"), grid=2, block=2)[1] == 8
+    assert "global race" in fault_of(body.format(""), grid=2, block=2)
+
+
+@pytest.mark.parametrize(
+    "poll",
+    [
+        "ld.global.cg.u32 r0, [data];",
+        "atom.global.cta.or.b32 r0, [data], 0;",
+        COPY + "cp.async.wait_all;" + LOAD,
+    ],
+)
+def test_a_wait_without_atomics_of_the_whole_gpu_is_a_race_and_no_hang(poll, monkeypatch):
+    monkeypatch.setenv("INGOT_SIM_THREADS", "1")
+    body = f"""setp.eq.u32 p0, block, 0; @p0 st.release.gpu.u32 [data], 1; @p0 exit;
+        wait: {poll} setp.eq.u32 p1, r0, 0; @p1 bra wait;"""
+    assert "global race" in fault_of(body, grid=2, block=1)
+
+
+def test_the_callers_rounding_mode_does_not_reach_a_kernel():
+    libm, nearest, upward = ctypes.CDLL("libm.so.6"), 0, 0x800
+    libm.fesetround(upward)
+    try:
+        words = run_probe("add.rn.f32 r0, 0f3F800000, 0f30000000;" + KEEP)
+        assert libm.fegetround() == upward
+    finally:
+        libm.fesetround(nearest)
+    assert words.view(np.float32)[0] == 1
 
 
 def test_a_wait_for_a_block_that_the_card_cannot_hold():
