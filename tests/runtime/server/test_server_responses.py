@@ -1,5 +1,6 @@
 """OpenAI's Responses API, through the official client."""
 
+import functools
 import json
 
 import openai
@@ -90,12 +91,12 @@ def test_a_streamed_call_that_goes_wrong_is_incomplete(agent):
 
 def test_a_format_and_a_named_tool_are_enforced(agent):
     wanted = {"type": "json_schema", "name": "n", "schema": {"const": [1]}}
-    create = agent.client.responses.create
-    assert json.loads(create(model="any", input="Hi", text={"format": wanted}).output_text) == [1]
-    forced = create(
-        model="any", input="Hi", tools=[NOW], tool_choice=NOW, reasoning={"effort": "none"}
-    )
-    assert [item.name for item in forced.output] == ["now"]
+    # Off its script the model draws any token that the grammar allows, and one opens reasoning.
+    settings = {"model": "any", "input": "Hi", "reasoning": {"effort": "none"}}
+    create = functools.partial(agent.client.responses.create, **settings)
+    assert json.loads(create(text={"format": wanted}).output_text) == [1]
+    forced = create(tools=[NOW], tool_choice=NOW)
+    assert [item.name for item in forced.output if item.type != "reasoning"] == ["now"]
 
 
 def test_the_template_sees_codex_as_it_would_a_chat(agent):
