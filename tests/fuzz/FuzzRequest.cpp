@@ -39,6 +39,21 @@ static TextModel makeModel(const std::string &markup) {
       .value();
 }
 
+/// Ends a template that refuses each conversation which has not been recast for it.
+constexpr std::string_view pickyChecks = R"({# <tool_call> #}
+{% macro demand(isMet) %}{{ '' if isMet else raise_exception('was not recast') }}{% endmacro %}
+{% for message in messages %}
+  {% set before = 'nothing' if loop.first else loop.previtem.role %}
+  {% set followsCall = before == 'tool' or (before == 'assistant' and loop.previtem.tool_calls) %}
+  {{ demand(message.role != 'system' or loop.first) }}
+  {{ demand(message.role != 'user' or (before != 'user' and not followsCall)) }}
+  {{ demand(message.role != 'assistant' or before not in ['nothing', 'system']) }}
+  {{ demand(message.role != 'tool' or (followsCall and message.tool_call_id | length == 9)) }}
+  {% for call in message.tool_calls or [] %}
+    {{ demand(loop.first and call.id | length == 9 and call.function.arguments is mapping) }}
+  {% endfor %}
+{% endfor %})";
+
 static void follow(const std::shared_ptr<const grammar::Grammar> &grammar, std::string_view reply) {
   grammar::Matcher matcher(grammar);
   for (char byte : reply)
@@ -110,10 +125,11 @@ static ExchangeMaker *apiOf(const Fields &request) {
 static ApiStatus answer(MemoryBudget &budget, std::string_view input) {
   static const TextModel hermes = makeModel("{# <tool_call> <think> enable_thinking #}");
   static const TextModel llama = makeModel(R"({# ipython "parameters": reasoning_effort #})");
+  static const TextModel picky = makeModel(std::string(pickyChecks));
   static const std::string name = "model";
   IgnoredNames ignored;
   INGOT_ASSIGN(Fields request, Fields::parse(takePart(input), Charge(budget), ignored));
-  const TextModel &model = request.has("model") ? llama : hermes;
+  const TextModel &model = request.has("user") ? picky : request.has("model") ? llama : hermes;
   if (apiOf(request) == makeAnthropicExchange && !request.has("max_tokens"))
     return countAnthropicTokens(request, model).map([](size_t) {});
 
@@ -134,6 +150,11 @@ static Status tryWithin(MemoryBudget &budget, std::string_view input) {
   ApiStatus status = answer(budget, input);
   if (status)
     return {};
+  // An error about a parameter may quote any text of the client's.
+  const ApiError &error = status.error();
+  require(!error.parameter.empty() || error.message.starts_with("invalid JSON") ||
+              error.message.find("was not recast") == error.message.npos,
+          "messages are recast so that the template takes them");
   for (Dialect dialect : {Dialect::OpenAi, Dialect::Anthropic, Dialect::LlamaServer})
     require(parseJson(toText(spellError(status.error(), dialect))).has_value(),
             "an error is sent as valid JSON");

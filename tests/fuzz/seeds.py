@@ -17,7 +17,7 @@ import safetensors.numpy
 
 from compiler.vocabulary import test_folder_tokenizers
 from harness import ROOT, ingot
-from harness.agent_requests import CLAUDE_CODE, CODEX, LLAMA_VIM
+from harness.agent_requests import CLAUDE_CODE, CODEX, LLAMA_VIM, conversation
 from harness.artifact_file import PREAMBLE, ArtifactFile
 from harness.gguf_file import write_entries, write_gguf
 from harness.hf_folder import write_folder
@@ -226,6 +226,12 @@ def request_seeds(_):
             yield join(body | {"model": None, "stream": stream}, json.dumps({"input": 'a\n"🦙'}))
     yield join(CLAUDE_CODE | {"max_tokens": None})
     yield join({"prompt": "a", "suffix": "b"})
+
+    # With a `user`, the template refuses all that it can.
+    for shape in ["sadus", "uutaau", "uCtdtu", "uCsubtcd", "sa"]:
+        yield join({"messages": conversation(shape), "user": "a"})
+    for body in [CODEX, CLAUDE_CODE]:
+        yield join(body | {"user": "a"})
 
 
 TARGETS = {

@@ -104,3 +104,27 @@ LLAMA_VIM = {
     "t_max_predict_ms": 1000,
     "response_fields": ["content", "timings/predicted_n", "truncated", "tokens_cached", "other"],
 }
+
+ROLES = {"s": "system", "d": "developer", "u": "user", "a": "assistant", "t": "tool"}
+
+
+def conversation(shape):
+    """A letter for each message, by `ROLES`. `c` is a call, `C` two, and `b` a call with text."""
+    messages, awaited = [], []
+    for index, letter in enumerate(shape):
+        text = f"Text{index}x"
+        if letter in "cCb":
+            ids = [f"toolu_{index}_{count}" for count in range(2 if letter == "C" else 1)]
+            awaited += ids
+            calls = [
+                {"id": id, "function": {"name": "f", "arguments": f'{{"a": "Text{index}{tag}"}}'}}
+                for id, tag in zip(ids, "yz", strict=False)
+            ]
+            content = text if letter == "b" else None
+            messages.append({"role": "assistant", "content": content, "tool_calls": calls})
+            continue
+        content = [{"type": "text", "text": text}] if index % 2 else text
+        messages.append({"role": ROLES[letter], "content": content})
+        if letter == "t":
+            messages[-1]["tool_call_id"] = awaited.pop(0) if awaited else "lost"
+    return messages

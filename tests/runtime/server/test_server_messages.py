@@ -8,6 +8,7 @@ import re
 import pytest
 
 from harness import need_shared
+from harness.agent_requests import conversation
 from harness.server_support import CHAT, QUESTION, Server
 
 WITH_CALLS = [
@@ -42,29 +43,6 @@ REASONING = {
 }
 SCHEMA = {"type": "object", "properties": {}, "required": []}
 TOOLS = [{"type": "function", "function": {"name": "f", "description": "d", "parameters": SCHEMA}}]
-ROLES = {"s": "system", "d": "developer", "u": "user", "a": "assistant", "t": "tool"}
-
-
-def conversation(shape):
-    """A letter for each message, by `ROLES`. `c` is a call, `C` two, and `b` a call with text."""
-    messages, awaited = [], []
-    for index, letter in enumerate(shape):
-        text = f"Text{index}x"
-        if letter in "cCb":
-            ids = [f"toolu_{index}_{count}" for count in range(2 if letter == "C" else 1)]
-            awaited += ids
-            calls = [
-                {"id": id, "function": {"name": "f", "arguments": f'{{"a": "Text{index}{tag}"}}'}}
-                for id, tag in zip(ids, "yz", strict=False)
-            ]
-            content = text if letter == "b" else None
-            messages.append({"role": "assistant", "content": content, "tool_calls": calls})
-            continue
-        content = [{"type": "text", "text": text}] if index % 2 else text
-        messages.append({"role": ROLES[letter], "content": content})
-        if letter == "t":
-            messages[-1]["tool_call_id"] = awaited.pop(0) if awaited else "lost"
-    return messages
 
 
 class Template:
