@@ -9,7 +9,7 @@ namespace ingot::server {
 /// Each has its neutral values. OpenAI's come first, then llama-server's, then vLLM's.
 static constexpr std::string_view neutralValues = R"({
   "audio": [], "function_call": ["none", "auto"], "functions": [[]], "modalities": [["text"]],
-  "verbosity": ["medium"], "web_search_options": [],
+  "moderation": [], "verbosity": ["medium"], "web_search_options": [],
 
   "adaptive_target": [-1], "dry_multiplier": [0], "dynatemp_range": [0], "grammar": [""],
   "grammar_lazy": [false], "grammar_triggers": [[]], "lora": [[]],

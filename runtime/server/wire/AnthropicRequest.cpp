@@ -34,8 +34,10 @@ public:
     std::vector<Fields> messages = request.objects("messages");
     if (messages.empty())
       request.refuse("messages", "should hold at least one message");
-    for (Fields &message : messages)
+    for (Fields &message : messages) {
       readMessage(message);
+      finishBlock(message);
+    }
     readTools();
     readToolChoice();
     readOutputConfig();
@@ -54,6 +56,11 @@ public:
   }
 
 private:
+  static void finishBlock(Fields &block) {
+    block.pass({"cache_control"});
+    block.ignoreRest();
+  }
+
   void readSystem() {
     auto add = [&](std::string given) {
       if (std::string text = withoutBillingLine(std::move(given)); !text.empty()) {
@@ -66,6 +73,8 @@ private:
     for (Fields &block : request.objects("system")) {
       block.choice("type", {"text"});
       add(block.requiredText("text"));
+      block.pass({"citations"});
+      finishBlock(block);
     }
   }
 
@@ -83,19 +92,32 @@ private:
     for (Fields &block : message.objects("content")) {
       std::string type = block.requiredText("type");
       if (type == "tool_result" && role == "user") {
-        body.startToolResult(block.requiredText("tool_use_id"), block.ownPath());
-        readParts(block);
+        readResult(block);
         continue;
       }
       join();
-      if (type == "tool_use" && role == "assistant")
+      if (type == "tool_use" && role == "assistant") {
         body.addCall(block.requiredText("id"), block.requiredText("name"),
                      block.object("input").json());
-      else if (type == "thinking" && role == "assistant")
+        block.pass({"caller"});
+        finishBlock(block);
+      } else if (type == "thinking" && role == "assistant") {
         body.addReasoning(block.requiredText("thinking"));
-      else if (type != "redacted_thinking")
+        block.pass({"signature"});
+        finishBlock(block);
+      } else if (type != "redacted_thinking") {
         readPart(block);
+      }
     }
+  }
+
+  void readResult(Fields &block) {
+    body.startToolResult(block.requiredText("tool_use_id"), block.ownPath());
+    // Templates have no place for the flag, and without it a failure may read as a success.
+    if (block.flag("is_error").value_or(false))
+      body.addText("[The tool failed.]");
+    readParts(block);
+    finishBlock(block);
   }
 
   /// The `content` of `holder`, which is a string or blocks that are neither calls nor results.
@@ -112,6 +134,8 @@ private:
         block.choice("type", {"text", "image", "document", "search_result", "tool_reference"});
     if (type == "text") {
       body.addText(block.requiredText("text"));
+      // Clients copy these from a response.
+      block.pass({"citations", "parsed_output"});
     } else if (type == "image") {
       readImage(block);
     } else if (type == "document") {
@@ -124,6 +148,7 @@ private:
       // Every tool has been shown already.
       body.addText(block.requiredText("tool_name"));
     }
+    finishBlock(block);
   }
 
   void readImage(Fields &block) {
@@ -165,8 +190,11 @@ private:
       function["parameters"] = tool.object("input_schema").json();
       if (tool.flag("strict").value_or(false))
         function["strict"] = true;
-      if (tool.has("input_examples"))
+      if (tool.any("input_examples"))
         tool.noteIgnored("input_examples");
+      // Every tool is shown at once, and its arguments are sent as they are written.
+      tool.pass({"defer_loading", "eager_input_streaming"});
+      finishBlock(tool);
       body.addTool(std::move(function), tool);
     }
     // This is how Claude Code searches the web. A model without the tool would make results up.

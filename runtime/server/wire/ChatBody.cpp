@@ -29,6 +29,23 @@ bool ChatBody::isIn(std::string_view role) const {
   return !messages.empty() && messages.back()["role"].get_ref<const std::string &>() == role;
 }
 
+bool ChatBody::isFromTool() const {
+  return isIn("tool") ||
+         (isIn("user") && messages.size() > 1 && messages[messages.size() - 2]["role"] == "tool");
+}
+
+std::optional<std::string> ChatBody::faultOfImage(std::string_view url) const {
+  if (!model.imageEncoder)
+    return "an image";
+  if (images >= maxImages)
+    return fmt::format("an image past the {} that a conversation may have", maxImages);
+  // The signatures of the two formats, in base64.
+  std::string_view data = url.substr(url.find(',') + 1);
+  if (!data.starts_with("iVBOR") && !data.starts_with("/9j/"))
+    return "an image that is no PNG or JPEG file";
+  return std::nullopt;
+}
+
 void ChatBody::startMessage(std::string_view role, std::string origin) {
   sources.add(fmt::format("messages[{}]", messages.size()), std::move(origin));
   messages.push_back({{"role", role}, {"content", Json::array()}});
@@ -50,8 +67,9 @@ void ChatBody::addText(std::string text) {
 }
 
 void ChatBody::addImage(std::string url, Fields &origin) {
-  if (!model.imageEncoder && isIn("tool"))
-    return addUnreadable("an image", origin);
+  if (std::optional<std::string> fault = faultOfImage(url); fault && isFromTool())
+    return addUnreadable(*fault, origin);
+  ++images;
   Json &parts = messages.back()["content"];
   sources.add(fmt::format("messages[{}].content[{}]", messages.size() - 1, parts.size()),
               origin.ownPath());
@@ -62,7 +80,7 @@ void ChatBody::addImage(std::string url, Fields &origin) {
 void ChatBody::addUnreadable(std::string_view kind, Fields &origin) {
   // An agent sends a tool's result again with every later request, so refusing one would end its
   // conversation. The model is told, and can try another way.
-  if (!isIn("tool") || origin.ignored().isStrict())
+  if (!isFromTool() || origin.ignored().isStrict())
     return origin.refuse(
         badParameter(origin.ownPath(), fmt::format("is {}, which this model cannot read", kind))
             .value());

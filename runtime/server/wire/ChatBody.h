@@ -39,12 +39,17 @@ public:
 private:
   ChatBody(Charge loan, const TextModel &model) : loan(std::move(loan)), model(model) {}
   bool isIn(std::string_view role) const;
+  /// Agents also put what a tool has read into the user's message that follows its result.
+  bool isFromTool() const;
+  /// What to call an image that a chat would be refused for.
+  std::optional<std::string> faultOfImage(std::string_view url) const;
 
   Charge loan;
   const TextModel &model;
   Json members = Json::object();
   Json messages = Json::array();
   Json tools = Json::array();
+  size_t images = 0;
   Origins sources;
 };
 

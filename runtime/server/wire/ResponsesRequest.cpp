@@ -67,6 +67,7 @@ private:
       std::string preface = tool.text("description").value_or("");
       for (Fields &member : tool.objects("tools"))
         readTool(member, group, std::exchange(preface, {}));
+      tool.ignoreRest();
     }
   }
 
@@ -100,6 +101,9 @@ private:
     }
     if (tool.flag("strict").value_or(false))
       function["strict"] = true;
+    // Every tool is shown at once.
+    tool.pass({"defer_loading"});
+    tool.ignoreRest();
     function["description"] = std::move(description);
     context.tools[shownName(group, name)] = {name, group, type == "custom"};
     body.addTool(std::move(function), tool);
@@ -155,12 +159,14 @@ private:
       readMessage(item);
     } else if (type.ends_with("_output")) {
       body.startToolResult(item.text("call_id").value_or(""), item.ownPath());
+      item.pass({"name", "namespace"});
       readParts(item, "output");
     } else if (type == "additional_tools") {
+      item.pass({"role"});
       readTools(item);
     } else if (type == "web_search_call") {
       // It says only that a search took place.
-      leaveOut(item, type);
+      return leaveOut(item, type);
     } else if (type == "reasoning") {
       readEarlierReasoning(item);
     } else {
@@ -170,6 +176,9 @@ private:
       body.joinMessage("assistant", item.ownPath());
       body.addCall(item.requiredText("call_id"), shownName(item), std::move(arguments));
     }
+    // Clients copy these from a response.
+    item.pass({"id", "status", "phase", "caller", "parsed_arguments"});
+    item.ignoreRest();
   }
 
   void readMessage(Fields &item) {
@@ -185,6 +194,7 @@ private:
 
   void readEarlierReasoning(Fields &item) {
     std::vector<Fields> parts = item.objects("content");
+    item.pass({"summary"});
     if (parts.empty())
       parts = item.objects("summary");
     for (Fields &part : parts) {
@@ -200,12 +210,17 @@ private:
       part.requiredText("type");
       auto type = part.choice(
           "type", {"input_text", "output_text", "text", "refusal", "input_image", "input_file"});
-      if (type == "input_file")
+      if (type == "input_file") {
         body.addUnreadable("a file", part);
-      else if (type == "input_image")
+        continue;
+      }
+      if (type == "input_image")
         body.addImage(part.requiredText("image_url"), part);
       else if (type)
         body.addText(part.requiredText(type == "refusal" ? "refusal" : "text"));
+      // The encoder has one resolution, and clients copy the others from a response.
+      part.pass({"detail", "annotations", "logprobs", "parsed"});
+      part.ignoreRest();
     }
   }
 

@@ -141,6 +141,26 @@ def test_the_billing_line_is_no_part_of_the_prompt(agent, line):
     assert seen_by_template(agent, MESSAGES, body)[0][0]["content"] == "Be brief; a=1."
 
 
+def after_call(*blocks):
+    """A request whose last message answers a call."""
+    call = {"type": "tool_use", "id": "a", "name": "weather", "input": {}}
+    turns = [{"role": "assistant", "content": [call]}, {"role": "user", "content": blocks}]
+    return asks("", messages=[*QUESTION, *turns])
+
+
+def test_the_model_is_told_that_a_tool_failed(agent):
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "3", "is_error": True}
+    seen = seen_by_template(agent, MESSAGES, after_call(result))[0]
+    assert seen[-1]["content"] == "[The tool failed.]\n3"
+
+
+def test_a_file_beside_a_result_does_not_end_the_conversation(agent):
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "Read"}
+    source = {"type": "base64", "media_type": "application/pdf", "data": "AAAA"}
+    body = after_call(result, {"type": "document", "source": source}, PICTURE)
+    assert seen_by_template(agent, MESSAGES, body)[0][-1]["content"].count("cannot read") == 2
+
+
 def test_thinking_reaches_the_template(agent):
     for kind, thinks in [("enabled", True), ("adaptive", True), ("disabled", False)]:
         assert seen_by_template(agent, MESSAGES, asks("Hi", thinking={"type": kind}))[2] == thinks

@@ -20,6 +20,12 @@ SECOND = saved(picture(50, 70, 2), "JPEG")
 OPENING = "Some words that fill a page or two before it."
 QUESTION = "What does this show, in a word or two?"
 URL = "messages[0].content[0].image_url.url"
+TOOL_TEMPLATE = (
+    "{% for m in messages %}{{ m.role[0] }}{{ m.tool_calls | length if m.tool_calls }}"
+    "{% if m.content is string %}{{ m.content }}{% else %}{% for part in m.content %}"
+    f"{{{{ '{MARKER}' if part.type == 'image' else part.text }}}}"
+    "{% endfor %}{% endif %}{% endfor %}"
+)
 
 
 def template():
@@ -102,6 +108,43 @@ def test_the_other_apis_give_the_model_the_same_prompt(server):
     body = {"input": [{"role": "user", "content": parts}], "max_output_tokens": 1}
     usage = server.ask("/v1/responses", body)["usage"]
     assert usage["input_tokens_details"]["cached_tokens"] == cached(again)
+
+
+def test_the_images_of_tools_follow_their_results_in_order(store, tmp_path):
+    (tmp_path / "template").write_text(TOOL_TEMPLATE)
+    calls = [{"id": key, "function": {"name": "look", "arguments": "{}"}} for key in "ab"]
+    start = [says("Hi"), {"role": "assistant", "tool_calls": calls}]
+    results = [says("One", FIRST, role="tool"), says(SECOND, "Two", role="tool")]
+    plain = [says("One", role="tool"), says("Two", role="tool"), says(FIRST), says(SECOND)]
+    flags = ["--chat-template", tmp_path / "template", "--kv-tokens", 1024, "--deterministic"]
+    with Server(vision_artifact(store), *flags) as server:
+
+        def scores(*messages):
+            body = {"messages": [*start, *messages], "max_tokens": 1, "cache_prompt": False}
+            reply = server.ask(CHAT, body | {"logprobs": True, "top_logprobs": 5})
+            return reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
+
+        assert scores(*results) == scores(*plain) != scores(*plain[:2], plain[3], plain[2])
+
+
+def test_a_tools_image_that_cannot_be_used_does_not_end_the_conversation(server):
+    def ignored(*files):
+        def block(data):
+            source = {"type": "base64", "data": base64.b64encode(data).decode()}
+            return {"type": "image", "source": source}
+
+        result = {"type": "tool_result", "tool_use_id": "a", "content": list(map(block, files))}
+        body = {"messages": [{"role": "user", "content": [result]}], "max_tokens": 1}
+        path = "/v1/messages" + ("/count_tokens" if len(files) > 2 else "")
+        with contextlib.closing(server.send(path, body)) as connection:
+            response = connection.getresponse()
+            assert response.status == 200, response.read()
+            return response.getheader("X-Ingot-Ignored")
+
+    for files in [[FIRST, SECOND], [FIRST] * 64]:
+        assert ignored(*files) is None
+    for files in [[saved(picture(4, 4), "GIF")], [FIRST] * 65]:
+        assert ignored(*files) == "messages[].content[].content[].image"
 
 
 def test_requests_that_differ_only_in_their_image_share_none_of_its_pages(server):

@@ -64,6 +64,7 @@ def test_a_strict_server_refuses_only_unknown_parameters(scripted_artifact):
 def test_a_known_parameter_that_would_change_the_reply_is_refused(scripted):
     for change in [
         {"min_tokens": 1},
+        {"moderation": {"model": "any"}},
         {"typical_p": 0.9},
         {"dry_multiplier": 0.8},
         {"guided_regex": "a+"},

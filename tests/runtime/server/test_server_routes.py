@@ -189,6 +189,31 @@ def test_what_is_ignored_is_named_and_logged_once(agent):
     assert "context_management" in ignored(MESSAGES, CLAUDE_CODE)
 
 
+@pytest.mark.parametrize(
+    ("path", "body", "places"),
+    [
+        (RESPONSES, CODEX, ["input[1]", "input[1].content[0]", "input[8]", "tools[1].tools[0]"]),
+        (MESSAGES, CLAUDE_CODE, ["system[1]", "messages[0]", "messages[1].content[3]", "tools[0]"]),
+        (MESSAGES, CLAUDE_CODE, ["messages[2].content[0]", "messages[2].content[3]"]),
+    ],
+)
+def test_an_unknown_member_is_named_at_any_depth(agent, path, body, places):
+    def ignored(body):
+        with exchange(agent, path, body) as response:
+            assert response.status == 200, response.read()
+            return set(response.headers["X-Ingot-Ignored"].split(", "))
+
+    usual = ignored(body)
+    left_out = ("web_search", "web_search_call", "web_search_20250305", "image", "format")
+    assert [name for name in usual if "[]" in name and not name.endswith(left_out)] == []
+    for place in places:
+        holder = changed = json.loads(json.dumps(body))
+        for step in re.findall(r"\w+", place):
+            holder = holder[int(step) if step.isdigit() else step]
+        holder["mood"] = 1
+        assert ignored(changed) - usual == {re.sub(r"\d", "", place) + ".mood"}
+
+
 def test_each_request_gets_a_line_without_its_text(server):
     def line_for(send):
         marker = f"/mark{len(server.log())}"
