@@ -62,6 +62,9 @@ bool Reply::push(const serving::TokenEvent &event, Delta &delta) {
   if (event.logprob)
     heldScores.push_back({event.token, event.logprob, event.top, decodedCharacters});
   std::string text = decoder.push(event.token);
+  // A file that a call writes may spell a control token, as HTML's `<s>` does.
+  if (parser.isInArguments() && model.shownPiece(event.token).empty())
+    text += model.tokenizer.piece(event.token);
   decodedCharacters += utf8::countCharacters(text);
   release(scanner.push(text), delta);
   return !scanner.hasStopped() && !parser.isFull();

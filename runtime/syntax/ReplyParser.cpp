@@ -36,6 +36,7 @@ public:
   std::shared_ptr<const ReplyMarkup> markup;
   Input input;
   bool isReasoning = false;
+  bool isInArguments = false;
   size_t startedCalls = 0;
   size_t endedCalls = 0;
 
@@ -163,7 +164,10 @@ private:
     for (; head; head = co_await calls.readNext(syntax)) {
       events.push_back({Kind::CallStart, std::string(head->name), newCallId(*markup->calls)});
       ++startedCalls;
-      if (!co_await calls.readArguments(*head, out)) {
+      isInArguments = true;
+      bool isRead = co_await calls.readArguments(*head, out);
+      isInArguments = false;
+      if (!isRead) {
         // A call that is beyond repair is shown as it was written.
         if (!input.hasMetCut())
           for (input.position = start; co_await input.peek() != Input::end;)
@@ -203,6 +207,8 @@ void ReplyParser::finish(bool isCutOff, Events &events) {
 }
 
 bool ReplyParser::isReasoning() const { return reader->isReasoning; }
+
+bool ReplyParser::isInArguments() const { return reader->isInArguments; }
 
 bool ReplyParser::hasWholeCalls() const {
   return reader->endedCalls > 0 &&

@@ -9,8 +9,9 @@ from harness.scripted_model import END, scripted_model
 from harness.server_support import QUESTION, Server, calls_of
 
 CONTROLS = ["[THINK]", "[/THINK]", "[TOOL_CALLS]", "[ARGS]", "<|tool_call>", "<tool_call|>"]
-CONTROLS += ["<|channel>", "<channel|>", "<tool_call>", "</tool_call>"]
+CONTROLS += ["<|channel>", "<channel|>", "<tool_call>", "</tool_call>", "<s>", "<pad>"]
 SCRIPTS = {
+    "spelled": ["<pad>", "<function=save><parameter=text>a", "<s>", "b</parameter>", END],
     "mistral": [
         *["[THINK]", "Hm.", "[/THINK]", "[TOOL_CALLS]", "save", "[ARGS]"],
         *['{"text": "1\\n', "2", ' 3"}', END],
@@ -72,6 +73,12 @@ def test_a_call_is_read_and_goes_back_into_the_conversation(family, server):
 def test_arguments_come_in_pieces(family, server):
     deltas = [chunk.choices[0].delta for chunk in server.chat(family, tools=TOOLS, stream=True)]
     assert sum(bool(delta.tool_calls) for delta in deltas) >= 3
+
+
+@pytest.mark.parametrize("family", ["qwen"], indirect=True)
+def test_a_control_token_in_an_argument_is_its_text(server):
+    message = server.chat_both_ways("spelled", tools=TOOLS).message
+    assert (message.content, calls_of(message.tool_calls)) == (None, [("save", {"text": "a<s>b"})])
 
 
 def test_a_call_that_is_cut_off_is_unfinished(family, server):
