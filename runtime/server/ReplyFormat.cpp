@@ -148,10 +148,11 @@ ApiStatus applyReplyFormat(const ReplyFormat &format, const TextModel &model,
                         "cannot hold for a reply that continues the text of the last message");
   Charge &charge = generation.charge;
   // A short schema can reach the limits on work and states, and nothing tells that beforehand. So
-  // this loan only keeps the schemas that are read at once to a few.
+  // this loan only keeps the schemas that are read at once to two. One at the limits takes about
+  // 50 MB, which this covers in the default budget.
   Charge loan;
   if (format.schema || !format.tools.empty()) {
-    INGOT_ASSIGN(loan, charge.borrow(charge.budgetSize() / 16, "the reading of schemas"));
+    INGOT_ASSIGN(loan, charge.borrow(charge.budgetSize() / 8, "the reading of schemas"));
   }
   auto markup = std::make_shared<syntax::ReplyMarkup>();
   if (generation.isChat)
