@@ -58,6 +58,13 @@ constexpr auto callFamilies = std::to_array<CallSyntax>({
      .members = {"tool_name", "parameters"}},
 });
 
+/// Of families that have no row, and whose templates also have the signs of one that does.
+constexpr auto signsOfOthers = std::to_array<std::string_view>({
+    "<arg_key>",        // GLM
+    "<invoke name=",    // MiniMax
+    "<|START_ACTION|>", // Command R7B and Command A
+});
+
 } // namespace
 
 std::string_view CallSyntax::trigger() const {
@@ -74,6 +81,8 @@ bool CallSyntax::uses(std::string_view text) const {
 
 const CallSyntax *callSyntaxOf(const ChatTemplate &chat) {
   auto isMentioned = [&](std::string_view sign) { return sign.empty() || chat.mentions(sign); };
+  if (std::ranges::any_of(signsOfOthers, isMentioned))
+    return nullptr;
   for (const CallSyntax &syntax : callFamilies)
     if (chat.mentions("tools") && std::ranges::all_of(syntax.signs, isMentioned))
       return &syntax;

@@ -229,6 +229,18 @@ def test_no_template_with_tools_is_left_out():
             assert "tool_calls" not in source and ask(source, [])["family"] is None, path.name
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "<tool_call>f<arg_key>a</arg_key><arg_value>1</arg_value></tool_call>",
+        '<tool_call><invoke name="f"></invoke></tool_call>',
+        'Action: <|START_ACTION|>[{"tool_name": "f"}]<|END_ACTION|>',
+    ],
+)
+def test_another_family_is_not_taken_for_one_that_shares_its_marker(call):
+    assert ask("{{ tools }}" + call, [])["family"] is None
+
+
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_whatever_the_grammar_allows_is_read_as_valid_calls(name):
     source = source_of(name)
