@@ -16,7 +16,7 @@ namespace {
 /// Hashing this much takes a few milliseconds.
 constexpr int64_t alwaysHashedBytes = 32 << 20;
 
-int64_t nanoseconds(const timespec &time) {
+int64_t toNanoseconds(const timespec &time) {
   // A file may claim any year.
   return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
 }
@@ -25,8 +25,8 @@ FileState describe(const struct stat &status) {
   return {.identity = {status.st_dev, status.st_ino},
           .isRegular = S_ISREG(status.st_mode),
           .size = status.st_size,
-          .modifiedAt = nanoseconds(status.st_mtim),
-          .changedAt = nanoseconds(status.st_ctim)};
+          .modifiedAt = toNanoseconds(status.st_mtim),
+          .changedAt = toNanoseconds(status.st_ctim)};
 }
 
 /// Whether a write to the file would have moved its time of change.

@@ -64,7 +64,7 @@ struct LowerGraph : PassWrapper<LowerGraph, OperationPass<ModuleOp>> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    Builder builder(&getContext());
+    mlir::Builder builder(&getContext());
     func::FuncOp function = graph::findGraph(module);
     Result<const Target *> found = findTarget(target);
     if (!function || !found) {

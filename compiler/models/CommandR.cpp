@@ -5,7 +5,7 @@ using mlir::Value;
 
 namespace ingot {
 
-static Value buildLayer(LayerBuilder &b, Value x) {
+static Value commandRLayer(LayerBuilder &b, Value x) {
   Value h = b.layerNorm(x, "attn_norm");
   // With the MLP first, its gating can join the one launch that projects h five times.
   x = b.add(x, b.gatedFeedForward(h, "ffn", Activation::SiLU));
@@ -22,14 +22,16 @@ static Value buildLayer(LayerBuilder &b, Value x) {
   return b.add(x, b.projectOutput(context, "attn_output"));
 }
 
-static Value build(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), buildLayer)); }
+static Value commandRModel(ModelBuilder &b) {
+  return b.logits(b.layers(b.embedding(), commandRLayer));
+}
 
 /// Both formats have the same key.
 static void readLogitScale(KeyReader &keys, Hyperparameters &model) {
   model.logitScale = keys.positiveIfSet("logit_scale");
 }
 
-static void readFolderKeys(KeyReader &keys, FolderSettings &settings) {
+static void readCommandRFolderKeys(KeyReader &keys, FolderSettings &settings) {
   Hyperparameters &model = settings.hyperparameters;
   readLogitScale(keys, model);
   // The first folders give their true length here, and 8192 as `max_position_embeddings`.
@@ -50,9 +52,9 @@ Architecture commandR() {
                         {"max_position_embeddings", 8192},
                         {"rope_theta", 5e5},
                         {"tie_word_embeddings", true}}}},
-      .readFolderKeys = readFolderKeys,
+      .readFolderKeys = readCommandRFolderKeys,
   };
-  return {conventions, build};
+  return {conventions, commandRModel};
 }
 
 } // namespace ingot

@@ -5,7 +5,7 @@ using mlir::Value;
 
 namespace ingot {
 
-static Value buildLayer(LayerBuilder &b, Value x) {
+static Value gemma2Layer(LayerBuilder &b, Value x) {
   Value h = b.rmsNorm(x, "attn_norm");
   Value q = b.rope(b.projectQueries(h, "attn_q"), llm::RopePairs::Halves);
   Value k = b.rope(b.projectKV(h, "attn_k"), llm::RopePairs::Halves);
@@ -16,7 +16,9 @@ static Value buildLayer(LayerBuilder &b, Value x) {
   return b.add(x, b.rmsNorm(gemmaFeedForward(b, x), "post_ffw_norm"));
 }
 
-static Value build(ModelBuilder &b) { return b.logits(b.layers(gemmaEmbedding(b), buildLayer)); }
+static Value gemma2Model(ModelBuilder &b) {
+  return b.logits(b.layers(gemmaEmbedding(b), gemma2Layer));
+}
 
 /// Both formats have the same key.
 static void readScoreCap(KeyReader &keys, Hyperparameters &model) {
@@ -43,7 +45,7 @@ Architecture gemma2() {
     readScoreCap(keys, settings.hyperparameters);
   };
   conventions.ggufAddsOneToNorms = true;
-  return {conventions, build};
+  return {conventions, gemma2Model};
 }
 
 } // namespace ingot

@@ -5,7 +5,7 @@ using mlir::Value;
 
 namespace ingot {
 
-static Value buildLayer(LayerBuilder &b, Value x) {
+static Value gemma3Layer(LayerBuilder &b, Value x) {
   Value h = b.rmsNorm(x, "attn_norm");
   Value q = b.rope(b.rmsNorm(b.projectQueries(h, "attn_q"), "attn_q_norm"), llm::RopePairs::Halves);
   Value k = b.rope(b.rmsNorm(b.projectKV(h, "attn_k"), "attn_k_norm"), llm::RopePairs::Halves);
@@ -17,8 +17,8 @@ static Value buildLayer(LayerBuilder &b, Value x) {
   return b.add(x, b.rmsNorm(gemmaFeedForward(b, x), "post_ffw_norm"));
 }
 
-static Value build(ModelBuilder &b) {
-  return b.logits(b.layers(b.withImages(gemmaEmbedding(b)), buildLayer));
+static Value gemma3Model(ModelBuilder &b) {
+  return b.logits(b.layers(b.withImages(gemmaEmbedding(b)), gemma3Layer));
 }
 
 Architecture gemma3() {
@@ -33,7 +33,7 @@ Architecture gemma3() {
                        {"sliding_window", 4096},
                        {"sliding_window_pattern", 6}});
   conventions.ggufAddsOneToNorms = true;
-  return {conventions, build};
+  return {conventions, gemma3Model};
 }
 
 } // namespace ingot

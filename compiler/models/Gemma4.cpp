@@ -37,7 +37,7 @@ Value buildAttention(LayerBuilder &b, Value h, Carried &carried) {
 }
 
 /// The experts work beside the usual feed-forward network.
-Value buildFeedForward(LayerBuilder &b, Value x) {
+Value gemma4FeedForward(LayerBuilder &b, Value x) {
   const auto &experts = b.hyperparameters().own<Gemma4Settings>().experts;
   if (!experts || !b.has("ffn_gate_inp"))
     return gemmaFeedForward(b, x);
@@ -77,10 +77,10 @@ Value mixInLayerInput(LayerBuilder &b, Value x, Value layerInputs) {
   return b.rmsNorm(b.linear(gated, "proj", b.hyperparameters().embeddingLength), "post_norm");
 }
 
-Value buildLayer(LayerBuilder &b, Value x, Carried &carried) {
+Value gemma4Layer(LayerBuilder &b, Value x, Carried &carried) {
   Value attended = buildAttention(b, b.rmsNorm(x, "attn_norm"), carried);
   x = b.add(x, b.rmsNorm(attended, "post_attention_norm"));
-  x = b.add(x, b.rmsNorm(buildFeedForward(b, x), "post_ffw_norm"));
+  x = b.add(x, b.rmsNorm(gemma4FeedForward(b, x), "post_ffw_norm"));
   if (carried.layerInputs)
     x = b.add(x, mixInLayerInput(b, x, carried.layerInputs));
   if (!b.has("layer_output_scale"))
@@ -90,19 +90,19 @@ Value buildLayer(LayerBuilder &b, Value x, Carried &carried) {
   return b.map(std::multiplies(), x, scale);
 }
 
-Value build(ModelBuilder &b) {
+Value gemma4Model(ModelBuilder &b) {
   Value x = gemmaEmbedding(b);
   Carried carried;
   if (b.hyperparameters().own<Gemma4Settings>().layerInputLength > 0)
     carried.layerInputs = buildLayerInputs(b, x);
   auto layer = [&](LayerBuilder &inside, Value input) {
-    return buildLayer(inside, input, carried);
+    return gemma4Layer(inside, input, carried);
   };
   return b.logits(b.layers(x, layer));
 }
 
 } // namespace
 
-Architecture gemma4() { return {gemma4Conventions(), build}; }
+Architecture gemma4() { return {gemma4Conventions(), gemma4Model}; }
 
 } // namespace ingot

@@ -23,7 +23,7 @@ int64_t readLayerInputLength(KeyReader &keys, std::string_view key, const Hyperp
   return keys.countOrZero(key, KeyReader::maxSize / std::ssize(model.layers));
 }
 
-void readGgufKeys(KeyReader &keys, Hyperparameters &model) {
+void readGemma4GgufKeys(KeyReader &keys, Hyperparameters &model) {
   Gemma4Settings own{};
   own.firstSharingLayer = readFirstSharingLayer(keys, "attention.shared_kv_layers", model);
   own.layerInputLength = readLayerInputLength(keys, "embedding_length_per_layer_input", model);
@@ -52,7 +52,7 @@ void readFolderHeads(KeyReader &keys, std::vector<LayerSettings> &layers, bool v
   }
 }
 
-void readFolderKeys(KeyReader &keys, FolderSettings &settings) {
+void readGemma4FolderKeys(KeyReader &keys, FolderSettings &settings) {
   Hyperparameters &model = settings.hyperparameters;
   if (model.layers.back().window)
     keys.refuse("layer_types", "must end in a full_attention layer");
@@ -106,7 +106,7 @@ Status prepareTensors(ModelDescription &model) {
 Conventions gemma4Conventions() {
   Conventions conventions = gemmaConventions("gemma4");
   conventions.ggufDefaults = {{"rope.freq_base_swa", 1e4}};
-  conventions.readGgufKeys = readGgufKeys;
+  conventions.readGgufKeys = readGemma4GgufKeys;
   addGemmaFolderTypes(conventions, "gemma4_text", "gemma4",
                       {{"hidden_size_per_layer_input", 256},
                        {"max_position_embeddings", 131072},
@@ -119,7 +119,7 @@ Conventions gemma4Conventions() {
                        {"sliding_window", 1024},
                        {"sliding_window_pattern", 6},
                        {"use_bidirectional_attention", "vision"}});
-  conventions.readFolderKeys = readFolderKeys;
+  conventions.readFolderKeys = readGemma4FolderKeys;
   conventions.outerModules = {{"per_layer_token_embd", "embed_tokens_per_layer"},
                               {"per_layer_model_proj", "per_layer_model_projection"},
                               {"per_layer_proj_norm", "per_layer_projection_norm"}};

@@ -6,7 +6,7 @@ using mlir::Value;
 
 namespace ingot {
 
-static Value buildLayer(LayerBuilder &b, Value x) {
+static Value gpt2Layer(LayerBuilder &b, Value x) {
   Value h = b.layerNorm(x, "attn_norm");
   Value q = b.projectQueries(h, "attn_q");
   Value k = b.projectKV(h, "attn_k");
@@ -15,13 +15,13 @@ static Value buildLayer(LayerBuilder &b, Value x) {
   return b.add(x, b.feedForward(b.layerNorm(x, "ffn_norm"), "ffn", Activation::TanhGELU));
 }
 
-static Value build(ModelBuilder &b) {
+static Value gpt2Model(ModelBuilder &b) {
   Value tokens = b.embedding();
   Value x = b.add(tokens.getLoc(), tokens, b.positionEmbedding());
-  return b.logits(b.layers(x, buildLayer));
+  return b.logits(b.layers(x, gpt2Layer));
 }
 
-static void readFolderKeys(KeyReader &keys, FolderSettings &settings) {
+static void readGpt2FolderKeys(KeyReader &keys, FolderSettings &settings) {
   if (!keys.get<bool>("scale_attn_weights", true))
     settings.hyperparameters.scoreScale = 1;
   keys.requireNeutral("scale_attn_by_inverse_layer_idx", false);
@@ -62,7 +62,7 @@ Architecture gpt2() {
       .activationKey = "activation_function",
       .activationNames = {"gelu_new", "gelu_pytorch_tanh", "gelu_fast"},
       .feedForwardRatio = 4,
-      .readFolderKeys = readFolderKeys,
+      .readFolderKeys = readGpt2FolderKeys,
       .folderPrefix = "transformer.",
       .folderLayerPrefix = "h.",
       .outerModules = {{"token_embd", "wte"}, {"position_embd", "wpe"}, {"output_norm", "ln_f"}},
@@ -76,7 +76,7 @@ Architecture gpt2() {
       .ignoredFolderTensors = {".attn.bias", ".attn.masked_bias"},
       .convertFolderTensors = transposeMatrices,
   };
-  return {conventions, build};
+  return {conventions, gpt2Model};
 }
 
 } // namespace ingot

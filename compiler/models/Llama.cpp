@@ -5,7 +5,7 @@ using mlir::Value;
 
 namespace ingot {
 
-static Value buildLayer(LayerBuilder &b, Value x) {
+static Value llamaLayer(LayerBuilder &b, Value x) {
   Value h = b.rmsNorm(x, "attn_norm");
   Value q = b.rope(b.projectQueries(h, "attn_q"), llm::RopePairs::Adjacent);
   Value k = b.rope(b.projectKV(h, "attn_k"), llm::RopePairs::Adjacent);
@@ -15,7 +15,7 @@ static Value buildLayer(LayerBuilder &b, Value x) {
   return b.add(x, b.gatedFeedForward(b.rmsNorm(x, "ffn_norm"), "ffn", Activation::SiLU));
 }
 
-static Value build(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), buildLayer)); }
+static Value llamaModel(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), llamaLayer)); }
 
 Architecture llama() {
   FolderType llamaFolder = {
@@ -35,7 +35,7 @@ Architecture llama() {
       .folderTypes = {llamaFolder, mistralFolder},
       .ggufInterleavesHeads = true,
   };
-  return {conventions, build};
+  return {conventions, llamaModel};
 }
 
 } // namespace ingot

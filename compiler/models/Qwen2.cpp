@@ -5,7 +5,7 @@ using mlir::Value;
 
 namespace ingot {
 
-static Value buildLayer(LayerBuilder &b, Value x) {
+static Value qwen2Layer(LayerBuilder &b, Value x) {
   Value h = b.rmsNorm(x, "attn_norm");
   Value q = b.rope(b.projectQueries(h, "attn_q"), llm::RopePairs::Halves);
   Value k = b.rope(b.projectKV(h, "attn_k"), llm::RopePairs::Halves);
@@ -15,7 +15,7 @@ static Value buildLayer(LayerBuilder &b, Value x) {
   return b.add(x, b.gatedFeedForward(b.rmsNorm(x, "ffn_norm"), "ffn", Activation::SiLU));
 }
 
-static Value build(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), buildLayer)); }
+static Value qwen2Model(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), qwen2Layer)); }
 
 Metadata::Entries qwenFolderDefaults() {
   return {{"max_position_embeddings", 32768},
@@ -27,7 +27,7 @@ Metadata::Entries qwenFolderDefaults() {
 }
 
 Architecture qwen2() {
-  return {{.architecture = "qwen2", .folderTypes = {{"qwen2", qwenFolderDefaults()}}}, build};
+  return {{.architecture = "qwen2", .folderTypes = {{"qwen2", qwenFolderDefaults()}}}, qwen2Model};
 }
 
 } // namespace ingot

@@ -13,17 +13,17 @@ Value qwen3Attention(LayerBuilder &b, Value h) {
   return b.projectOutput(b.attention(q, b.appendKV(k, v)), "attn_output");
 }
 
-static Value buildLayer(LayerBuilder &b, Value x) {
+static Value qwen3Layer(LayerBuilder &b, Value x) {
   x = b.add(x, qwen3Attention(b, b.rmsNorm(x, "attn_norm")));
   return b.add(x, b.gatedFeedForward(b.rmsNorm(x, "ffn_norm"), "ffn", Activation::SiLU));
 }
 
-static Value build(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), buildLayer)); }
+static Value qwen3Model(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), qwen3Layer)); }
 
 Architecture qwen3() {
   Metadata::Entries defaults = qwenFolderDefaults();
   defaults["head_dim"] = 128;
-  return {{.architecture = "qwen3", .folderTypes = {{"qwen3", defaults}}}, build};
+  return {{.architecture = "qwen3", .folderTypes = {{"qwen3", defaults}}}, qwen3Model};
 }
 
 } // namespace ingot

@@ -63,15 +63,15 @@ static Value buildFeedForward(LayerBuilder &b, Value x) {
                  : b.gatedFeedForward(h, "ffn", Activation::SiLU);
 }
 
-static Value buildLayer(LayerBuilder &b, Value x) {
+static Value qwen35Layer(LayerBuilder &b, Value x) {
   Value h = b.rmsNorm(x, "attn_norm");
   x = b.add(x, b.settings.isRecurrent ? buildDeltaNet(b, h) : buildAttention(b, h));
   return b.add(x, buildFeedForward(b, x));
 }
 
-static Value build(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), buildLayer)); }
+static Value qwen35Model(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), qwen35Layer)); }
 
-Architecture qwen35() { return {qwen35Conventions(), build}; }
-Architecture qwen35Moe() { return {qwen35MoeConventions(), build}; }
+Architecture qwen35() { return {qwen35Conventions(), qwen35Model}; }
+Architecture qwen35Moe() { return {qwen35MoeConventions(), qwen35Model}; }
 
 } // namespace ingot

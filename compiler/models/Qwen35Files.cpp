@@ -46,7 +46,7 @@ void readRecurrentLayers(KeyReader &keys, Hyperparameters &model) {
     layer.isRecurrent = isRecurrent;
 }
 
-void readGgufKeys(KeyReader &keys, Hyperparameters &model) {
+void readQwen35GgufKeys(KeyReader &keys, Hyperparameters &model) {
   Qwen35Settings own = readSizes(
       keys, {"ssm.group_count", "ssm.time_step_rank", "ssm.state_size", "ssm.conv_kernel"});
   if (int64_t width = keys.count("ssm.inner_size"); width != own.valueHeads * own.headSize)
@@ -64,7 +64,7 @@ void readGgufKeys(KeyReader &keys, Hyperparameters &model) {
   model.ownSettings = own;
 }
 
-void readFolderKeys(KeyReader &keys, FolderSettings &settings) {
+void readQwen35FolderKeys(KeyReader &keys, FolderSettings &settings) {
   Qwen35Settings own = readSizes(keys, {"linear_num_key_heads", "linear_num_value_heads",
                                         "linear_key_head_dim", "linear_conv_kernel_dim"});
   own.grouped = true;
@@ -119,7 +119,7 @@ std::vector<Joining> joinings(const Hyperparameters &model, const LayerSettings 
 }
 
 void readMoeGgufKeys(KeyReader &keys, Hyperparameters &model) {
-  readGgufKeys(keys, model);
+  readQwen35GgufKeys(keys, model);
   int64_t usualLength = model.layers.front().feedForwardLength;
   int64_t sharedLength = keys.count("expert_shared_feed_forward_length", usualLength);
   keys.countOrZero("expert_shared_count", 1);
@@ -130,7 +130,7 @@ void readMoeGgufKeys(KeyReader &keys, Hyperparameters &model) {
 }
 
 void readMoeFolderKeys(KeyReader &keys, FolderSettings &settings) {
-  readFolderKeys(keys, settings);
+  readQwen35FolderKeys(keys, settings);
   ExpertSettings experts = readFolderExperts(keys, "num_experts_per_tok");
   experts.sharedLength = keys.count("shared_expert_intermediate_size");
   std::any_cast<Qwen35Settings &>(settings.hyperparameters.ownSettings).experts = experts;
@@ -173,11 +173,11 @@ std::vector<FolderType> folderTypes(std::string_view text, std::string_view mult
 Conventions qwen35Conventions() {
   return {
       .architecture = "qwen35",
-      .readGgufKeys = readGgufKeys,
+      .readGgufKeys = readQwen35GgufKeys,
       .folderTypes = folderTypes("qwen3_5_text", "qwen3_5", {{"num_key_value_heads", 4}}),
       .hasPartialRope = true,
       .hasRecurrentLayers = true,
-      .readFolderKeys = readFolderKeys,
+      .readFolderKeys = readQwen35FolderKeys,
       .layerModules = {{"attn_qkv", "linear_attn.in_proj_qkv"},
                        {"attn_gate", "linear_attn.in_proj_z"},
                        {"ssm_alpha", "linear_attn.in_proj_a"},

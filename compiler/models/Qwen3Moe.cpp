@@ -6,22 +6,24 @@ using mlir::Value;
 
 namespace ingot {
 
-static Value buildLayer(LayerBuilder &b, Value x) {
+static Value qwen3MoeLayer(LayerBuilder &b, Value x) {
   x = b.add(x, qwen3Attention(b, b.rmsNorm(x, "attn_norm")));
   checkpointBeforeRouter(b, x);
   Value h = b.rmsNorm(x, "ffn_norm");
   return b.add(x, mixExperts(b, h, h, b.hyperparameters().own<ExpertSettings>(), Activation::SiLU));
 }
 
-static Value build(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), buildLayer)); }
+static Value qwen3MoeModel(ModelBuilder &b) {
+  return b.logits(b.layers(b.embedding(), qwen3MoeLayer));
+}
 
-static void readGgufKeys(KeyReader &keys, Hyperparameters &model) {
+static void readQwen3MoeGgufKeys(KeyReader &keys, Hyperparameters &model) {
   // Without a length of their own, the chosen experts share out the layer's.
   int64_t shared = model.layers.front().feedForwardLength / keys.count("expert_used_count");
   model.ownSettings = readGgufExperts(keys, std::max<int64_t>(shared, 1));
 }
 
-static void readFolderKeys(KeyReader &keys, FolderSettings &settings) {
+static void readQwen3MoeFolderKeys(KeyReader &keys, FolderSettings &settings) {
   ExpertSettings experts = readFolderExperts(keys, "num_experts_per_tok");
   experts.normalized = keys.get<bool>("norm_topk_prob", false);
   settings.hyperparameters.ownSettings = experts;
@@ -53,13 +55,13 @@ Architecture qwen3Moe() {
                    {"num_key_value_heads", 4}});
   Conventions conventions = {
       .architecture = "qwen3moe",
-      .readGgufKeys = readGgufKeys,
+      .readGgufKeys = readQwen3MoeGgufKeys,
       .folderTypes = {{"qwen3_moe", defaults}},
-      .readFolderKeys = readFolderKeys,
+      .readFolderKeys = readQwen3MoeFolderKeys,
       .layerModules = qwenExpertModules(),
       .convertFolderTensors = stackExperts,
   };
-  return {conventions, build};
+  return {conventions, qwen3MoeModel};
 }
 
 } // namespace ingot

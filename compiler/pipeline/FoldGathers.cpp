@@ -11,7 +11,7 @@ namespace ingot {
 namespace {
 
 /// Bounds the recursion; an activation with its biases is a few ops deep.
-constexpr int maxDepth = 16;
+constexpr int maxGatherDistance = 16;
 
 bool isVector(Value value) {
   auto weight = value.getDefiningOp<llm::WeightOp>();
@@ -22,7 +22,7 @@ bool isVector(Value value) {
 bool followsItsWeights(Value value, int depth = 0) {
   if (isVector(value))
     return true;
-  if (depth == maxDepth || !llvm::all_equal(value.getUsers()))
+  if (depth == maxGatherDistance || !llvm::all_equal(value.getUsers()))
     return false;
   if (auto linear = value.getDefiningOp<llm::LinearOp>())
     return linear.getWeight().getDefiningOp<llm::WeightOp>() != nullptr;

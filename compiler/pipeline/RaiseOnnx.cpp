@@ -37,7 +37,7 @@ Status raiseGraph(graph::GraphModel &model) {
                    [&](PassManager &passes) { raise::addRaisingPasses(passes, model.constants); });
 }
 
-Result<raise::Decoder> buildDecoder(graph::GraphModel &model, const CompileOptions &options,
+Result<raise::Decoder> raiseDecoder(graph::GraphModel &model, const CompileOptions &options,
                                     std::optional<int64_t> stated) {
   raise::DecoderOptions wanted;
   wanted.keyFormat = llm::symbolizeCacheFormat(options.keyFormat).value_or(wanted.keyFormat);
@@ -59,7 +59,7 @@ Result<ImportedModel> importDecoder(graph::GraphModel &source, const CompileOpti
   ImportedModel model;
   model.inputs = source.inputs;
   INGOT_ASSIGN(std::optional<int64_t> stated, statedContext(folder, model.inputs));
-  Result<raise::Decoder> decoder = buildDecoder(source, options, stated);
+  Result<raise::Decoder> decoder = raiseDecoder(source, options, stated);
   if (!decoder)
     return fail("{}: {}", options.model.string(), decoder.error().message);
   model.module = std::move(decoder->module);

@@ -8,7 +8,7 @@ using llvm::StringRef;
 namespace ingot {
 namespace {
 
-constexpr size_t maxDepth = 128;
+constexpr size_t maxBracketDepth = 128;
 constexpr size_t maxMebibytes = 64;
 /// MLIR takes quadratic time on a number's digits, and on a shape's axes.
 constexpr size_t maxWordBytes = 1024;
@@ -106,9 +106,9 @@ Status checkTextLimits(StringRef name, StringRef text, AffineMaps affineMaps) {
     defined->depth = std::max(defined->depth, depth + extent.depth);
     defined->bytes += token.size() + extent.bytes;
     totalBytes += token.size() + extent.bytes;
-    if (defined->depth > maxDepth)
+    if (defined->depth > maxBracketDepth)
       return refuse(
-          fmt::format("brackets may nest at most {} deep, through aliases too", maxDepth));
+          fmt::format("brackets may nest at most {} deep, through aliases too", maxBracketDepth));
     if (totalBytes > maxMebibytes << 20)
       return refuse(fmt::format("a module may have at most {} MiB, with its aliases written out",
                                 maxMebibytes));

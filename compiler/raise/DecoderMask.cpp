@@ -15,11 +15,11 @@ using llm::MaskKind;
 
 /// A later key is hidden if its bias is this far below its row's largest, as older exports have it.
 /// In a step of one token, the graph does not see that key either.
-constexpr float negligible = -1e4;
+constexpr float negligibleBias = -1e4;
 /// An earlier key keeps any bias above this.
 constexpr float lowestBias = -1e30;
 /// A row whose largest bias is below this has lost its scores in the rounding.
-constexpr double absorbing = -6e4;
+constexpr double absorbingBias = -6e4;
 /// What the table has for a hidden key.
 constexpr float storedHidden = 4 * lowestBias;
 
@@ -135,7 +135,7 @@ private:
 
     // Softmax ignores a constant, and the values that matter then keep their precision.
     double largest = *std::max_element(row.begin(), row.begin() + query + 1);
-    if (std::isfinite(largest) && largest < absorbing)
+    if (std::isfinite(largest) && largest < absorbingBias)
       return cannotConvert(attention, fmt::format("a finite bias hides every key from position "
                                                   "{}, so its result depends on a step's size",
                                                   query));
@@ -145,7 +145,7 @@ private:
           fmt::format("every key is hidden from position {}, so its softmax gives NaN", query));
     double shift = std::isfinite(largest) && !attention.getSinks() ? largest : 0;
     for (auto [index, element] : llvm::enumerate(row)) {
-      bool isHidden = element - shift <= (int64_t(index) > query ? negligible : lowestBias);
+      bool isHidden = element - shift <= (int64_t(index) > query ? negligibleBias : lowestBias);
       values.push_back(isHidden ? storedHidden : float(element - shift));
       hasBias |= !isHidden && values.back() != 0;
       hidesEarlierKey |= isHidden && int64_t(index) <= query && termsShow(query, int64_t(index));

@@ -10,8 +10,8 @@ using namespace ingot::graph;
 namespace ingot::raise {
 namespace {
 
-constexpr size_t searchedBefore = 16;
-constexpr size_t searchedAfter = 12;
+constexpr size_t searchedBeforeCurve = 16;
+constexpr size_t searchedAfterCurve = 12;
 
 /// `curve` is the erf or the tanh.
 bool raiseGeluOf(GraphFacts &facts, MapOp curve, Value input) {
@@ -31,7 +31,7 @@ bool raiseGeluOf(GraphFacts &facts, MapOp curve, Value input) {
     return false;
 
   Polynomial gelu = (x + x * formula(curve)) * 0.5;
-  for (Value result : descendantsOf(curve, searchedAfter)) {
+  for (Value result : descendantsOf(curve, searchedAfterCurve)) {
     if (shapeOf(result) != shapeOf(input) || !formula(result).matches(gelu, elementOf(curve)))
       continue;
     graph::Builder builder(result.getDefiningOp());
@@ -48,7 +48,7 @@ void raiseGelu(GraphFacts &facts) {
   for (MapOp curve : allOps<MapOp>(facts)) {
     if (curve.getFunction() != Function::Erf && curve.getFunction() != Function::Tanh)
       continue;
-    for (Value input : ancestorsOf(curve.getInputs().front(), searchedBefore))
+    for (Value input : ancestorsOf(curve.getInputs().front(), searchedBeforeCurve))
       if (raiseGeluOf(facts, curve, input))
         break;
   }

@@ -9,7 +9,7 @@ using namespace ingot::graph;
 namespace ingot::raise {
 namespace {
 
-constexpr size_t searched = 32;
+constexpr size_t searchedForRope = 32;
 constexpr int64_t maxHeadSize = 1024;
 
 /// A tensor that has an element for each batch, head and token of the rotated one.
@@ -42,7 +42,7 @@ public:
 
   void run() {
     SmallVector<Candidate> candidates, factors;
-    for (Value near : ancestorsOf(result, searched)) {
+    for (Value near : ancestorsOf(result, searchedForRope)) {
       addCandidates(near, candidates);
       if (MapOp product = definingMap(near, Function::Mul))
         for (Value factor : product.getInputs())

@@ -11,7 +11,7 @@ namespace ingot::raise {
 namespace {
 
 /// The longest chain of ops between two attentions, which bounds the stack.
-constexpr int maxDepth = 400;
+constexpr int maxChainLength = 400;
 
 /// Whether the columns are whole runs of `length`, each starting at a multiple of it.
 bool areWholeRuns(const Columns &columns, int64_t length) {
@@ -51,8 +51,8 @@ Result<Value> RowConversion::rows(Value tensor) {
 Result<Value> RowConversion::rows(Value tensor, const Columns &columns) {
   if (auto found = converted[tensor].find(columns); found != converted[tensor].end())
     return found->second;
-  if (depth == maxDepth)
-    return cannotConvert(tensor, fmt::format("it ends a chain of over {} ops", maxDepth));
+  if (depth == maxChainLength)
+    return cannotConvert(tensor, fmt::format("it ends a chain of over {} ops", maxChainLength));
   Location outer = builder.getLoc();
   builder.setLoc(tensor.getLoc());
   ++depth;
@@ -176,7 +176,7 @@ Result<Value> RowConversion::norm(NormOp op, const Columns &columns) {
   INGOT_ASSIGN(Value input, rows(op.getInput(), columns));
   input = std::ssize(columns) == size ? builder.reshape(input, size)
                                       : builder.reshape(input, {std::ssize(columns) / size, size});
-  if (op.getKind() == NormKind::Rms)
+  if (op.getKind() == graph::NormKind::Rms)
     return llm::RmsNormOp::create(builder, input, Value(), op.getEpsilonAttr());
   Value ones = builder.table({size}, std::vector<float>(size, 1));
   Value result = llm::LayerNormOp::create(builder, input, ones, Value(), op.getEpsilonAttr());

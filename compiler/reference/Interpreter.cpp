@@ -62,7 +62,7 @@ struct MaskEvaluator {
   }
 };
 
-void roundTo(llm::CacheFormat format, Fp8Flavour flavour, std::span<float> values) {
+void roundToFormat(llm::CacheFormat format, Fp8Flavour flavour, std::span<float> values) {
   switch (format) {
   case llm::CacheFormat::F16:
     return roundToF16(values);
@@ -333,7 +333,7 @@ private:
   }
 
   void roundCache(llm::CacheFormat format, Rows &rows) {
-    Rounding rounding = std::bind_front(roundTo, format, request.fp8Flavour);
+    Rounding rounding = std::bind_front(roundToFormat, format, request.fp8Flavour);
     if (!imitation)
       return rounding(rows.values);
     // Several times what the linear layers' errors amount to in a step of a 5-bit format. Finer
@@ -353,7 +353,7 @@ private:
     return [this, cache](std::span<float> queries) {
       if (cache.getK() == llm::CacheFormat::FP8)
         return roundHeads(queries, cache.getDim(), largestFp8(request.fp8Flavour),
-                          std::bind_front(roundTo, cache.getK(), request.fp8Flavour));
+                          std::bind_front(roundToFormat, cache.getK(), request.fp8Flavour));
       roundHeads(queries, cache.getDim(), INT8_MAX, [](std::span<float> head) {
         for (float &value : head)
           value = std::nearbyint(value);

@@ -11,7 +11,7 @@ namespace ingot::llm {
 
 namespace {
 
-struct Group {
+struct PageGroup {
   Retention retention;
   /// Of each rank.
   DenseMap<Operation *, int64_t> pageBytes;
@@ -24,12 +24,12 @@ struct PlanPages : impl::PlanPagesBase<PlanPages> {
       retentions[findCache(attention.getCache())].include(attention);
     });
 
-    SmallVector<Group> groups;
+    SmallVector<PageGroup> groups;
     for (auto &[cache, retention] : retentions) {
-      Group *group =
-          llvm::find_if(groups, [&](const Group &other) { return other.retention == retention; });
+      PageGroup *group = llvm::find_if(
+          groups, [&](const PageGroup &other) { return other.retention == retention; });
       if (group == groups.end())
-        group = &groups.emplace_back(Group{retention, decltype(Group::pageBytes)()});
+        group = &groups.emplace_back(PageGroup{retention, decltype(PageGroup::pageBytes)()});
       int64_t &bytes = group->pageBytes[cache->getParentOfType<func::FuncOp>()];
       cache.setPlacementAttr(PlacementAttr::get(&getContext(), group - groups.begin(), bytes));
       bytes += cache.getType().getPageBytes();

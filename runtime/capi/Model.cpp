@@ -7,9 +7,9 @@
 namespace ingot::capi {
 namespace {
 
-constexpr size_t firstOptionsSize = offsetof(ingot_load_options, use_graph) + sizeof(int32_t);
+constexpr size_t firstLoadOptionsSize = offsetof(ingot_load_options, use_graph) + sizeof(int32_t);
 
-ingot_load_options defaultOptions() {
+ingot_load_options defaultLoadOptions() {
   serving::ServiceOptions service;
   return {.sequences = service.sequences,
           .step_tokens = service.stepTokens,
@@ -67,14 +67,14 @@ using namespace ingot;
 using namespace ingot::capi;
 
 void ingot_load_options_init(ingot_load_options *options, size_t size) {
-  writeOptions(options, size, defaultOptions());
+  writeOptions(options, size, defaultLoadOptions());
 }
 
 ingot_status ingot_load(const char *path, const ingot_load_options *options, ingot_model **model) {
   return guard([&]() -> Answer<> {
     INGOT_TRY(clearResults(model));
     INGOT_TRY(require(path, "path"));
-    INGOT_ASSIGN(auto given, readOptions(options, firstOptionsSize, defaultOptions()));
+    INGOT_ASSIGN(auto given, readOptions(options, firstLoadOptionsSize, defaultLoadOptions()));
     INGOT_ASSIGN(auto limits, serviceOptions(given));
     INGOT_ASSIGN(auto request, driver::parseDeviceRequest(given.device ? given.device : ""));
 

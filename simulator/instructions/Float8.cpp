@@ -8,7 +8,7 @@
 namespace ingot::sim {
 namespace {
 
-struct Layout {
+struct Float8Layout {
   int mantissaBits;
   int bias;
   uint32_t largest; ///< The byte of the largest finite value.
@@ -16,7 +16,7 @@ struct Layout {
   bool isFnuz = false; ///< 0x80 is the one NaN, and there is no -0.
 };
 
-constexpr Layout layouts[] = {
+constexpr Float8Layout layouts[] = {
     {.mantissaBits = 3, .bias = 7, .largest = 0x7e},
     {.mantissaBits = 2, .bias = 15, .largest = 0x7b, .hasInfinity = true},
     {.mantissaBits = 3, .bias = 8, .largest = 0x7f, .isFnuz = true},
@@ -25,7 +25,7 @@ constexpr Layout layouts[] = {
 
 constexpr float powerOfTwo(int exponent) { return std::bit_cast<float>((exponent + 127) << 23); }
 
-constexpr float valueOf(const Layout &layout, uint32_t byte) {
+constexpr float valueOf(const Float8Layout &layout, uint32_t byte) {
   uint32_t magnitude = byte & 0x7f;
   bool isInfinite = layout.hasInfinity && magnitude == layout.largest + 1;
   if ((magnitude > layout.largest && !isInfinite) || (layout.isFnuz && byte == 0x80))
@@ -48,7 +48,7 @@ constexpr std::array<std::array<float, 256>, 4> float8Values = [] {
 }();
 
 uint32_t encodeFloat8(Float8 format, float value) {
-  const Layout &layout = layouts[static_cast<unsigned>(format)];
+  const Float8Layout &layout = layouts[static_cast<unsigned>(format)];
   uint32_t sign = std::signbit(value) ? 0x80 : 0;
   uint32_t notANumber = layout.isFnuz ? 0x80 : sign | 0x7f;
   if (std::isnan(value))

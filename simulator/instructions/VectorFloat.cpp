@@ -7,7 +7,7 @@ namespace ingot::sim {
 namespace {
 
 template <class T>
-void defineArithmetic(Table &table, std::string_view type) {
+void defineFloatArithmetic(Table &table, std::string_view type) {
   table.define("v_add_*", type, lanewise([](T a, T b) -> T { return a + b; }));
   table.define("v_mul_*", type, lanewise([](T a, T b) -> T { return a * b; }));
   // The literal of fmaak and fmamk is printed where it is used.
@@ -28,7 +28,7 @@ void defineArithmetic(Table &table, std::string_view type) {
 }
 
 template <class T>
-void defineOrdering(Table &table, std::string_view type) {
+void defineFloatOrdering(Table &table, std::string_view type) {
   table.define("v_min_* v_min_num_*", type, lanewise([](T a, T b) { return minimum(a, b); }));
   table.define("v_max_* v_max_num_*", type, lanewise([](T a, T b) { return maximum(a, b); }));
   table.define("v_minimum_*", type, lanewise([](T a, T b) { return strictMinimum(a, b); }));
@@ -180,8 +180,8 @@ void defineDivisionSteps(Table &table, std::string_view type) {
 
 template <class T, class Exponent>
 void defineAll(Table &table, std::string_view type) {
-  defineArithmetic<T>(table, type);
-  defineOrdering<T>(table, type);
+  defineFloatArithmetic<T>(table, type);
+  defineFloatOrdering<T>(table, type);
   defineTranscendentals<T>(table, type);
   defineExponents<T, Exponent>(table, type, sizeof(Exponent) == 2 ? "i16" : "i32");
   defineDivisionSteps<T>(table, type);

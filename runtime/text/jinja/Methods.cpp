@@ -20,7 +20,7 @@ Result<Value> listOfTexts(const Call &call, std::span<const std::string_view> te
 }
 
 template <LetterCase letterCase>
-Result<Value> withCase(const Call &call) {
+Result<Value> caseMethod(const Call &call) {
   return Value::text(changeCase(selfText(call), letterCase));
 }
 
@@ -58,7 +58,7 @@ Result<Value> hasAffix(const Call &call) {
   return Value::boolean(false);
 }
 
-Result<Value> replaceText(const Call &call) {
+Result<Value> replaceMethod(const Call &call) {
   INGOT_ASSIGN(std::string_view from, call.text(0));
   INGOT_ASSIGN(std::string_view to, call.text(1));
   INGOT_ASSIGN(int64_t count, call.integer(2, -1));
@@ -74,7 +74,7 @@ Result<Value> find(const Call &call) {
   return Value::integer(countCharacters(selfText(call).substr(0, found)));
 }
 
-Result<Value> join(const Call &call) {
+Result<Value> joinMethod(const Call &call) {
   INGOT_ASSIGN(Value items, call.required(0));
   INGOT_ASSIGN(const Builtin *filter, findFilter("join"));
   return (*filter)(items, {.positional = {call.self}}, call.context);
@@ -134,7 +134,7 @@ Result<Value> values(const Call &call) {
   return Value::list(std::move(items));
 }
 
-Result<Value> pairs(const Call &call) {
+Result<Value> itemsMethod(const Call &call) {
   INGOT_ASSIGN(auto items, pairsOf(*call.self.asDict(), call.context.budget));
   return Value::list(std::move(items));
 }
@@ -150,25 +150,25 @@ Result<Value> cycle(const Call &call) {
 
 BuiltinTable methodsOf(const Value &object) {
   static const std::vector<Builtin> ofText = {
-      {"capitalize", withCase<LetterCase::Capitalized>},
+      {"capitalize", caseMethod<LetterCase::Capitalized>},
       {"endswith", hasAffix<Side::Right>, {"suffix"}},
       {"find", find, {"sub"}},
       {.name = "format", .function = format, .isVariadic = true},
-      {"join", join, {"iterable"}},
-      {"lower", withCase<LetterCase::Lower>},
+      {"join", joinMethod, {"iterable"}},
+      {"lower", caseMethod<LetterCase::Lower>},
       {"lstrip", stripped<Side::Left>, {"chars"}},
-      {"replace", replaceText, {"old", "new", "count"}},
+      {"replace", replaceMethod, {"old", "new", "count"}},
       {"rstrip", stripped<Side::Right>, {"chars"}},
       {"split", splitText, {"sep", "maxsplit"}},
       {"splitlines", lines},
       {"startswith", hasAffix<Side::Left>, {"prefix"}},
       {"strip", stripped<Side::Both>, {"chars"}},
-      {"title", withCase<LetterCase::TitleAfterNonLetter>},
-      {"upper", withCase<LetterCase::Upper>},
+      {"title", caseMethod<LetterCase::TitleAfterNonLetter>},
+      {"upper", caseMethod<LetterCase::Upper>},
   };
   static const std::vector<Builtin> ofDict = {
       {"get", get, {"key", "default"}},
-      {"items", pairs},
+      {"items", itemsMethod},
       {"keys", keys},
       {"values", values},
   };
