@@ -29,9 +29,10 @@ as_root() {
   fi
 }
 
+# Installs what is missing of the packages that the named files list.
 install_debian_packages() {
   if ! command -v apt-get >/dev/null; then
-    say "This is not Debian: install the equivalents of scripts/packages.txt yourself"
+    say "This is not Debian: install the equivalents of $* yourself"
     return
   fi
   local package missing=()
@@ -39,7 +40,7 @@ install_debian_packages() {
     if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) != installed* ]]; then
       missing+=("$package")
     fi
-  done < <(grep -o '^[a-z0-9][a-z0-9.+-]*' scripts/packages.txt)
+  done < <(grep -oh '^[a-z0-9][a-z0-9.+-]*' "$@")
   ((${#missing[@]} > 0)) || return 0
 
   say "Installing ${missing[*]}"
@@ -82,7 +83,7 @@ install_python_overlay() {
 
 # Builds what a user needs, without the tests.
 build_product() {
-  scripts/build ingot ingot-compile ingot_sim >&2
+  scripts/build --no-tests ingot ingot-compile ingot_sim >&2
 }
 
 # Prints the folder that holds the demo model.
