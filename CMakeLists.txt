@@ -4,6 +4,7 @@ project(ingot VERSION 0.1.0 LANGUAGES C CXX)
 
 include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/PrecompiledHeaders.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Mlir.cmake)
 

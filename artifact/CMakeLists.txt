@@ -11,3 +11,4 @@ add_dependencies(ingot_schema ingot_schema_headers)
 
 ingot_library(ingot_artifact Expression.cpp HeaderBounds.cpp Reader.cpp Validation.cpp Writer.cpp
               LINK ingot_schema ingot_support PkgConfig::xxhash)
+ingot_cold_code(ingot_artifact)

@@ -5,39 +5,18 @@ add_library(ingot_mlir INTERFACE)
 target_include_directories(ingot_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS})
 target_link_libraries(ingot_mlir INTERFACE MLIR ingot_llvm)
 
-# Parsing MLIR's headers is most of a file's compile time, so all targets share one precompiled
-# header. CMake's own would hold the checkout's path, and ccache would miss in any other checkout.
-block(PROPAGATE ingot_mlir_pch)
-  set(ingot_mlir_pch ${PROJECT_BINARY_DIR}/MlirHeaders.pch)
-  set(headers llvm/ADT/TypeSwitch.h mlir/Dialect/Arith/IR/Arith.h mlir/Dialect/Func/IR/FuncOps.h
-              mlir/Dialect/Math/IR/Math.h mlir/IR/BuiltinOps.h mlir/IR/DialectImplementation.h
-              mlir/IR/IRMapping.h mlir/IR/PatternMatch.h mlir/Pass/Pass.h)
-  list(TRANSFORM headers PREPEND --include=)
-  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE folders)
-  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
-  separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
-  add_custom_command(
-    OUTPUT ${ingot_mlir_pch}
-    COMMAND ${CMAKE_CXX_COMPILER} ${flags} -std=c++${CMAKE_CXX_STANDARD} -fPIC -O1 ${folders}
-            -Xclang -fno-pch-timestamp -fpch-instantiate-templates ${headers}
-            -MD -MF ${ingot_mlir_pch}.d -x c++-header /dev/null -o ${ingot_mlir_pch}
-    DEPFILE ${ingot_mlir_pch}.d
-    VERBATIM)
-  add_custom_target(ingot_mlir_headers DEPENDS ${ingot_mlir_pch})
-endblock()
-
-# ingot_use_mlir(TARGET). No hot loop includes MLIR, so -O1 is enough.
-function(ingot_use_mlir target)
-  target_link_libraries(${target} PUBLIC ingot_mlir)
-  target_compile_options(${target} PRIVATE -O1 -include-pch ${ingot_mlir_pch})
-  add_dependencies(${target} ingot_mlir_headers)
-endfunction()
+# No hot loop includes MLIR, so that code is optimized for size, which is quicker.
+ingot_precompile(ingot_mlir_headers OPTIONS -Oz FOLDERS ${MLIR_INCLUDE_DIRS}
+  HEADERS llvm/ADT/TypeSwitch.h mlir/Dialect/Arith/IR/Arith.h mlir/Dialect/Func/IR/FuncOps.h
+          mlir/Dialect/Math/IR/Math.h mlir/IR/BuiltinOps.h mlir/IR/DialectImplementation.h
+          mlir/IR/IRMapping.h mlir/IR/PatternMatch.h mlir/Pass/Pass.h)
 
 # ingot_mlir_library(NAME SOURCES... [LINK TARGETS...]). Keep a program's MLIR code in such a
 # library: programs are compiled with other flags than the precompiled header.
 function(ingot_mlir_library name)
   ingot_library(${name} ${ARGN})
-  ingot_use_mlir(${name})
+  target_link_libraries(${name} PUBLIC ingot_mlir)
+  ingot_use_precompiled(${name} ingot_mlir_headers)
 endfunction()
 
 # ingot_tablegen(TARGET INPUT.td OUTPUT "FLAGS" [OUTPUT "FLAGS"]...)

@@ -1,6 +1,7 @@
 # Language level, warnings and output folders.
 option(INGOT_BUILD_TESTS "Build the tests" ON)
 option(INGOT_WERROR "Treat warnings in the source as errors" ON)
+option(CMAKE_UNITY_BUILD "Compile the sources of a folder as one file" ON)
 set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 set(INGOT_SANITIZED_FOLDERS "grammar|kv_cache|sampling|scheduler|server|serving" CACHE STRING
     "A pattern for the folders that the sanitizers instrument; . is all")
@@ -24,3 +25,6 @@ add_link_options(-fuse-ld=lld)
 if(INGOT_SANITIZE)
   add_link_options(-fsanitize=${INGOT_SANITIZE})
 endif()
+
+# A unity file includes its sources by full paths, which would reach assertions and defeat ccache.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)

@@ -1,6 +1,37 @@
 # How ingot declares its libraries, programs and unit tests.
 
+# The sources that a target has in one folder are compiled as one file, which parses and instantiates
+# their headers once. Their private names must therefore differ.
+function(ingot_join_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(home ${target} SOURCE_DIR)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${home})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# The common precompiled header fits any library that has no flags of its own.
+function(ingot_use_common_headers target)
+  get_target_property(type ${target} TYPE)
+  get_target_property(options ${target} COMPILE_OPTIONS)
+  get_directory_property(common COMPILE_OPTIONS)
+  list(REMOVE_ITEM options ${common} -Werror)
+  if(NOT options AND NOT type STREQUAL EXECUTABLE)
+    ingot_use_precompiled(${target} ingot_common_headers)
+  endif()
+endfunction()
+
 function(ingot_configure_source target)
+  # These wait until the target has all its sources and flags.
+  foreach(step ingot_join_sources ingot_use_common_headers)
+    cmake_language(EVAL CODE
+      "cmake_language(DEFER DIRECTORY [[${PROJECT_SOURCE_DIR}]] CALL ${step} ${target})")
+  endforeach()
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   target_include_directories(${target} SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
   if(INGOT_WERROR)

@@ -62,7 +62,6 @@ OUTSIDE_TARGETS = {
     "ingot_llvm": "llvm",
     "ingot_mlir": "mlir",
     "ingot_mlir_library": "mlir",
-    "ingot_use_mlir": "mlir",
 }
 
 

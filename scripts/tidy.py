@@ -33,6 +33,7 @@ DEVICE_TARGETS = ["gfx1100", "gfx1201", "gfx1030", "gfx942", "sm_90"]
 DEVICE_CHECKS = "--checks=-bugprone-dynamic-static-initializers"
 LLAMA_CPP_DRIVER = ROOT / "tests/harness/LlamaCppLogits.cpp"
 
+INCLUDED = re.compile(r'^#include "(.*)"$', re.MULTILINE)
 MOST_JOINED = 20
 # Namespaces are not indented, so the lines of their declarations start with a letter.
 ANONYMOUS_NAMESPACE = re.compile(r"^namespace \{$.*?^\} // namespace$", re.MULTILINE | re.DOTALL)
@@ -62,14 +63,20 @@ class Unit:
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
 
 
+def sources_in(compiled: Path) -> list[Path]:
+    """The file itself, or the sources that one of CMake's unity files includes."""
+    names = INCLUDED.findall(compiled.read_text()) if compiled.suffix == ".cxx" else [compiled]
+    return [Path(name).resolve() for name in names]
+
+
 def built_units(build: Path) -> dict[Path, Unit]:
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_bytes()):
         words = shlex.split(entry["command"])
         # CMake's commands read: COMPILER FLAGS... -o OBJECT -c SOURCE
         flags = tuple(words[1 : words.index("-o")])
-        source = Path(entry["file"]).resolve()
-        units[source] = Unit(source, flags, Path(entry["directory"]))
+        for source in sources_in(Path(entry["file"])):
+            units[source] = Unit(source, flags, Path(entry["directory"]))
     return units
 
 

@@ -49,18 +49,19 @@ ingot_library(
   races/History.cpp
   races/Shadow.cpp
   races/Turns.cpp
-  ${lane_sources}
   LINK fmt::fmt tl::expected Threads::Threads)
 target_link_libraries(ingot_simulator PRIVATE ingot_llvm)
-target_compile_options(ingot_simulator PRIVATE -fvisibility=hidden)
 # The pool's threads never end, so a library that holds this code must stay loaded.
 target_link_options(ingot_simulator INTERFACE LINKER:-z,nodelete)
 
+add_library(ingot_simulator_lanes OBJECT ${lane_sources})
+ingot_configure_source(ingot_simulator_lanes)
+target_link_libraries(ingot_simulator_lanes PRIVATE fmt::fmt tl::expected ingot_llvm)
 # The host may fuse no operations that the GPU does not. A lane loop that calls the math library
 # cannot be vectorized, which is no error.
-set_source_files_properties(
-  ${lane_sources} PROPERTIES COMPILE_OPTIONS
-  "-march=x86-64-v3;-ffp-contract=off;-fno-math-errno;-Wno-pass-failed")
+target_compile_options(ingot_simulator_lanes PRIVATE
+  -fvisibility=hidden -march=x86-64-v3 -ffp-contract=off -fno-math-errno -Wno-pass-failed)
+target_link_libraries(ingot_simulator PRIVATE ingot_simulator_lanes)
 
 # The last two add their calls to the library that hip/ defines.
 ingot_add_subdirectories(ptx hip)

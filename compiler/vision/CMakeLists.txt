@@ -1,2 +1,3 @@
 ingot_library(ingot_vision_files FolderTower.cpp GgufTower.cpp LINK ingot_description)
+ingot_cold_code(ingot_vision_files)
 ingot_mlir_library(ingot_vision Siglip.cpp LINK ingot_vision_files ingot_graph_dialect)

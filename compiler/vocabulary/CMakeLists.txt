@@ -9,3 +9,4 @@ ingot_library(ingot_vocabulary
   TokenizerOverrides.cpp
   WordPiece.cpp
   LINK ingot_gguf ingot_safetensors ingot_text nlohmann_json::nlohmann_json)
+ingot_cold_code(ingot_vocabulary)

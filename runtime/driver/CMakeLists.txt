@@ -17,6 +17,7 @@ ingot_library(ingot_driver
   SimulatorApi.cpp
   SimulatorDriver.cpp
   LINK ingot_support ingot_targets ${CMAKE_DL_LIBS})
+ingot_cold_code(ingot_driver)
 
 # For a program that loads a vendor's library and links no other shared C++ library. A process has
 # one libstdc++.so.6, and conda-forge's ROCm needs a newer one than Debian's, so the program carries

@@ -47,6 +47,7 @@ ingot_library(ingot_wire
   wire/ResponsesRequest.cpp
   wire/Usage.cpp
   LINK ingot_requests)
+ingot_cold_code(ingot_wire)
 
 ingot_library(ingot_server
   Access.cpp
@@ -62,4 +63,5 @@ ingot_library(ingot_server
   Statistics.cpp
   StopScanner.cpp
   LINK ingot_graph_runner ingot_serving ingot_wire Threads::Threads)
+ingot_cold_code(ingot_server)
 target_link_libraries(ingot_server PRIVATE Boost::headers)

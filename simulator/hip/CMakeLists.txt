@@ -15,6 +15,7 @@ add_library(ingot_sim SHARED
   Settings.cpp
   Stream.cpp
   StreamCalls.cpp)
+ingot_cold_code(ingot_sim)
 ingot_configure_source(ingot_sim)
 target_link_libraries(ingot_sim PRIVATE ingot_simulator)
 

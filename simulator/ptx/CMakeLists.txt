@@ -18,7 +18,6 @@ ingot_library(
   Transfer.cpp
   Types.cpp
   LINK ingot_simulator)
-set_target_properties(ingot_ptx PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # The host may fuse no operations that the GPU does not.
 target_compile_options(ingot_ptx PRIVATE
   -fvisibility=hidden -march=x86-64-v3 -ffp-contract=off -fno-math-errno)
