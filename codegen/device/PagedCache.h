@@ -130,4 +130,11 @@ INGOT_INLINE void append(const Tile<Layout> &keys, const Tile<Layout> &values, C
   cache->values(page, keys.layout.head).append(values, position % pageTokens);
 }
 
+template <class Layout, class Cache>
+INGOT_INLINE void appendUnlessPadding(const Tile<Layout> &keys, const Tile<Layout> &values,
+                                      Cache *cache, const int *pageTable, const TokenRow *rows) {
+  if (rows[keys.layout.token].position >= 0)
+    append(keys, values, cache, pageTable, rows);
+}
+
 } // namespace dev

@@ -110,7 +110,12 @@ private:
     using std::to_string;
     return TypeSwitch<Operation *, LogicalResult>(op)
         .Case<LoadOp, BroadcastOp, GatherOp, EmbedOp, StoreOp, RmsNormOp, StoreActivationsOp,
-              AppendOp, CombineOp>([&](auto) { return callNamesake(op); })
+              CombineOp>([&](auto) { return callNamesake(op); })
+        .Case([&](AppendOp) {
+          // An attention leaves out the rows of padding itself.
+          return op->getParentOp() == kernel ? call(op, "dev::appendUnlessPadding")
+                                             : callNamesake(op);
+        })
         .Case<BroadcastHeadsOp, CenterOp, EmbedPositionOp, ImageRowsOp, StoreOnceOp, SumStripOp>(
             [&](auto) { return callNamesake(op); })
         .Case([&](EmbedShareOp embed) {

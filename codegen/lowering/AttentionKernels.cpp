@@ -1,7 +1,8 @@
 // Lowers an attention with its append.
 //
 // In prefill a query reads keys that other workgroups compute, so the append is a launch of its
-// own. In decode it joins the attention, and the second launch merges the splits instead.
+// own. In decode it joins the attention, and the second launch merges the splits instead, unless
+// the queries of one KV head fill several workgroups.
 #include "codegen/lowering/AttentionHooks.h"
 #include "codegen/lowering/EarlyRounding.h"
 #include "codegen/lowering/Kernels.h"
@@ -53,12 +54,17 @@ private:
     return success();
   }
 
+  void appendFirst() {
+    if (!append)
+      return;
+    KernelBuilder kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(keyStrip()));
+    buildAppend(kernel, kernel.placeStrip(keyStrip(), Dimension::Tokens));
+    kernel.launchStrips(keyStrip(), Dimension::Tokens);
+    append = nullptr;
+  }
+
   void lowerPrefill(Value output) {
-    if (append) {
-      KernelBuilder kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(keyStrip()));
-      buildAppend(kernel, kernel.placeStrip(keyStrip(), Dimension::Tokens));
-      kernel.launchStrips(keyStrip(), Dimension::Tokens);
-    }
+    appendFirst();
     AttentionShapeAttr shape = tuning.prefillAttention(cache);
     AffineExpr queries = program.symbol(Dimension::Tokens) * headsPerKeyHead();
     buildAttention(shape, output,
@@ -67,8 +73,10 @@ private:
 
   void lowerDecode(Value output) {
     AttentionShapeAttr shape = tuning.decodeAttention(cache, heads, llm::contextLength(source));
-    AffineExpr tiles =
-        program.symbol(Dimension::Tokens) * llvm::divideCeil(headsPerKeyHead(), shape.getQueries());
+    int64_t tilesPerKeyHead = llvm::divideCeil(headsPerKeyHead(), shape.getQueries());
+    if (tilesPerKeyHead > 1)
+      appendFirst();
+    AffineExpr tiles = program.symbol(Dimension::Tokens) * tilesPerKeyHead;
     if (shape.getSplits() == 1)
       return buildAttention(shape, output, tiles);
 
@@ -116,7 +124,7 @@ private:
     auto enter = [&](Region &region, StripType strip) {
       return kernel.createBlock(&region, {}, strip, kernel.getLoc())->getArgument(0);
     };
-    if (isDecode && append) {
+    if (append) {
       buildAppend(kernel, enter(lowered.getAppend(), keyStrip()));
       YieldOp::create(kernel, ValueRange());
     }
@@ -132,7 +140,7 @@ private:
   const Tuning &tuning;
   llm::FusionOp fusion;
   llm::AttentionOp source;
-  /// Null where an earlier attention on the same cache has appended.
+  /// Null where an earlier launch has appended.
   llm::AppendOp append;
   llm::CacheType cache;
   int64_t heads;

@@ -50,6 +50,17 @@ def test_two_attentions_on_one_cache(store, formats, target):
         rig.check(range(160), step_tokens)
 
 
+def test_a_padded_batch_appends_once_for_many_query_heads(store):
+    rig = Decoder(Layer(dim=32, heads=260, kv_heads=2)).compile(store, "gfx1201")
+    texts = [range(first, first + 4) for first in (0, 10, 20)]
+    actions = [set_pages(slot, [slot]) for slot in range(3)]
+    actions.append(step(*(sequence(text[:3]) for text in texts)))
+    actions.append(step(*(sequence(text[3:], position=3) for text in texts)))
+    logits = rig.script(actions, 3)[-1]["logits"]
+    for row, text in enumerate(texts):
+        rig.expected(text, start=3).check(logits[row : row + 1])
+
+
 def test_generation_follows_a_prefix_that_sees_the_future(store):
     rig = Decoder(Layer("or(causal, first(10))")).compile(store)
     message = rig.artifact.run(range(9), "-n", 1, status=1).stderr

@@ -97,7 +97,7 @@ INGOT_KERNEL(threads)
 void appendOthers(const float *keys, PagedCache<cache::FP8, cache::IQ4_NL, 8, 128, 256> *cache,
                   const int *pages, const TokenRow *rows, int tokens) {
   auto head = load(Keys::ofGrid<threads>(tokens), keys);
-  append(head, head, cache, pages, rows);
+  appendUnlessPadding(head, head, cache, pages, rows);
 }
 
 INGOT_KERNEL(threads)
