@@ -117,8 +117,8 @@ def test_a_lost_launch_stops_the_run_and_names_its_kernel(llama, flags):
     launches = llama.stats(PROMPT, 1, *flags)["steps"][0]["launches"]
     result = llama.run(PROMPT, *flags, status=1, env={"INGOT_SIM_FAIL_LAUNCH": 3})
     error = result.stderr[result.stderr.index("ingot: error") :]
-    # A graph begins with the runtime's check of its inputs.
-    assert launches[1 if flags == ["-ub", 1] else 2]["kernel"] in error and "719" in error
+    # A graph begins with the two launches that check its inputs.
+    assert launches[0 if flags == ["-ub", 1] else 2]["kernel"] in error and "719" in error
     assert result.stdout == ""
 
 
