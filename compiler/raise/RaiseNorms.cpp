@@ -73,7 +73,7 @@ std::optional<double> matchNorm(const Polynomial &formula, const Polynomial &num
   return std::nullopt;
 }
 
-void replaceByNorm(Value result, NormKind kind, Value rows, double epsilon) {
+void replaceByNorm(Value result, graph::NormKind kind, Value rows, double epsilon) {
   graph::Builder builder(result.getDefiningOp());
   Value norm = builder.norm(kind, builder.cast(rows, elementOf(result)), float(epsilon));
   result.replaceAllUsesWith(norm);
@@ -89,18 +89,18 @@ bool raiseNorm(GraphFacts &facts, ReduceOp reduce, Value rows) {
   std::optional<Polynomial> mean = formulas.mean();
 
   struct Form {
-    NormKind kind;
+    graph::NormKind kind;
     Polynomial numerator;
     Polynomial variance;
   };
   SmallVector<Form, 2> forms;
   Polynomial centred = element - mean.value_or(Polynomial()), average = formulas.meanOf(reduce);
   if (mean && summed.matches(centred * centred, type))
-    forms.push_back({NormKind::Layer, centred, average});
+    forms.push_back({graph::NormKind::Layer, centred, average});
   if (summed.matches(element * element, type)) {
-    forms.push_back({NormKind::Rms, element, average});
+    forms.push_back({graph::NormKind::Rms, element, average});
     if (mean)
-      forms.push_back({NormKind::Layer, centred, average - *mean * *mean});
+      forms.push_back({graph::NormKind::Layer, centred, average - *mean * *mean});
   }
 
   for (const Form &form : forms) {

@@ -100,7 +100,7 @@ TEST(ReplyParser, ReadsJsonCallsInAnyOrder) {
 }
 
 TEST(ReplyParser, MendsJsonWhoseMeaningIsPlain) {
-  for (auto [written, meant] : std::initializer_list<std::pair<std::string, std::string>>{
+  for (const auto &[written, meant] : std::initializer_list<std::pair<std::string, std::string>>{
            {"{\"s\": \"a\n\tb\"}", R"({"s":"a\n\tb"})"},
            {R"({"s": "\d\'\/\u00e9\ud83e\udd99\ud83e\u12"})",
             "{\"s\":\"\\\\d'/é🦙\uFFFD\\\\u12\"}"},
@@ -170,11 +170,11 @@ TEST(ReplyParser, KeepsCallsThatAValueQuotes) {
   ReplyMarkup markup = markupFor("Qwen XML");
   std::string quoted = xmlCall(xmlParameter("t", "a") + xmlParameter("n", "2"));
   std::string one = xmlParameter("n", "1");
+  std::string repeated = "Write:\n" + quoted + "\n" + quoted + "\nor\n" + quoted + "\n";
+  std::string indented = "  <function=h>\n    <parameter=a>1</parameter>\n"
+                         "    <parameter=b>2</parameter>\n  </function>";
   for (const std::string &value : std::vector<std::string>{
-           quoted, "Write:\n" + quoted + "\n" + quoted + "\nor\n" + quoted + "\n",
-           "  <function=h>\n    <parameter=a>1</parameter>\n    <parameter=b>2</parameter>\n  "
-           "</function>",
-           "END = `\n</parameter>\n</function>\n</tool_call>`\n",
+           quoted, repeated, indented, "END = `\n</parameter>\n</function>\n</tool_call>`\n",
            "<function=h>\n<parameter=a>\nunfinished"}) {
     std::string call = xmlCall(xmlParameter("s", value));
     std::string meant = "|f " + Json{{"s", value}}.dump();
@@ -240,7 +240,7 @@ TEST(ReplyParser, TakesACallInReasoningOnlyIfNoAnswerFollows) {
 }
 
 TEST(ReplyParser, EndsNoCallThatIsCutOff) {
-  for (auto [family, text, rest] : std::initializer_list<std::array<std::string, 3>>{
+  for (const auto &[family, text, rest] : std::initializer_list<std::array<std::string, 3>>{
            {"Qwen XML", xmlCall(xmlParameter("n", "12") + xmlParameter("s", "a")),
             "\n</tool_call>"},
            {"Hermes", jsonCall(R"({"n": 12, "s": "a"})"), "}</tool_call>"},
@@ -271,7 +271,7 @@ TEST(ReplyParser, GivesACallThatIsBeyondRepairAsText) {
 TEST(ReplyParser, EndsADamagedCallOnlyWithValidJson) {
   std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::string json = R"({"s": "a\n\u00e9", "l": [1.5, {"a": null}], "n": "1"})";
-  for (auto [family, whole] : std::initializer_list<std::array<std::string, 2>>{
+  for (const auto &[family, whole] : std::initializer_list<std::array<std::string, 2>>{
            {"Qwen XML", xmlCall(xmlParameter("l", "[1, {}]") + xmlParameter("x", "[2]") +
                                 xmlParameter("o", "None"))},
            {"Hermes", "<think>" + jsonCall(json) + "</think>" + jsonCall(json)},
@@ -308,7 +308,7 @@ TEST(ReplyParser, ReadsLlamaCalls) {
 }
 
 TEST(ReplyParser, GivesArgumentsAsTheyAreWritten) {
-  for (auto [family, start, expected] : std::initializer_list<std::array<std::string, 3>>{
+  for (const auto &[family, start, expected] : std::initializer_list<std::array<std::string, 3>>{
            {"Qwen XML", "<function=f>\n<parameter=s>\na\nb", R"({"s":"a\nb)"},
            {"Qwen XML", "<function=f>\n<parameter=o>\na b", R"({"o":"a b)"},
            {"Qwen XML", "<function=f>\n<parameter=l>\n[{\"s\": \"a", R"({"l":[{"s":"a)"},
