@@ -46,6 +46,7 @@ endblock()
 
 # ingot_cold_code(LIBRARY): it has no hot loop, so it is optimized for size, in half the time.
 function(ingot_cold_code target)
+  # Such code keeps its own copies of templates, which the linker could take for instrumented ones.
   if(NOT INGOT_SANITIZE)
     ingot_use_precompiled(${target} ingot_cold_headers)
   endif()
