@@ -5,7 +5,7 @@ add_library(ingot_mlir INTERFACE)
 target_include_directories(ingot_mlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS})
 target_link_libraries(ingot_mlir INTERFACE MLIR ingot_llvm)
 
-# No hot loop includes MLIR, so that code is optimized for size, which is quicker.
+# No hot loop includes MLIR, so that code is optimized for size, which builds faster.
 ingot_precompile(ingot_mlir_headers OPTIONS -Oz FOLDERS ${MLIR_INCLUDE_DIRS}
   HEADERS llvm/ADT/TypeSwitch.h mlir/Dialect/Arith/IR/Arith.h mlir/Dialect/Func/IR/FuncOps.h
           mlir/Dialect/Math/IR/Math.h mlir/IR/BuiltinOps.h mlir/IR/DialectImplementation.h

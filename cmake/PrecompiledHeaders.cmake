@@ -44,7 +44,7 @@ block()
   ingot_precompile(ingot_cold_headers OPTIONS -Oz HEADERS ${headers})
 endblock()
 
-# ingot_cold_code(LIBRARY): it has no hot loop, so it is optimized for size, in half the time.
+# ingot_cold_code(LIBRARY): it has no hot loop, so it is optimized for size, which builds faster.
 function(ingot_cold_code target)
   # Such code keeps its own copies of templates, which the linker could take for instrumented ones.
   if(NOT INGOT_SANITIZE)
