@@ -10,7 +10,7 @@ include(cmake/Mlir.cmake)
 
 add_subdirectory(support)
 add_subdirectory(artifact)
-ingot_add_subdirectories(dialects compiler codegen runtime simulator)
+ingot_add_subdirectories(text formats dialects compiler codegen runtime simulator)
 include(cmake/Install.cmake)
 
 if(INGOT_BUILD_TESTS)

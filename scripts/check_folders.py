@@ -10,33 +10,32 @@ from pathlib import Path
 
 BASE = ["support", "artifact"]
 MLIR = ["mlir", "llvm"]
-READERS = ["compiler/weights", "compiler/gguf", "compiler/safetensors"]
+READERS = ["formats/gguf", "formats/safetensors"]
 FRONT_END = [*BASE, *MLIR, *READERS, "dialects", "compiler/description"]
 GRAPHS = [*FRONT_END, "compiler/graph", "compiler/onnx"]
-COMPILER = [*BASE, *MLIR, "dialects", "compiler", "codegen"]
-RUNTIME = [*BASE, "runtime"]
+COMPILER = [*BASE, *MLIR, "text", "formats", "dialects", "compiler", "codegen"]
+RUNTIME = [*BASE, "text", "runtime"]
 
 # What each folder may use besides itself: folders, single headers, `llvm` and `mlir`. A folder that
 # is not listed has the rule of the one above it.
 RULES = {
-    "support": [],
+    "support": ["support"],
     "artifact": ["support"],
+    "text": [*BASE, "text"],
+    "formats": ["support", *READERS],
+    "formats/vocabulary": [*BASE, *READERS, "text"],
     "simulator": ["llvm", "simulator"],
-    "dialects": [*MLIR, "support", "dialects", "compiler/weights/WeightType.h"],
+    "dialects": [*MLIR, "support", "dialects"],
     "compiler": FRONT_END,
-    "compiler/weights": ["support", "codegen/device/Codebooks.h"],
-    "compiler/gguf": ["support", *READERS],
-    "compiler/safetensors": ["support", *READERS],
     "compiler/description": ["support", *READERS],
-    "compiler/vocabulary": [*BASE, *READERS, "runtime/text"],
     "compiler/hub": ["support", "llvm"],
     "compiler/onnx": GRAPHS,
     "compiler/raise": [*GRAPHS, "compiler/models"],
     "compiler/reference": [*FRONT_END, "compiler/pipeline/Import.h"],
     "compiler/pipeline": COMPILER,
     "compiler/tools": [*COMPILER, "runtime/driver"],
-    "codegen": [*BASE, *MLIR, "dialects", "codegen", "compiler/weights"],
-    "codegen/device": ["artifact/Batch.h", "artifact/Sampling.h"],
+    "codegen": [*BASE, *MLIR, "dialects", "codegen"],
+    "codegen/device": ["artifact/Batch.h", "artifact/Sampling.h", "support/weights/Codebooks.h"],
     "codegen/targets": ["support"],
     "runtime": RUNTIME,
     "runtime/driver": ["support", "codegen/targets", "simulator/Costs.h", "simulator/hip/Extras.h"],
@@ -44,12 +43,10 @@ RULES = {
     "runtime/kv_cache": BASE,
     "runtime/sampling": BASE,
     "runtime/scheduler": [*BASE, "runtime/kv_cache"],
-    "runtime/text": BASE,
-    "runtime/grammar": [*BASE, "runtime/text"],
-    "runtime/syntax": [*BASE, "runtime/grammar", "runtime/text"],
+    "runtime/grammar": [*BASE, "text"],
+    "runtime/syntax": [*BASE, "runtime/grammar", "text"],
     "runtime/engine": [*RUNTIME, "codegen/targets"],
-    "runtime/graph": [*RUNTIME, "compiler/weights/NarrowFloats.h"],
-    "runtime/cli": [*RUNTIME, "compiler/gguf", "compiler/vocabulary"],
+    "runtime/cli": [*RUNTIME, "formats"],
 }
 TOP_FOLDERS = [folder for folder in RULES if "/" not in folder]
 

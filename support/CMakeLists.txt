@@ -4,3 +4,5 @@ ingot_library(ingot_support
   LINK fmt::fmt tl::expected PkgConfig::xxhash ${CMAKE_DL_LIBS})
 # The fuzz targets link their own in place of this file.
 set_source_files_properties(MappedFile.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+ingot_add_subdirectories()

@@ -2,8 +2,8 @@
 // wave's scattered reads far sooner than a cache does.
 #pragma once
 
-#include "codegen/device/Codebooks.h"
 #include "codegen/device/Family.h"
+#include "support/weights/Codebooks.h"
 
 namespace dev {
 

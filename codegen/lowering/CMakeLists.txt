@@ -6,3 +6,5 @@ ingot_mlir_library(ingot_lowering
   EarlyRounding.cpp LinearTuning.cpp TransferSteps.cpp
   LINK ingot_packing ingot_kernel_dialect ingot_targets)
 ingot_tablegen(ingot_lowering Passes.td Passes.h.inc "-gen-pass-decls -name Lowering")
+
+ingot_add_subdirectories()

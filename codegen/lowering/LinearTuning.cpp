@@ -3,7 +3,7 @@
 // Estimates are in cycles of the busiest compute unit. They rank candidates, and predict no speed.
 #include "codegen/lowering/Tuning.h"
 #include "codegen/weights/Packing.h"
-#include "compiler/weights/Blocks.h"
+#include "support/weights/Blocks.h"
 
 using namespace mlir;
 using llvm::divideCeil;

@@ -1,7 +1,7 @@
 #include "codegen/weights/Packing.h"
 
-#include "codegen/device/Codebooks.h"
 #include "codegen/weights/Scaling.h"
+#include "support/weights/Codebooks.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "codegen/device/TileGeometry.h"
-#include "compiler/weights/Tensor.h"
 #include "support/Result.h"
+#include "support/weights/Tensor.h"
 
 namespace ingot {
 

@@ -1,6 +1,6 @@
 #include "codegen/weights/Scaling.h"
 
-#include "compiler/weights/NarrowFloats.h"
+#include "support/weights/NarrowFloats.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,8 +2,8 @@
 // its denormals loses a weight that is within 2^-24 of the largest.
 #pragma once
 
-#include "compiler/weights/Blocks.h"
-#include "compiler/weights/Tensor.h"
+#include "support/weights/Blocks.h"
+#include "support/weights/Tensor.h"
 
 namespace ingot {
 

@@ -1,7 +1,7 @@
 // Refuses the extensions that change what a model's weights mean from outside its own settings.
 #pragma once
 
-#include "compiler/gguf/Metadata.h"
+#include "formats/gguf/Metadata.h"
 
 #include <filesystem>
 

@@ -3,7 +3,7 @@
 
 #include "compiler/description/Conventions.h"
 #include "compiler/description/Hyperparameters.h"
-#include "compiler/safetensors/Config.h"
+#include "formats/safetensors/Config.h"
 
 namespace ingot {
 

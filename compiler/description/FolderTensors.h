@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/description/Conventions.h"
-#include "compiler/weights/Tensor.h"
+#include "support/weights/Tensor.h"
 
 namespace ingot {
 

@@ -2,7 +2,7 @@
 
 #include "compiler/description/ModelDescription.h"
 #include "compiler/description/TensorViews.h"
-#include "compiler/weights/InputOrder.h"
+#include "support/weights/InputOrder.h"
 
 namespace ingot {
 namespace {

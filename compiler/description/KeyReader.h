@@ -1,7 +1,7 @@
 // Reads hyperparameters out of metadata, checking their ranges.
 #pragma once
 
-#include "compiler/gguf/Metadata.h"
+#include "formats/gguf/Metadata.h"
 
 #include <optional>
 #include <set>

@@ -4,7 +4,7 @@
 #include "compiler/description/FolderHyperparameters.h"
 #include "compiler/description/FolderTensors.h"
 #include "compiler/description/GgufHyperparameters.h"
-#include "compiler/safetensors/Safetensors.h"
+#include "formats/safetensors/Safetensors.h"
 #include "support/Extension.h"
 
 #include <fmt/format.h>

@@ -3,7 +3,7 @@
 
 #include "compiler/description/Conventions.h"
 #include "compiler/description/Hyperparameters.h"
-#include "compiler/gguf/GgufFile.h"
+#include "formats/gguf/GgufFile.h"
 
 namespace ingot {
 

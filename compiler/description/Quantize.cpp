@@ -1,6 +1,6 @@
 #include "compiler/description/Quantize.h"
 
-#include "compiler/weights/Blocks.h"
+#include "support/weights/Blocks.h"
 
 #include <algorithm>
 #include <cmath>

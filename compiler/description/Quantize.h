@@ -1,7 +1,7 @@
 // Chooses the weights that `--quantize` converts.
 #pragma once
 
-#include "compiler/weights/Tensor.h"
+#include "support/weights/Tensor.h"
 
 namespace ingot {
 

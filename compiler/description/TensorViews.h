@@ -1,7 +1,7 @@
 // Tensors that read from another as their rows are asked for.
 #pragma once
 
-#include "compiler/weights/Tensor.h"
+#include "support/weights/Tensor.h"
 
 #include <memory>
 

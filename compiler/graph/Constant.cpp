@@ -1,6 +1,6 @@
 #include "compiler/graph/Constant.h"
 
-#include "compiler/weights/NarrowFloats.h"
+#include "support/weights/NarrowFloats.h"
 
 #include <cstring>
 #include <numeric>

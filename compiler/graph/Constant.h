@@ -1,8 +1,8 @@
 // The data of a `graph.weight`, which stays in the model's mapped file.
 #pragma once
 
-#include "compiler/weights/Tensor.h"
 #include "dialects/graph/GraphDialect.h"
+#include "support/weights/Tensor.h"
 
 namespace ingot::graph {
 

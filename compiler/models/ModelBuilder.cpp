@@ -1,7 +1,7 @@
 #include "compiler/models/ModelBuilder.h"
 
 #include "compiler/models/LayerBuilder.h"
-#include "compiler/weights/InputOrder.h"
+#include "support/weights/InputOrder.h"
 
 #include <fmt/format.h>
 #include <mlir/IR/Verifier.h>

@@ -1,7 +1,7 @@
 #include "compiler/onnx/Matrices.h"
 
-#include "compiler/weights/Blocks.h"
-#include "compiler/weights/NarrowFloats.h"
+#include "support/weights/Blocks.h"
+#include "support/weights/NarrowFloats.h"
 
 #include <fmt/format.h>
 

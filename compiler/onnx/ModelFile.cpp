@@ -1,7 +1,7 @@
 #include "compiler/onnx/ModelFile.h"
 
-#include "compiler/weights/Overlaps.h"
 #include "support/MappedFile.h"
+#include "support/weights/Overlaps.h"
 
 #include <fmt/format.h>
 #include <google/protobuf/wire_format_lite.h>

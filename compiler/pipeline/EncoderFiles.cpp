@@ -2,8 +2,8 @@
 
 #include "artifact/Pooling.h"
 #include "compiler/onnx/ImportOnnx.h"
-#include "compiler/vocabulary/ImportVocabulary.h"
-#include "compiler/vocabulary/SentenceModules.h"
+#include "formats/vocabulary/ImportVocabulary.h"
+#include "formats/vocabulary/SentenceModules.h"
 
 using namespace mlir;
 namespace fs = std::filesystem;

@@ -1,7 +1,7 @@
 // Moves the column orders of act-order matrices into other weights, so that they cost no launch.
 #pragma once
 
-#include "compiler/weights/Tensor.h"
+#include "support/weights/Tensor.h"
 
 #include <mlir/IR/BuiltinOps.h>
 

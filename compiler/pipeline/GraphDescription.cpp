@@ -1,6 +1,6 @@
 #include "compiler/pipeline/GraphDescription.h"
 
-#include "codegen/dense/Program.h"
+#include "codegen/lowering/graph/Program.h"
 #include "compiler/pipeline/Tables.h"
 
 #include <llvm/ADT/TypeSwitch.h>

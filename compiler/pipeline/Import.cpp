@@ -6,7 +6,7 @@
 #include "compiler/pipeline/Images.h"
 #include "compiler/pipeline/RaiseOnnx.h"
 #include "compiler/pipeline/TextLimits.h"
-#include "compiler/vocabulary/ImportVocabulary.h"
+#include "formats/vocabulary/ImportVocabulary.h"
 #include "support/Extension.h"
 
 #include <fmt/format.h>

@@ -4,8 +4,8 @@
 #include "artifact/Artifact_generated.h"
 #include "compiler/graph/Constant.h"
 #include "compiler/pipeline/Compile.h"
-#include "compiler/vocabulary/GenerationSettings.h"
-#include "compiler/weights/Tensor.h"
+#include "formats/vocabulary/GenerationSettings.h"
+#include "support/weights/Tensor.h"
 
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/OwningOpRef.h>

@@ -1,7 +1,7 @@
 // Keeps queries, keys and values that come from small weights out of f16's denormals.
 #pragma once
 
-#include "compiler/weights/Tensor.h"
+#include "support/weights/Tensor.h"
 
 #include <mlir/IR/BuiltinOps.h>
 

@@ -3,8 +3,8 @@
 #include "compiler/pipeline/Diagnostics.h"
 #include "compiler/raise/Decoder.h"
 #include "compiler/raise/Passes.h"
-#include "compiler/safetensors/Config.h"
-#include "compiler/vocabulary/ImportVocabulary.h"
+#include "formats/safetensors/Config.h"
+#include "formats/vocabulary/ImportVocabulary.h"
 
 #include <mlir/IR/Verifier.h>
 

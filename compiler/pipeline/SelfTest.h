@@ -3,7 +3,7 @@
 
 #include "artifact/Writer.h"
 #include "compiler/pipeline/Compile.h"
-#include "compiler/weights/Tensor.h"
+#include "support/weights/Tensor.h"
 
 #include <mlir/IR/BuiltinOps.h>
 

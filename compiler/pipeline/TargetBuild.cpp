@@ -1,9 +1,9 @@
 #include "compiler/pipeline/TargetBuild.h"
 
-#include "codegen/dense/LowerGraph.h"
 #include "codegen/emit/HipSource.h"
 #include "codegen/emit/Passes.h"
 #include "codegen/lowering/Passes.h"
+#include "codegen/lowering/graph/LowerGraph.h"
 #include "codegen/toolchain/KernelCache.h"
 #include "compiler/pipeline/Diagnostics.h"
 #include "support/Progress.h"

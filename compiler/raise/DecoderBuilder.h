@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compiler/models/Scalar.h"
-#include "compiler/weights/Tensor.h"
 #include "dialects/graph/GraphDialect.h"
+#include "support/weights/Tensor.h"
 
 namespace ingot::raise {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/reference/Rows.h"
-#include "compiler/weights/Tensor.h"
+#include "support/weights/Tensor.h"
 
 namespace ingot::reference {
 

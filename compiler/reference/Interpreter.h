@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compiler/reference/Request.h"
-#include "compiler/weights/Tensor.h"
 #include "dialects/llm/LlmDialect.h"
+#include "support/weights/Tensor.h"
 
 namespace ingot::reference {
 

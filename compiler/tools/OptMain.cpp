@@ -1,7 +1,7 @@
 // `ingot-opt`: runs single passes on IR, for tests and for debugging.
-#include "codegen/dense/LowerGraph.h"
 #include "codegen/emit/Passes.h"
 #include "codegen/lowering/Passes.h"
+#include "codegen/lowering/graph/LowerGraph.h"
 #include "compiler/pipeline/TextLimits.h"
 #include "compiler/raise/Passes.h"
 #include "compiler/transforms/Passes.h"

@@ -1,8 +1,8 @@
 // Reads the vision tower and the image processor's settings of a Hugging Face folder.
 #include "compiler/description/KeyReader.h"
-#include "compiler/safetensors/Config.h"
-#include "compiler/safetensors/Safetensors.h"
 #include "compiler/vision/VisionTower.h"
+#include "formats/safetensors/Config.h"
+#include "formats/safetensors/Safetensors.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,8 +1,8 @@
 // Reads the image encoder that llama.cpp keeps in an mmproj file.
 #include "compiler/description/Extensions.h"
 #include "compiler/description/KeyReader.h"
-#include "compiler/gguf/GgufFile.h"
 #include "compiler/vision/VisionTower.h"
+#include "formats/gguf/GgufFile.h"
 
 namespace ingot {
 namespace {

@@ -2,7 +2,7 @@
 // folder.
 #pragma once
 
-#include "compiler/weights/Tensor.h"
+#include "support/weights/Tensor.h"
 
 #include <array>
 #include <optional>

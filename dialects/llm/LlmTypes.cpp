@@ -1,7 +1,7 @@
 // Syntax, verifiers and sizes of the `llm` dialect's types.
 #include "dialects/llm/LlmDialect.h"
 
-#include "compiler/weights/WeightType.h"
+#include "support/weights/WeightType.h"
 
 #include <mlir/IR/DialectImplementation.h>
 

@@ -1,7 +1,7 @@
 # Objects, so that the library's users inherit none of the source tree's include folders.
 add_library(ingot_capi OBJECT Boundary.cpp Graph.cpp Model.cpp Requests.cpp Text.cpp)
 ingot_configure_source(ingot_capi)
-target_link_libraries(ingot_capi PUBLIC ingot_graph_runner ingot_server ingot_serving)
+target_link_libraries(ingot_capi PUBLIC ingot_graph_runner ingot_server ingot_batching)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 add_library(libingot SHARED)

@@ -1,7 +1,7 @@
 // Loads an artifact for the C API.
 #include "runtime/capi/Model.h"
 
-#include "runtime/serving/ServingLimits.h"
+#include "runtime/batching/ServiceLimits.h"
 #include "support/Progress.h"
 
 namespace ingot::capi {
@@ -10,7 +10,7 @@ namespace {
 constexpr size_t firstLoadOptionsSize = offsetof(ingot_load_options, use_graph) + sizeof(int32_t);
 
 ingot_load_options defaultLoadOptions() {
-  serving::ServiceOptions service;
+  batching::ServiceOptions service;
   return {.sequences = service.sequences,
           .step_tokens = service.stepTokens,
           .queue_limit = service.queueLimit,
@@ -18,15 +18,15 @@ ingot_load_options defaultLoadOptions() {
           .use_graph = service.useGraph};
 }
 
-Result<serving::ServiceOptions> serviceOptions(const ingot_load_options &options) {
-  serving::ServiceOptions service{.sequences = options.sequences,
-                                  .stepTokens = options.step_tokens,
-                                  .queueLimit = options.queue_limit,
-                                  .deterministic = options.deterministic != 0,
-                                  .useGraph = options.use_graph != 0};
+Result<batching::ServiceOptions> serviceOptions(const ingot_load_options &options) {
+  batching::ServiceOptions service{.sequences = options.sequences,
+                                   .stepTokens = options.step_tokens,
+                                   .queueLimit = options.queue_limit,
+                                   .deterministic = options.deterministic != 0,
+                                   .useGraph = options.use_graph != 0};
   if (options.kv_tokens != 0)
     service.poolTokens = options.kv_tokens;
-  INGOT_TRY(serving::checkOptions(service));
+  INGOT_TRY(batching::checkOptions(service));
   return service;
 }
 
@@ -48,10 +48,10 @@ Status openDevices(Model &model, const driver::DeviceRequest &request) {
   return {};
 }
 
-Status start(Model &model, const serving::ServiceOptions &options) {
+Status start(Model &model, const batching::ServiceOptions &options) {
   const Placement &placement = model.placement;
   if (model.artifact.header().decoder) {
-    INGOT_ASSIGN(model.service, serving::Service::start(model.artifact, placement, options));
+    INGOT_ASSIGN(model.service, batching::Service::start(model.artifact, placement, options));
     return {};
   }
   INGOT_ASSIGN(model.graph,

@@ -1,10 +1,10 @@
 // What an `ingot_model` holds.
 #pragma once
 
+#include "runtime/batching/Service.h"
 #include "runtime/capi/Boundary.h"
 #include "runtime/graph/GraphRunner.h"
 #include "runtime/server/TextModel.h"
-#include "runtime/serving/Service.h"
 
 #include <mutex>
 
@@ -24,7 +24,7 @@ struct Model {
   std::optional<server::TextModel> text;
   Placement placement;
 
-  std::unique_ptr<serving::Service> service;
+  std::unique_ptr<batching::Service> service;
 
   std::optional<GraphRunner> graph;
   GraphSignature signature;

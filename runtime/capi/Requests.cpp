@@ -1,20 +1,20 @@
 // The C API's requests: the service pushes their tokens, and the caller pulls them.
 #include "runtime/capi/Model.h"
 #include "runtime/sampling/ModelSampling.h"
-#include "runtime/text/StreamDecoder.h"
+#include "text/StreamDecoder.h"
 
 #include <condition_variable>
 #include <deque>
 
 using namespace ingot;
 using namespace ingot::capi;
-using serving::FinishReason;
+using batching::FinishReason;
 
 namespace ingot::capi {
 
 /// What the service's thread has left for the reader. Its callbacks must not throw.
 struct Mailbox {
-  bool takeToken(const serving::TokenEvent &event) noexcept {
+  bool takeToken(const batching::TokenEvent &event) noexcept {
     ingot_status status = guard([&]() -> Answer<> {
       std::scoped_lock lock(mutex);
       if (!event.isEnd)
@@ -25,7 +25,7 @@ struct Mailbox {
     return status == INGOT_OK;
   }
 
-  void takeOutcome(const serving::Outcome &outcome) noexcept {
+  void takeOutcome(const batching::Outcome &outcome) noexcept {
     guard([&]() -> Answer<> {
       std::scoped_lock lock(mutex);
       reason = outcome.reason;
@@ -46,7 +46,7 @@ struct Mailbox {
 
 struct ingot_request {
   std::weak_ptr<Model> model;
-  serving::RequestId id = 0;
+  batching::RequestId id = 0;
   std::shared_ptr<Mailbox> mailbox = std::make_shared<Mailbox>();
   std::optional<StreamDecoder> decoder;
   /// Of the latest event.
@@ -83,10 +83,10 @@ SamplingOptions samplingOf(const Model &model, const ingot_request_options &opti
   return sampling;
 }
 
-Result<serving::Request> makeRequest(const Model &model, std::span<const uint32_t> prompt,
-                                     const ingot_request_options &options) {
-  serving::Request request{.prompt = {prompt.begin(), prompt.end()},
-                           .sampling = samplingOf(model, options)};
+Result<batching::Request> makeRequest(const Model &model, std::span<const uint32_t> prompt,
+                                      const ingot_request_options &options) {
+  batching::Request request{.prompt = {prompt.begin(), prompt.end()},
+                            .sampling = samplingOf(model, options)};
   if (options.max_tokens != -1)
     request.maxTokens = options.max_tokens;
   if (options.seed != -1)
@@ -101,8 +101,8 @@ Result<serving::Request> makeRequest(const Model &model, std::span<const uint32_
   return request;
 }
 
-Failure failureOf(const serving::Refusal &refusal) {
-  using enum serving::Refusal::Kind;
+Failure failureOf(const batching::Refusal &refusal) {
+  using enum batching::Refusal::Kind;
   switch (refusal.kind) {
   case Invalid:
     break;
@@ -166,7 +166,7 @@ ingot_status ingot_submit(ingot_model *model, const uint32_t *prompt, size_t cou
       return fail("{} is a plain graph; use ingot_run_graph", loaded.artifact.path().string());
     INGOT_ASSIGN(auto given, readOptions(options, firstOptionsSize, defaultOptions()));
     INGOT_ASSIGN(std::span tokens, arrayOf(prompt, count, "prompt"));
-    INGOT_ASSIGN(serving::Request wanted, makeRequest(loaded, tokens, given));
+    INGOT_ASSIGN(batching::Request wanted, makeRequest(loaded, tokens, given));
 
     auto handle = std::make_unique<ingot_request>();
     handle->model = model->loaded;

@@ -214,7 +214,7 @@ CLI::App *addServe(CLI::App &app, ServeOptions &options) {
   addNumber<int64_t>(command, "--reasoning-budget", options.reasoningBudget, -1, INT32_MAX,
                      "Most tokens of reasoning in a reply (default -1, no limit)");
 
-  serving::ServiceOptions &service = options.service;
+  batching::ServiceOptions &service = options.service;
   addNumber<int64_t>(command, "--parallel", service.sequences, 1, maxCount,
                      "Most sequences in one step (-np; default 16)");
   addStepTokens(command, service.stepTokens);

@@ -4,8 +4,8 @@
 #include "runtime/cli/Keyboard.h"
 #include "runtime/cli/Model.h"
 #include "runtime/sampling/HostDraw.h"
-#include "runtime/text/StreamDecoder.h"
 #include "support/Progress.h"
+#include "text/StreamDecoder.h"
 
 #include <cmath>
 

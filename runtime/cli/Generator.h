@@ -6,7 +6,7 @@
 #include "runtime/engine/SequenceRunner.h"
 #include "runtime/sampling/Sampler.h"
 #include "runtime/scheduler/StepPlanner.h"
-#include "runtime/text/Tokenizer.h"
+#include "text/Tokenizer.h"
 
 #include <chrono>
 

@@ -1,6 +1,6 @@
 #include "runtime/cli/Keyboard.h"
 
-#include "runtime/text/Utf8.h"
+#include "text/Utf8.h"
 
 #include <array>
 #include <atomic>

@@ -2,7 +2,7 @@
 
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Keyboard.h"
-#include "runtime/text/Utf8.h"
+#include "text/Utf8.h"
 
 #include <histedit.h>
 

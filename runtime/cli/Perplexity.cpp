@@ -2,7 +2,7 @@
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Model.h"
 #include "runtime/scheduler/StepPlanner.h"
-#include "runtime/text/Tokenizer.h"
+#include "text/Tokenizer.h"
 
 #include <algorithm>
 #include <cmath>

@@ -5,7 +5,7 @@
 #include "runtime/cli/Commands.h"
 #include "runtime/image/ImagePrompt.h"
 #include "runtime/scheduler/StepPlanner.h"
-#include "runtime/text/ChatTemplate.h"
+#include "text/ChatTemplate.h"
 
 namespace ingot::cli {
 

@@ -47,11 +47,11 @@ void limitFreedMemory() {
   mallopt(M_ARENA_MAX, 4);
 }
 
-void noteMemory(const serving::Service &service) {
+void noteMemory(const batching::Service &service) {
   int64_t poolTokens = 0;
-  for (const serving::PoolMetrics &pool : service.metrics().pools)
+  for (const batching::PoolMetrics &pool : service.metrics().pools)
     poolTokens = std::max(poolTokens, pool.pages * pool.pageTokens);
-  for (const serving::MemoryTaken &taken : service.memoryTaken())
+  for (const batching::MemoryTaken &taken : service.memoryTaken())
     note(fmt::format(
         "took {} of device {}'s {}: weights {}, KV cache {} for {} tokens{}, steps {}",
         formatBytes(taken.weightBytes + taken.poolBytes + taken.stateBytes + taken.workingBytes),
@@ -68,13 +68,13 @@ Status serveDecoder(artifact::Reader &artifact, const ServeOptions &options,
     return fail("--pooling is for encoders, and {} is a decoder", options.artifact);
   INGOT_ASSIGN(Placement placement, chooseDevices(artifact, options));
   api.isSimulated = placement.seats.front().device->info().simulated;
-  serving::ServiceOptions limits = options.service;
+  batching::ServiceOptions limits = options.service;
   // The other processes end only when this one does.
   if (placement.cluster)
     limits.onFault = [] { ringStopBell(0); };
   limits.useGraph = !options.noGraph;
   limits.pageOrder = pageOrder(options, placement.device());
-  INGOT_ASSIGN(auto service, serving::Service::start(artifact, placement, limits));
+  INGOT_ASSIGN(auto service, batching::Service::start(artifact, placement, limits));
   model.contextTokens = service->longestSequence();
   noteMemory(*service);
   note(fmt::format("up to {} sequences at once, each of up to {} tokens", limits.sequences,

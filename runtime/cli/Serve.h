@@ -1,9 +1,9 @@
 // `ingot serve` and its options.
 #pragma once
 
+#include "runtime/batching/ServiceOptions.h"
 #include "runtime/cli/Commands.h"
 #include "runtime/server/AccessOptions.h"
-#include "runtime/serving/ServiceOptions.h"
 
 namespace ingot::cli {
 
@@ -23,7 +23,7 @@ struct ServeOptions : ModelOptions {
   std::optional<std::string> chatTemplateFile;
   /// For the requests that choose none.
   SamplingChoices sampling;
-  serving::ServiceOptions service;
+  batching::ServiceOptions service;
 };
 
 Status serve(const ServeOptions &options);

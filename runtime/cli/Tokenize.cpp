@@ -1,11 +1,11 @@
 // `ingot tokenize`: prints the token ids of a text.
 #include "artifact/Reader.h"
-#include "compiler/gguf/GgufFile.h"
-#include "compiler/vocabulary/ImportVocabulary.h"
+#include "formats/gguf/GgufFile.h"
+#include "formats/vocabulary/ImportVocabulary.h"
 #include "runtime/cli/Commands.h"
 #include "runtime/cli/Console.h"
-#include "runtime/text/Tokenizer.h"
 #include "support/FileUses.h"
+#include "text/Tokenizer.h"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 // The texts that meet several regular expressions at once, as a deterministic automaton.
 #include "runtime/grammar/Automaton.h"
 
-#include "runtime/text/Utf8.h"
+#include "text/Utf8.h"
 
 #include <algorithm>
 #include <map>

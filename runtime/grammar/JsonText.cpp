@@ -1,7 +1,7 @@
 // How JSON spells characters and numbers, as parts of a grammar.
 #include "runtime/grammar/JsonText.h"
 
-#include "runtime/text/Utf8.h"
+#include "text/Utf8.h"
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 // Reads a JSON Schema's regular expression, or the one that stands for a format.
 #include "runtime/grammar/Pattern.h"
 
-#include "runtime/text/Utf8.h"
+#include "text/Utf8.h"
 
 #include <algorithm>
 #include <cctype>

@@ -1,7 +1,7 @@
 // Turns a set of texts into a rule for the inside of a string.
 #include "runtime/grammar/StringRules.h"
 
-#include "runtime/text/Utf8.h"
+#include "text/Utf8.h"
 
 #include <algorithm>
 

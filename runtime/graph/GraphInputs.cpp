@@ -1,7 +1,7 @@
 #include "runtime/graph/GraphInputs.h"
 
 #include "artifact/Expression.h"
-#include "compiler/weights/NarrowFloats.h"
+#include "support/weights/NarrowFloats.h"
 
 #include <fmt/format.h>
 

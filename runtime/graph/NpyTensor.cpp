@@ -1,9 +1,9 @@
 #include "runtime/graph/NpyTensor.h"
 
-#include "compiler/weights/NarrowFloats.h"
 #include "runtime/graph/GraphInputs.h"
 #include "support/MappingGuard.h"
 #include "support/Npy.h"
+#include "support/weights/NarrowFloats.h"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #include "runtime/image/ImagePrompt.h"
 
 #include "runtime/scheduler/ContentKey.h"
-#include "runtime/text/TextSteps.h"
+#include "text/TextSteps.h"
 
 namespace ingot {
 

@@ -4,7 +4,7 @@
 #include "artifact/Artifact_generated.h"
 #include "runtime/image/Image.h"
 #include "runtime/scheduler/Span.h"
-#include "runtime/text/Tokenizer.h"
+#include "text/Tokenizer.h"
 
 namespace ingot {
 

@@ -62,6 +62,6 @@ ingot_library(ingot_server
   RequestLog.cpp
   Statistics.cpp
   StopScanner.cpp
-  LINK ingot_graph_runner ingot_serving ingot_wire Threads::Threads)
+  LINK ingot_graph_runner ingot_batching ingot_wire Threads::Threads)
 ingot_cold_code(ingot_server)
 target_link_libraries(ingot_server PRIVATE Boost::headers)

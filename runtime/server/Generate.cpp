@@ -8,7 +8,7 @@
 namespace ingot::server {
 namespace {
 
-using serving::FinishReason;
+using batching::FinishReason;
 using Clock = std::chrono::steady_clock;
 
 class GrammarFilter final : public TokenFilter {
@@ -37,10 +37,10 @@ ApiError tooAmbiguous() {
 }
 
 /// The memory of one token's scores, in a list that doubles as it grows.
-size_t scoreBytes(const serving::Request &settings) {
+size_t scoreBytes(const batching::Request &settings) {
   if (!settings.topLogprobs)
     return 0;
-  return 2 * sizeof(ScoredToken) + (*settings.topLogprobs + 2) * sizeof(serving::TokenScore);
+  return 2 * sizeof(ScoredToken) + (*settings.topLogprobs + 2) * sizeof(batching::TokenScore);
 }
 
 /// One choice, as the device's thread sees it. It may outlive the connection.
@@ -67,7 +67,7 @@ struct Choice {
     return next.charge.addToReply(tokenBytes + 2 * tokenizer.piece(token).size());
   }
 
-  bool onToken(const serving::TokenEvent &event) {
+  bool onToken(const batching::TokenEvent &event) {
     if (awaitedSince && !event.inPrompt)
       statistics.recordFirstToken(Clock::now() - *std::exchange(awaitedSince, std::nullopt));
     if (ApiStatus room = chargeFor(event.token); !room) {
@@ -87,13 +87,13 @@ struct Choice {
     return mailbox->post(std::exchange(next, std::move(empty))) && wantsMore;
   }
 
-  void onProgress(const serving::Progress &progress) {
+  void onProgress(const batching::Progress &progress) {
     Update update{.choice = next.choice, .charge = charge.another(), .progress = progress};
     if (update.charge.addToReply(sizeof(Update)))
       mailbox->post(std::move(update));
   }
 
-  ApiResult<Update> finish(const serving::Outcome &outcome) {
+  ApiResult<Update> finish(const batching::Outcome &outcome) {
     if (outcome.reason == FinishReason::Cancelled)
       return failWith(HttpStatus::Unavailable, "the server is shutting down");
     if (outcome.reason == FinishReason::Failed && filter && filter->isExhausted())
@@ -107,11 +107,11 @@ struct Choice {
     return std::move(next);
   }
 
-  void onFinish(const serving::Outcome &outcome) { mailbox->post(finish(outcome)); }
+  void onFinish(const batching::Outcome &outcome) { mailbox->post(finish(outcome)); }
 };
 
-ApiError explain(const serving::Refusal &refusal) {
-  using Kind = serving::Refusal::Kind;
+ApiError explain(const batching::Refusal &refusal) {
+  using Kind = batching::Refusal::Kind;
   if (refusal.kind == Kind::QueueFull)
     return {HttpStatus::TooManyRequests, refusal.message, {}, "queue_full"};
   if (refusal.kind == Kind::TooLong)
@@ -180,9 +180,9 @@ ApiStatus checkSizes(const Generator &generator, const Generation &generation) {
   return checkCopies(generation, generator.model.tokenizer);
 }
 
-ApiResult<std::vector<serving::Request>> makeRequests(const Generator &generator,
-                                                      const Generation &generation,
-                                                      const std::shared_ptr<Mailbox> &mailbox) {
+ApiResult<std::vector<batching::Request>> makeRequests(const Generator &generator,
+                                                       const Generation &generation,
+                                                       const std::shared_ptr<Mailbox> &mailbox) {
   // Far apart, so that no choice repeats that of a request with a neighbouring seed.
   constexpr uint64_t seedStride = 0x9E3779B97F4A7C15;
   std::optional<grammar::Matcher> matcher;
@@ -192,7 +192,7 @@ ApiResult<std::vector<serving::Request>> makeRequests(const Generator &generator
   const Tokenizer &tokenizer = generator.model.tokenizer;
   size_t filterBytes = matcher ? matcher->memoryBytes() : 0;
   size_t tokenBytes = scoreBytes(generation.settings) + (generation.streams ? sizeof(Update) : 0);
-  std::vector<serving::Request> requests;
+  std::vector<batching::Request> requests;
   for (const Prompt &prompt : generation.prompts) {
     size_t ownBytes = jobBytes(generation, prompt, tokenizer) + filterBytes;
     size_t echoedBytes = echoBytes(generation, prompt, tokenizer);
@@ -211,7 +211,7 @@ ApiResult<std::vector<serving::Request>> makeRequests(const Generator &generator
                  .statistics = generator.statistics,
                  .streams = generation.streams,
                  .tokenBytes = tokenBytes});
-      serving::Request &request = requests.emplace_back(generation.settings);
+      batching::Request &request = requests.emplace_back(generation.settings);
       request.prompt = prompt.tokens;
       request.spans = prompt.spans;
       request.filter = filter;
@@ -231,11 +231,11 @@ ApiResult<std::vector<serving::Request>> makeRequests(const Generator &generator
 
 /// Ends whatever is unfinished, however the handler is left.
 struct CancelOnExit {
-  serving::Service &service;
-  std::vector<serving::RequestId> ids;
+  batching::Service &service;
+  std::vector<batching::RequestId> ids;
 
   ~CancelOnExit() {
-    for (serving::RequestId id : ids)
+    for (batching::RequestId id : ids)
       service.cancel(id);
   }
 };

@@ -1,16 +1,16 @@
 // Runs a generation on the service, and sends its results to the client.
 #pragma once
 
+#include "runtime/batching/Service.h"
 #include "runtime/server/RequestLog.h"
 #include "runtime/server/Statistics.h"
 #include "runtime/server/wire/Exchange.h"
-#include "runtime/serving/Service.h"
 
 namespace ingot::server {
 
 /// `model` must outlive the service.
 struct Generator {
-  serving::Service &service;
+  batching::Service &service;
   const TextModel &model;
   Statistics &statistics;
   /// The most choices that can be unfinished at once.

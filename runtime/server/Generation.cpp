@@ -106,7 +106,7 @@ void readCacheScope(Fields &request, Generation &generation) {
 
 Generation readCommonParameters(Fields &request, const TextModel &model) {
   Generation generation{.charge = request.charge().another()};
-  serving::Request &settings = generation.settings;
+  batching::Request &settings = generation.settings;
   settings.sampling = readSampling(request, model.tokenizer, model.sampling);
   std::span<const uint32_t> ends = model.tokenizer.endOfGenerationTokens();
   settings.endTokens.assign(ends.begin(), ends.end());
@@ -206,7 +206,7 @@ ApiResult<std::vector<Prompt>> readPrompts(Fields &request, const std::string &n
 
 ApiResult<Generation> readCompletion(Fields request, const TextModel &model) {
   Generation generation = readCommonParameters(request, model);
-  serving::Request &settings = generation.settings;
+  batching::Request &settings = generation.settings;
   if (!request.has("n_predict") && !request.has("max_tokens") &&
       !request.has("max_completion_tokens"))
     settings.maxTokens = defaultCompletionTokens;

@@ -1,11 +1,11 @@
 // A request for text, once it has been read and checked.
 #pragma once
 
+#include "runtime/batching/Request.h"
 #include "runtime/grammar/Grammar.h"
 #include "runtime/server/Fields.h"
 #include "runtime/server/ReasoningBudget.h"
 #include "runtime/server/TextModel.h"
-#include "runtime/serving/Request.h"
 
 namespace ingot::server {
 
@@ -25,7 +25,7 @@ struct Generation {
   /// For each prompt.
   size_t choices = 1;
   /// All but the prompt, its spans, the filter and the callbacks.
-  serving::Request settings;
+  batching::Request settings;
   std::shared_ptr<const std::vector<std::string>> stops;
   /// Null if any text will do.
   std::shared_ptr<const grammar::Grammar> grammar;

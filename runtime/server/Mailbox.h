@@ -15,11 +15,11 @@ struct Update {
   /// For the memory of the delta.
   Charge charge;
   /// Set in a choice's last update.
-  std::optional<serving::Outcome> outcome;
+  std::optional<batching::Outcome> outcome;
   /// Of the tokens since the last update.
   int64_t reasoningTokens = 0;
   /// An update that has this has nothing else.
-  std::optional<serving::Progress> progress;
+  std::optional<batching::Progress> progress;
 };
 
 class Mailbox {

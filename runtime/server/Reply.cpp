@@ -1,7 +1,7 @@
 // Turns the tokens of one choice into what its client is sent.
 #include "runtime/server/Reply.h"
 
-#include "runtime/text/Utf8.h"
+#include "text/Utf8.h"
 
 #include <algorithm>
 
@@ -30,7 +30,7 @@ Reply::Reply(const TextModel &model, const Generation &generation, const Prompt 
   skipsAddedBos = first == model.tokenizer.bos() && !echo.starts_with(model.tokenizer.piece(first));
 }
 
-void Reply::scorePromptToken(const serving::TokenEvent &event, Delta &delta) {
+void Reply::scorePromptToken(const batching::TokenEvent &event, Delta &delta) {
   delta.scores.push_back({event.token, event.logprob, event.top, promptCharacters});
   if (!std::exchange(skipsAddedBos, false))
     promptCharacters += utf8::countCharacters(promptDecoder.push(event.token));
@@ -45,7 +45,7 @@ void Reply::release(const std::string &text, Delta &delta) {
   parser.push(text, delta.events);
 }
 
-bool Reply::push(const serving::TokenEvent &event, Delta &delta) {
+bool Reply::push(const batching::TokenEvent &event, Delta &delta) {
   addText(delta.events, syntax::Event::Kind::Content, std::exchange(echo, {}));
   if (event.inPrompt) {
     scorePromptToken(event, delta);
@@ -70,16 +70,16 @@ bool Reply::push(const serving::TokenEvent &event, Delta &delta) {
   return !scanner.hasStopped() && !parser.isFull();
 }
 
-void Reply::finish(serving::FinishReason reason, Delta &delta) {
+void Reply::finish(batching::FinishReason reason, Delta &delta) {
   addText(delta.events, syntax::Event::Kind::Content, std::exchange(echo, {}));
   release(scanner.push(decoder.finish()), delta);
   release(scanner.finish(), delta);
   if (!scanner.hasStopped())
     std::ranges::move(heldScores, std::back_inserter(delta.scores));
-  parser.finish(/*isCutOff=*/reason == serving::FinishReason::Length || scanner.hasStopped(),
+  parser.finish(/*isCutOff=*/reason == batching::FinishReason::Length || scanner.hasStopped(),
                 delta.events);
   delta.stop = scanner.hasStopped() ? scanner.match() : stopToken;
-  if (reason == serving::FinishReason::Length && !scanner.hasStopped() && !parser.isFull())
+  if (reason == batching::FinishReason::Length && !scanner.hasStopped() && !parser.isFull())
     delta.finishReason = "length";
   else
     delta.finishReason = parser.hasWholeCalls() ? "tool_calls" : "stop";

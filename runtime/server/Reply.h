@@ -4,7 +4,7 @@
 #include "runtime/server/Generation.h"
 #include "runtime/server/StopScanner.h"
 #include "runtime/syntax/ReplyParser.h"
-#include "runtime/text/StreamDecoder.h"
+#include "text/StreamDecoder.h"
 
 #include <deque>
 
@@ -13,7 +13,7 @@ namespace ingot::server {
 struct ScoredToken {
   uint32_t token = 0;
   std::optional<float> logprob;
-  std::vector<serving::TokenScore> top;
+  std::vector<batching::TokenScore> top;
   /// Where its text starts, in characters from the start of the choice's text.
   size_t offset = 0;
 };
@@ -37,14 +37,14 @@ public:
   Reply(const TextModel &model, const Generation &generation, const Prompt &prompt);
 
   /// Returns whether more tokens are wanted.
-  bool push(const serving::TokenEvent &event, Delta &delta);
-  void finish(serving::FinishReason reason, Delta &delta);
+  bool push(const batching::TokenEvent &event, Delta &delta);
+  void finish(batching::FinishReason reason, Delta &delta);
 
   /// Whether the text so far ends inside reasoning.
   bool isReasoning() const { return parser.isReasoning(); }
 
 private:
-  void scorePromptToken(const serving::TokenEvent &event, Delta &delta);
+  void scorePromptToken(const batching::TokenEvent &event, Delta &delta);
   /// Passes on text that precedes any stop string, with the scores of the tokens that start in it.
   void release(const std::string &text, Delta &delta);
 

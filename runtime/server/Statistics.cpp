@@ -60,7 +60,7 @@ std::string describe(const MemoryBudget &budget) {
          figure("request_memory_limit_bytes", budget.size(), "The most that they may hold.");
 }
 
-std::string describe(const serving::Metrics &metrics) {
+std::string describe(const batching::Metrics &metrics) {
   std::string text;
   text += figure("requests_running", metrics.runningRequests, "Choices that hold pages.");
   text += figure("requests_waiting", metrics.waitingRequests, "Choices queued or preempted.");
@@ -80,16 +80,16 @@ std::string describe(const serving::Metrics &metrics) {
   text += figure("step_tokens_total", metrics.stepTokens, "Tokens in all steps.");
   text += figure("step_seconds_total", metrics.stepSeconds, "Time in all steps.");
 
-  auto addPools = [&](std::string_view name, int64_t serving::PoolMetrics::*value,
+  auto addPools = [&](std::string_view name, int64_t batching::PoolMetrics::*value,
                       std::string_view help) {
     text += heading(name, "gauge", help);
     for (size_t pool = 0; pool < metrics.pools.size(); ++pool)
       text += fmt::format("ingot_{}{{pool=\"{}\"}} {}\n", name, pool, metrics.pools[pool].*value);
   };
-  addPools("kv_page_tokens", &serving::PoolMetrics::pageTokens, "Tokens in a page.");
-  addPools("kv_pages", &serving::PoolMetrics::pages, "Pages in the pool.");
-  addPools("kv_pages_in_use", &serving::PoolMetrics::pagesInUse, "Pages that choices hold.");
-  addPools("kv_pages_cached", &serving::PoolMetrics::pagesCached,
+  addPools("kv_page_tokens", &batching::PoolMetrics::pageTokens, "Tokens in a page.");
+  addPools("kv_pages", &batching::PoolMetrics::pages, "Pages in the pool.");
+  addPools("kv_pages_in_use", &batching::PoolMetrics::pagesInUse, "Pages that choices hold.");
+  addPools("kv_pages_cached", &batching::PoolMetrics::pagesCached,
            "Pages kept for the prefix cache.");
   return text;
 }

@@ -1,8 +1,8 @@
 // The figures of /metrics, in Prometheus's text format.
 #pragma once
 
+#include "runtime/batching/Metrics.h"
 #include "runtime/server/MemoryBudget.h"
-#include "runtime/serving/Metrics.h"
 
 #include <array>
 #include <chrono>
@@ -33,6 +33,6 @@ private:
 };
 
 std::string describe(const MemoryBudget &budget);
-std::string describe(const serving::Metrics &metrics);
+std::string describe(const batching::Metrics &metrics);
 
 } // namespace ingot::server

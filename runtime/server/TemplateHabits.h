@@ -1,7 +1,7 @@
 // Finds out which conversations a chat template can show, by rendering some.
 #pragma once
 
-#include "runtime/text/ChatTemplate.h"
+#include "text/ChatTemplate.h"
 
 namespace ingot::server {
 

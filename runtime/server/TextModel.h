@@ -8,7 +8,7 @@
 #include "runtime/server/MemoryBudget.h"
 #include "runtime/server/TemplateHabits.h"
 #include "runtime/syntax/Markup.h"
-#include "runtime/text/ChatTemplate.h"
+#include "text/ChatTemplate.h"
 
 namespace ingot::server {
 

@@ -1,7 +1,7 @@
 // How each family of models writes its reasoning and its tool calls.
 #pragma once
 
-#include "runtime/text/ChatTemplate.h"
+#include "text/ChatTemplate.h"
 
 #include <array>
 #include <optional>

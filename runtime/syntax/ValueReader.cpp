@@ -1,7 +1,7 @@
 // Turns a value, as a model writes it, into JSON while it is being written.
 #include "runtime/syntax/ValueReader.h"
 
-#include "runtime/text/Utf8.h"
+#include "text/Utf8.h"
 
 #include <fmt/format.h>
 

@@ -2,10 +2,10 @@
 #include "artifact/Format.h"
 #include "artifact/Reader.h"
 #include "runtime/engine/MemoryPlan.h"
-#include "runtime/text/ChatTemplate.h"
 #include "tests/fuzz/Folder.h"
 #include "tests/fuzz/Target.h"
 #include "tests/fuzz/Uses.h"
+#include "text/ChatTemplate.h"
 
 #include <xxhash.h>
 

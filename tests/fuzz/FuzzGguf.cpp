@@ -1,7 +1,7 @@
 // Fuzzes GGUF files. The input is a file, and may go on with the second part of a split model.
 #include "compiler/description/GgufHyperparameters.h"
-#include "compiler/gguf/GgufFile.h"
-#include "compiler/vocabulary/ImportVocabulary.h"
+#include "formats/gguf/GgufFile.h"
+#include "formats/vocabulary/ImportVocabulary.h"
 #include "tests/fuzz/Folder.h"
 #include "tests/fuzz/Target.h"
 #include "tests/fuzz/Uses.h"

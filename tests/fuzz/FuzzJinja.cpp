@@ -1,9 +1,9 @@
 // Fuzzes chat templates. The parts of the input are a template and its variables, in JSON.
-#include "runtime/text/jinja/Evaluator.h"
-#include "runtime/text/jinja/JsonReader.h"
-#include "runtime/text/jinja/Limits.h"
-#include "runtime/text/jinja/Parser.h"
 #include "tests/fuzz/Target.h"
+#include "text/jinja/Evaluator.h"
+#include "text/jinja/JsonReader.h"
+#include "text/jinja/Limits.h"
+#include "text/jinja/Parser.h"
 
 namespace ingot::fuzz {
 

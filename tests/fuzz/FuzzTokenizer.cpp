@@ -1,5 +1,5 @@
 // Fuzzes a folder's tokenizer. The parts of the input are three JSON files, then a text to encode.
-#include "compiler/vocabulary/ImportVocabulary.h"
+#include "formats/vocabulary/ImportVocabulary.h"
 #include "tests/fuzz/Folder.h"
 #include "tests/fuzz/Target.h"
 #include "tests/fuzz/Uses.h"

@@ -1,8 +1,8 @@
 #include "tests/fuzz/Uses.h"
 
-#include "runtime/text/StreamDecoder.h"
-#include "runtime/text/Utf8.h"
 #include "tests/fuzz/Target.h"
+#include "text/StreamDecoder.h"
+#include "text/Utf8.h"
 
 namespace ingot::fuzz {
 

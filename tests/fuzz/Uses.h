@@ -1,8 +1,8 @@
 // Uses what a reader has accepted, as the compiler or the runtime would.
 #pragma once
 
-#include "compiler/weights/Tensor.h"
-#include "runtime/text/Tokenizer.h"
+#include "support/weights/Tensor.h"
+#include "text/Tokenizer.h"
 
 namespace ingot::fuzz {
 

@@ -15,7 +15,7 @@ import gguf
 import numpy as np
 import safetensors.numpy
 
-from compiler.vocabulary import test_folder_tokenizers
+from formats.vocabulary import test_folder_tokenizers
 from harness import ROOT, ingot
 from harness.agent_requests import CLAUDE_CODE, CODEX, LLAMA_VIM, conversation
 from harness.artifact_file import PREAMBLE, ArtifactFile
@@ -27,12 +27,12 @@ from harness.packed_folders import Packing, random_layer
 from harness.plain_graphs import parse, saved
 from harness.text_support import UNICODE_PARTS, write_vocabulary_gguf
 from harness.vocabulary import small_vocabulary
-from runtime.text.conversations import CONVERSATIONS, OPTIONS, QUESTION, TOOLS
+from text.conversations import CONVERSATIONS, OPTIONS, QUESTION, TOOLS
 
 # These import their neighbours by bare names.
-sys.path += [str(ROOT / "tests/runtime" / name) for name in ["grammar", "text"]]
+sys.path += [str(ROOT / "tests" / name) for name in ["runtime/grammar", "text"]]
 from runtime.grammar.test_json_schemas import CASES as SCHEMAS  # noqa: E402
-from runtime.text import test_chat_templates  # noqa: E402
+from text import test_chat_templates  # noqa: E402
 
 SMALLEST = replace(
     TINY_LLAMA, layers=1, width=4, heads=2, kv_heads=1, head_size=2, hidden=2, vocabulary=2
@@ -147,7 +147,7 @@ def artifact_seeds(folder):
 
 
 def jinja_seeds(_):
-    for source in (ROOT / "tests/runtime/text/language_cases.txt").read_text().splitlines():
+    for source in (ROOT / "tests/text/language_cases.txt").read_text().splitlines():
         yield join(source, test_chat_templates.VARIABLES)
     for path in sorted(SHARED.glob("testdata/templates/*.jinja")):
         variables = {"messages": [QUESTION], "bos_token": "<s>", "eos_token": "</s>"}

@@ -4,7 +4,7 @@
 // microseconds of CPU time that the service's thread takes for a step: the mean, then the median.
 // The median leaves out the steps that find the caches emptied by another process. Under
 // `valgrind --tool=callgrind --instr-atstart=no`, the instructions of just those steps are counted.
-#include "runtime/serving/Service.h"
+#include "runtime/batching/Service.h"
 #include "tests/harness/FakeDevice.h"
 
 #include <valgrind/callgrind.h>
@@ -50,22 +50,22 @@ double threadMicroseconds() {
 Result<std::vector<double>> measure(artifact::Reader &artifact, int64_t sequences) {
   IdleDevice device;
   INGOT_ASSIGN(auto service,
-               serving::Service::start(artifact, 0, device, {.sequences = sequences}));
+               batching::Service::start(artifact, 0, device, {.sequences = sequences}));
   std::mt19937 random(sequences);
   bool isOver = false;
-  std::vector<serving::Request> requests(sequences);
-  for (serving::Request &request : requests) {
+  std::vector<batching::Request> requests(sequences);
+  for (batching::Request &request : requests) {
     // Lengths differ, so that some sequence needs a new page in every step.
     request.prompt.resize(promptTokens + random() % promptTokens);
     for (uint32_t &token : request.prompt)
       token = random() % artifact.header().decoder->vocabulary_size;
-    request.onToken = [&](const serving::TokenEvent &) { return !isOver; };
+    request.onToken = [&](const batching::TokenEvent &) { return !isOver; };
   }
 
   // Once the last request has a token, all are decoding.
   std::vector<double> times;
   bool ranTogether = false;
-  requests.back().onToken = [&](const serving::TokenEvent &) {
+  requests.back().onToken = [&](const batching::TokenEvent &) {
     times.push_back(threadMicroseconds());
     isOver = std::ssize(times) > measuredSteps;
     if (times.size() == 1)

@@ -14,10 +14,10 @@
 //   the tokens in "history", and draws the next with "count" seeds in turn. A line of JSON for each
 //   has the picks of the "device" and of the "host", and the device's counts of "non_finite"
 //   logits.
+#include "runtime/batching/Service.h"
 #include "runtime/driver/DeviceChoice.h"
 #include "runtime/engine/Engine.h"
 #include "runtime/sampling/HostDraw.h"
-#include "runtime/serving/Service.h"
 #include "support/Npy.h"
 
 #include <nlohmann/json.hpp>
@@ -33,19 +33,19 @@ namespace {
 /// Not a power of two, so that graphs have padding.
 constexpr int64_t drawsPerStep = 7;
 
-serving::Request parseRequest(const json &source) {
-  serving::Request request{.prompt = source.at("prompt"),
-                           .maxTokens = source.value("max_tokens", 1),
-                           .sampling = {.temperature = source.value("temperature", 0.0F),
-                                        .topK = source.value("top_k", 0),
-                                        .topP = source.value("top_p", 1.0F),
-                                        .minP = source.value("min_p", 0.0F),
-                                        .repetitionPenalty = source.value("repetition", 1.0F),
-                                        .frequencyPenalty = source.value("frequency", 0.0F),
-                                        .presencePenalty = source.value("presence", 0.0F)},
-                           .seed = source.value("seed", 0),
-                           .scoresPrompt = source.value("scores_prompt", false),
-                           .wantsLogits = source.contains("logits")};
+batching::Request parseRequest(const json &source) {
+  batching::Request request{.prompt = source.at("prompt"),
+                            .maxTokens = source.value("max_tokens", 1),
+                            .sampling = {.temperature = source.value("temperature", 0.0F),
+                                         .topK = source.value("top_k", 0),
+                                         .topP = source.value("top_p", 1.0F),
+                                         .minP = source.value("min_p", 0.0F),
+                                         .repetitionPenalty = source.value("repetition", 1.0F),
+                                         .frequencyPenalty = source.value("frequency", 0.0F),
+                                         .presencePenalty = source.value("presence", 0.0F)},
+                            .seed = source.value("seed", 0),
+                            .scoresPrompt = source.value("scores_prompt", false),
+                            .wantsLogits = source.contains("logits")};
   for (const json &span : source.value("spans", json::array()))
     request.spans.push_back({span.at(0), span.at(1)});
   for (const json &bias : source.value("bias", json::array()))
@@ -55,23 +55,23 @@ serving::Request parseRequest(const json &source) {
   return request;
 }
 
-Status runWave(serving::Service &service, const json &wave, int64_t width) {
+Status runWave(batching::Service &service, const json &wave, int64_t width) {
   std::vector<json> replies(wave.size());
   std::vector<std::vector<float>> logits(wave.size());
   std::latch finished(std::ssize(wave));
-  std::vector<serving::Request> requests;
+  std::vector<batching::Request> requests;
   for (size_t index = 0; index < wave.size(); ++index) {
-    serving::Request &request = requests.emplace_back(parseRequest(wave[index]));
+    batching::Request &request = requests.emplace_back(parseRequest(wave[index]));
     request.onToken = [&reply = replies[index], &rows = logits[index]](const auto &event) {
       reply["tokens"].push_back(event.token);
       reply["logprobs"].push_back(event.logprob ? json(*event.logprob) : json());
       json &top = reply["top"].emplace_back(json::array());
-      for (const serving::TokenScore &score : event.top)
+      for (const batching::TokenScore &score : event.top)
         top.push_back(score.token);
       rows.insert(rows.end(), event.logits.begin(), event.logits.end());
       return true;
     };
-    request.onFinish = [&reply = replies[index], &finished](const serving::Outcome &outcome) {
+    request.onFinish = [&reply = replies[index], &finished](const batching::Outcome &outcome) {
       reply["cached"] = outcome.cachedTokens;
       reply["error"] = outcome.error;
       finished.count_down();
@@ -84,9 +84,9 @@ Status runWave(serving::Service &service, const json &wave, int64_t width) {
     if (wave[index].contains("logits"))
       INGOT_TRY(writeNpy(wave[index].value("logits", ""), std::ssize(logits[index]) / width, width,
                          logits[index]));
-  serving::Metrics metrics = service.metrics();
+  batching::Metrics metrics = service.metrics();
   int64_t pagesInUse = 0;
-  for (const serving::PoolMetrics &pool : metrics.pools)
+  for (const batching::PoolMetrics &pool : metrics.pools)
     pagesInUse += pool.pagesInUse;
   std::cout << json{{"replies", replies},
                     {"preemptions", metrics.preemptions},
@@ -98,21 +98,21 @@ Status runWave(serving::Service &service, const json &wave, int64_t width) {
 
 Status runWaves(artifact::Reader &artifact, const driver::OpenedDevice &opened,
                 const json &script) {
-  serving::ServiceOptions options{.sequences = script.value("sequences", 16),
-                                  .stepTokens = script.value("step_tokens", 512),
-                                  .poolTokens = script.value("pool_tokens", 4096),
-                                  .deterministic = script.value("deterministic", false),
-                                  .useGraph = script.value("graph", true),
-                                  .pageOrder = PageOrder::Shuffled};
+  batching::ServiceOptions options{.sequences = script.value("sequences", 16),
+                                   .stepTokens = script.value("step_tokens", 512),
+                                   .poolTokens = script.value("pool_tokens", 4096),
+                                   .deterministic = script.value("deterministic", false),
+                                   .useGraph = script.value("graph", true),
+                                   .pageOrder = PageOrder::Shuffled};
   INGOT_ASSIGN(auto service,
-               serving::Service::start(artifact, opened.target, *opened.device, options));
+               batching::Service::start(artifact, opened.target, *opened.device, options));
   for (const json &wave : script.at("waves"))
     INGOT_TRY(runWave(*service, wave, artifact.header().decoder->logit_count));
   return {};
 }
 
 Status draw(Engine &engine, const json &source) {
-  serving::Request request = parseRequest(source);
+  batching::Request request = parseRequest(source);
   INGOT_ASSIGN(MappedFile file, MappedFile::open(source.value("logits", "")));
   std::span row(reinterpret_cast<const float *>(file.bytes().data()), engine.program().choices());
   json line;

@@ -1,9 +1,9 @@
 // Lets the Python tests put many questions to one model's tokenizer and chat template.
 // Usage: text_probe GGUF_OR_FOLDER, with a JSON array of questions on standard input.
-#include "compiler/gguf/GgufFile.h"
-#include "compiler/vocabulary/ImportVocabulary.h"
-#include "runtime/text/ChatTemplate.h"
-#include "runtime/text/StreamDecoder.h"
+#include "formats/gguf/GgufFile.h"
+#include "formats/vocabulary/ImportVocabulary.h"
+#include "text/ChatTemplate.h"
+#include "text/StreamDecoder.h"
 
 #include <nlohmann/json.hpp>
 

@@ -2,8 +2,8 @@ ingot_unit_test(runtime_test
   engine/EngineTest.cpp kv_cache/KvCacheTest.cpp sampling/SamplerTest.cpp
   scheduler/StepPlannerTest.cpp
   LINK ingot_commands sample_artifact)
-ingot_unit_test(serving_test
-  engine/HostMemoryTest.cpp scheduler/SchedulerTest.cpp serving/ServiceTest.cpp
-  LINK ingot_serving sample_artifact)
+ingot_unit_test(batching_test
+  engine/HostMemoryTest.cpp scheduler/SchedulerTest.cpp batching/ServiceTest.cpp
+  LINK ingot_batching sample_artifact)
 
 ingot_add_subdirectories()

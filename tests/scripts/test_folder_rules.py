@@ -30,7 +30,7 @@ def test_the_checkout_keeps_the_rules():
         ),
         ("runtime/driver/A.h", '#include "simulator/Memory.h"', "include simulator/Memory.h"),
         ("simulator/hip/A.cpp", '#include "support/Result.h"', "include support/Result.h"),
-        ("compiler/gguf/A.cpp", "#include <llvm-c/Core.h>", "include llvm/Core.h"),
+        ("formats/gguf/A.cpp", "#include <llvm-c/Core.h>", "include llvm/Core.h"),
         ("compiler/models/A.cpp", '#include "codegen/targets/A.h"', "include codegen/targets/A.h"),
         ("dialects/llm/A.td", 'include "codegen/emit/A.td"', "include codegen/emit/A.td"),
         (
@@ -38,7 +38,7 @@ def test_the_checkout_keeps_the_rules():
             "ingot_library(a LINK ingot_models)",
             "link compiler/models",
         ),
-        ("runtime/text/CMakeLists.txt", "ingot_mlir_library(a A.cpp)", "link mlir"),
+        ("text/CMakeLists.txt", "ingot_mlir_library(a A.cpp)", "link mlir"),
         (
             "simulator/CMakeLists.txt",
             "target_link_libraries(a ingot_driver)",

@@ -1,7 +1,7 @@
 // Answers in the shapes of OpenAI's chat completions and completions.
 #include "runtime/server/wire/Errors.h"
 #include "runtime/server/wire/Exchange.h"
-#include "runtime/text/Utf8.h"
+#include "text/Utf8.h"
 
 #include <nlohmann/json.hpp>
 
@@ -46,7 +46,7 @@ void writeChatLogprobs(JsonWriter &out, Scores scores, const Tokenizer &tokenize
   out.openObject({{"refusal", nullptr}});
   writeEach(out, "content", scores, [&](const ScoredToken &scored) {
     Json top = Json::array();
-    for (serving::TokenScore other : scored.top)
+    for (batching::TokenScore other : scored.top)
       top.push_back(chatScore(tokenizer.piece(other.token), other.logprob));
     Json entry = chatScore(tokenizer.piece(scored.token), *scored.logprob);
     entry["top_logprobs"] = std::move(top);
@@ -64,7 +64,7 @@ void writeCompletionLogprobs(JsonWriter &out, Scores scores, const Tokenizer &to
   });
   writeEach(out, "top_logprobs", scores, [&](const ScoredToken &scored) {
     Json top;
-    for (serving::TokenScore other : scored.top)
+    for (batching::TokenScore other : scored.top)
       top.emplace(nameOf(tokenizer.piece(other.token)), other.logprob);
     // The token itself is always listed. A prompt's first token has no score.
     if (scored.logprob)
@@ -177,7 +177,8 @@ public:
     return {};
   }
 
-  void addProgress(EventStream &stream, size_t choice, const serving::Progress &progress) override {
+  void addProgress(EventStream &stream, size_t choice,
+                   const batching::Progress &progress) override {
     sendChunk(stream, choice, {}, {{"prompt_progress", spellProgress(progress)}});
   }
 

@@ -28,7 +28,7 @@ public:
   virtual ApiStatus add(EventStream &stream, size_t choice, const Delta &delta,
                         const Usage &usage) = 0;
   /// Only for a generation that has `streamsProgress`.
-  virtual void addProgress(EventStream &, size_t /*choice*/, const serving::Progress &) {}
+  virtual void addProgress(EventStream &, size_t /*choice*/, const batching::Progress &) {}
   /// Sends an event that adds nothing. A comment would not do, since most clients drop those before
   /// their timer for an idle stream sees them.
   virtual void keepAlive(EventStream &stream) = 0;

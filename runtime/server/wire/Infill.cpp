@@ -37,7 +37,7 @@ public:
     return {};
   }
 
-  void addProgress(EventStream &stream, size_t, const serving::Progress &progress) override {
+  void addProgress(EventStream &stream, size_t, const batching::Progress &progress) override {
     sendPiece(stream, "", {{"prompt_progress", spellProgress(progress)}});
   }
 

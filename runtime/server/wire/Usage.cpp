@@ -12,7 +12,7 @@ static double ratioOrZero(double dividend, double divisor) {
   return divisor > 0 ? dividend / divisor : 0;
 }
 
-void Usage::add(const serving::Outcome &outcome, bool countsPrompt) {
+void Usage::add(const batching::Outcome &outcome, bool countsPrompt) {
   if (countsPrompt) {
     promptTokens += outcome.promptTokens;
     cachedTokens += outcome.cachedTokens;
@@ -39,7 +39,7 @@ Json spellTimings(const Usage &usage) {
           {"predicted_per_second", usage.generationRate()}};
 }
 
-Json spellProgress(const serving::Progress &progress) {
+Json spellProgress(const batching::Progress &progress) {
   return {{"total", progress.promptTokens},
           {"cache", progress.cachedTokens},
           {"processed", progress.readTokens},

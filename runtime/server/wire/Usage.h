@@ -1,8 +1,8 @@
 // The tokens and the time that a request has taken.
 #pragma once
 
+#include "runtime/batching/Request.h"
 #include "runtime/server/Json.h"
-#include "runtime/serving/Request.h"
 
 namespace ingot::server {
 
@@ -20,13 +20,13 @@ struct Usage {
   double generationSeconds = 0;
 
   /// A prompt counts once, however many choices it has.
-  void add(const serving::Outcome &outcome, bool countsPrompt);
+  void add(const batching::Outcome &outcome, bool countsPrompt);
   double promptRate() const;
   double generationRate() const;
 };
 
 /// llama-server's `timings` and `prompt_progress`.
 Json spellTimings(const Usage &usage);
-Json spellProgress(const serving::Progress &progress);
+Json spellProgress(const batching::Progress &progress);
 
 } // namespace ingot::server

@@ -1,0 +1,116 @@
+#include "runtime/batching/Batcher.h"
+
+#include <chrono>
+
+namespace ingot::batching {
+
+Batcher::Batcher(Engine &engine, const ServiceLimits &limits, bool useGraph)
+    : engine(engine), useGraph(useGraph), scheduler(*limits.decoder, limits.scheduler) {
+  for (const auto &group : limits.decoder->cache_groups)
+    totals.pools.push_back({.pageTokens = group->page_tokens});
+}
+
+/// Every sequence that the scheduler has from a batcher is a job.
+static Job &jobOf(Sequence *sequence) { return *static_cast<Job *>(sequence); }
+
+void Batcher::add(std::unique_ptr<Job> job) {
+  scheduler.add(*job);
+  RequestId id = job->id;
+  jobs.emplace(id, std::move(job));
+}
+
+void Batcher::retire(Job &job) {
+  scheduler.remove(job);
+  FinishReason reason = job.outcome().reason;
+  ++totals.finishedRequests;
+  totals.cancelledRequests += reason == FinishReason::Cancelled;
+  totals.failedRequests += reason == FinishReason::Failed;
+  ended.push_back(std::move(jobs.extract(job.id).mapped()));
+}
+
+void Batcher::cancel(RequestId id) {
+  if (auto found = jobs.find(id); found != jobs.end()) {
+    found->second->end(FinishReason::Cancelled);
+    retire(*found->second);
+  }
+}
+
+void Batcher::endAll(FinishReason reason, const std::string &error) {
+  while (!jobs.empty()) {
+    Job &job = *jobs.begin()->second;
+    job.end(reason, error);
+    retire(job);
+  }
+}
+
+void Batcher::deliver(const ScheduledStep &scheduled, const StepResult &result) {
+  size_t width = engine.program().decoder->logit_count;
+  std::span<const float> logits = result.logits;
+  auto pick = result.picks.begin();
+  for (size_t index = 0; index < scheduled.parts.size(); ++index) {
+    // A new token may move those that the part views.
+    const SequenceStep &part = scheduled.parts[index];
+    int64_t end = part.end();
+    Job &job = jobOf(scheduled.sequences[index]);
+    int64_t lengthBefore = job.length();
+    if (part.sampler) {
+      job.takePick(*pick++);
+    } else {
+      for (int64_t position = end - part.logitRows; position < end; ++position) {
+        totals.hostSampledTokens += job.takeLogits(position, logits.first(width));
+        logits = logits.subspan(width);
+      }
+    }
+    totals.stepTokens += end - part.position;
+    totals.generatedTokens += job.length() - lengthBefore;
+    if (job.hasEnded())
+      retire(job);
+  }
+}
+
+Status Batcher::step() {
+  auto start = std::chrono::steady_clock::now();
+  ScheduledStep &scheduled = scheduler.plan();
+  for (size_t index = 0; index < scheduled.parts.size(); ++index) {
+    SequenceStep &part = scheduled.parts[index];
+    const Sampler *sampler = jobOf(scheduled.sequences[index]).samplerForDevice();
+    if (part.logitRows == 1 && sampler && engine.canDraw(*sampler))
+      part.sampler = sampler;
+  }
+
+  engine.copyStates(scheduled.copies);
+  // Logits that are not finite end only their own job.
+  StepOptions options{.useGraph = useGraph, .checkFinite = false, .kernels = scheduled.kernels};
+  Result<StepResult> stepped = engine.step(scheduled.parts, scheduled.edits, options);
+  if (!stepped && engine.lostCache()) {
+    scheduler.restart();
+    return {};
+  }
+  INGOT_ASSIGN(StepResult result, std::move(stepped));
+  scheduler.commit();
+  for (Sequence *sequence : scheduled.sequences)
+    jobOf(sequence).noteStep(start);
+  deliver(scheduled, result);
+
+  ++totals.steps;
+  totals.stepSeconds +=
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return {};
+}
+
+const Metrics &Batcher::metrics() {
+  totals.runningRequests = scheduler.runningCount();
+  totals.waitingRequests = scheduler.waitingCount();
+  totals.preemptions = scheduler.totals().preemptions;
+  totals.promptTokens = scheduler.totals().promptTokens;
+  totals.cachedTokens = scheduler.totals().cachedTokens;
+  for (size_t group = 0; const PagePool &pool : scheduler.pools()) {
+    PoolMetrics &counts = totals.pools[group++];
+    counts.pages = pool.size();
+    counts.pagesInUse = pool.pagesInUse();
+    counts.pagesCached = pool.idlePages();
+  }
+  return totals;
+}
+
+} // namespace ingot::batching

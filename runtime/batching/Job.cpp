@@ -1,0 +1,185 @@
+#include "runtime/batching/Job.h"
+
+#include "runtime/engine/Engine.h"
+#include "runtime/sampling/HostDraw.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace ingot::batching {
+
+static Result<StepPlanner> checkRequest(const Request &request, const ServiceLimits &limits) {
+  INGOT_ASSIGN(StepPlanner planner,
+               StepPlanner::create(*limits.decoder, std::ssize(request.prompt), request.spans));
+  planner.alignCuts(limits.cutAlignment);
+  INGOT_TRY(checkTokens(*limits.decoder, request.prompt));
+  INGOT_TRY(checkSampling(request.sampling, limits.choices));
+  if (request.maxTokens.value_or(0) < 0)
+    return fail("the most tokens to generate are {}; expected 0 or more", *request.maxTokens);
+  if (request.topLogprobs.value_or(0) < 0)
+    return fail("{} top logprobs are wanted; expected 0 or more", *request.topLogprobs);
+  if (request.maxTokens != 0)
+    INGOT_TRY(planner.checkGeneration());
+
+  int64_t most = request.scoresPrompt ? limits.scheduler.scoredTokens : limits.chunkTokens;
+  if (int64_t uncut = planner.longestUncut(); uncut > most)
+    return fail("the model's mask needs {} of the prompt's tokens in one step, and a step {} at "
+                "most {}",
+                uncut, request.scoresPrompt ? "scores" : "holds", most);
+  return planner;
+}
+
+tl::expected<std::unique_ptr<Job>, Refusal> Job::create(Request request,
+                                                        const ServiceLimits &limits) {
+  int64_t length = std::ssize(request.prompt);
+  if (length + (request.maxTokens != 0) > limits.longestSequence) {
+    bool isContext = limits.longestSequence == limits.decoder->context_length;
+    Error error = {fmt::format("the prompt has {} tokens, and the {} holds {}{}", length,
+                               isContext ? "context" : "KV cache", limits.longestSequence,
+                               length == limits.longestSequence ? ", with the reply" : "")};
+    return tl::unexpected(Refusal{error, Refusal::Kind::TooLong});
+  }
+  Result<StepPlanner> planner = checkRequest(request, limits);
+  if (!planner)
+    return tl::unexpected(Refusal{planner.error(), Refusal::Kind::Invalid});
+  return std::make_unique<Job>(std::move(request), std::move(*planner), limits);
+}
+
+Job::Job(Request given, StepPlanner checked, const ServiceLimits &limits)
+    : Sequence{.tokens = std::move(given.prompt), .planner = std::move(checked)},
+      request(std::move(given)), limits(limits),
+      sampler(request.sampling, request.seed, tokens, limits.suppression),
+      maxTokens(
+          std::min(request.maxTokens.value_or(INT64_MAX), limits.longestSequence - length())) {
+  firstWanted = request.scoresPrompt ? 0 : length() - 1;
+  cacheScope = request.cacheScope;
+  turnPositions = std::move(request.turnPositions);
+}
+
+const Sampler *Job::samplerForDevice() const {
+  bool needsLogits = request.topLogprobs || request.wantsLogits ||
+                     (request.filter && request.filter->isActive()) ||
+                     (request.scoresPrompt && firstWanted < planner.promptTokens());
+  return needsLogits ? nullptr : &sampler;
+}
+
+static double secondsBetween(Job::Clock::time_point from, Job::Clock::time_point to) {
+  return std::chrono::duration<double>(to - from).count();
+}
+
+void Job::noteStep(Clock::time_point start) {
+  if (promptEnd)
+    return;
+  firstStepStart = firstStepStart.value_or(start);
+  Clock::time_point now = Clock::now();
+  if (!isInPrompt())
+    promptEnd = now;
+  if (request.onProgress)
+    request.onProgress({.promptTokens = planner.promptTokens(),
+                        .cachedTokens = cachedTokens.value_or(0),
+                        .readTokens = computed,
+                        .seconds = secondsBetween(*firstStepStart, now)});
+}
+
+void Job::end(FinishReason reason, std::string error) {
+  if (std::exchange(ended, true))
+    return;
+  Clock::time_point now = Clock::now();
+  ending = {.reason = reason,
+            .error = std::move(error),
+            .promptSeconds = secondsBetween(firstStepStart.value_or(now), promptEnd.value_or(now)),
+            .generationSeconds = secondsBetween(promptEnd.value_or(now), now)};
+}
+
+Outcome Job::outcome() const {
+  Outcome outcome = ending;
+  outcome.promptTokens = planner.promptTokens();
+  outcome.cachedTokens = cachedTokens.value_or(0);
+  outcome.generatedTokens = generatedTokens();
+  return outcome;
+}
+
+static void addScores(TokenEvent &event, std::span<const float> logits, size_t topCount) {
+  float greatest = std::ranges::max(logits);
+  double weight = 0;
+  for (float logit : logits)
+    weight += std::exp(logit - greatest);
+  auto logprobOf = [&, logWeight = std::log(weight)](uint32_t token) {
+    return static_cast<float>(logits[token] - greatest - logWeight);
+  };
+  if (event.token < logits.size())
+    event.logprob = logprobOf(event.token);
+  if (topCount == 0)
+    return;
+
+  std::vector<uint32_t> order(logits.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::span top = std::span(order).first(std::min(topCount, order.size()));
+  std::ranges::partial_sort(order, order.begin() + std::ssize(top), {},
+                            [&](uint32_t token) { return std::pair(-logits[token], token); });
+  for (uint32_t token : top)
+    event.top.push_back({token, logprobOf(token)});
+}
+
+void Job::report(TokenEvent event, std::span<const float> logits) {
+  if (request.topLogprobs && !logits.empty())
+    addScores(event, logits.first(limits.choices), *request.topLogprobs);
+  if (request.wantsLogits)
+    event.logits = logits;
+  bool goesOn = !request.onToken || request.onToken(event);
+  if (event.isEnd)
+    end(FinishReason::EndToken);
+  else if (!goesOn)
+    end(FinishReason::Stopped);
+}
+
+void Job::append(uint32_t token, std::span<const float> logits) {
+  if (maxTokens > 0) {
+    tokens.push_back(token);
+    sampler.accept(token);
+    if (request.filter)
+      request.filter->accept(token);
+    report({.token = token, .isEnd = std::ranges::count(request.endTokens, token) > 0}, logits);
+  }
+  if (generatedTokens() == maxTokens)
+    end(FinishReason::Length);
+}
+
+bool Job::checkRow(int64_t position, int64_t nonFinite) {
+  if (nonFinite != 0)
+    end(FinishReason::Failed, checkFinite(*limits.decoder, position, nonFinite).error().message);
+  return !ended;
+}
+
+void Job::takePick(const sampling::Pick &pick) {
+  if (checkRow(length() - 1, pick.nonFinite))
+    append(pick.token, {});
+}
+
+bool Job::takeLogits(int64_t position, std::span<const float> logits) {
+  if (!checkRow(position, countNonFinite(logits)))
+    return false;
+  if (request.scoresPrompt && position == 0)
+    report({.token = tokens.front(), .inPrompt = true}, {});
+  if (ended)
+    return false;
+  if (position + 1 < length()) {
+    report({.token = tokens[position + 1], .inPrompt = true}, logits);
+    return false;
+  }
+  if (maxTokens == 0) {
+    end(FinishReason::Length);
+    return false;
+  }
+
+  TokenFilter *filter = request.filter.get();
+  std::optional<uint32_t> token = drawOnHost(sampler, logits.first(limits.choices),
+                                             filter && filter->isActive() ? filter : nullptr);
+  if (token)
+    append(*token, logits);
+  else
+    end(FinishReason::Failed, "no token of the vocabulary can continue the constrained reply");
+  return token.has_value();
+}
+
+} // namespace ingot::batching

@@ -1,0 +1,54 @@
+// An accepted request, from its check to its last token.
+#pragma once
+
+#include "runtime/batching/Service.h"
+#include "runtime/batching/ServiceLimits.h"
+#include "runtime/sampling/Sampler.h"
+
+#include <chrono>
+
+namespace ingot::batching {
+
+class Job : public Sequence {
+public:
+  using Clock = std::chrono::steady_clock;
+
+  /// It touches nothing shared, so any thread may call it. `limits` must outlive the job.
+  static tl::expected<std::unique_ptr<Job>, Refusal> create(Request request,
+                                                            const ServiceLimits &limits);
+  Job(Request request, StepPlanner planner, const ServiceLimits &limits);
+
+  /// Null if the next token can only be picked from logits on the host.
+  const Sampler *samplerForDevice() const;
+
+  /// Call it once a step of this job has run, before the results are taken.
+  void noteStep(Clock::time_point start);
+  /// Each takes the result for one position, in order, and does nothing once the job has ended.
+  void takePick(const sampling::Pick &pick);
+  /// Returns whether a token was picked from the logits.
+  bool takeLogits(int64_t position, std::span<const float> logits);
+
+  void end(FinishReason reason, std::string error = {});
+  bool hasEnded() const { return ended; }
+  Outcome outcome() const;
+  int64_t generatedTokens() const { return length() - planner.promptTokens(); }
+
+  RequestId id = 0;
+  /// Without its prompt and spans.
+  Request request;
+
+private:
+  bool checkRow(int64_t position, int64_t nonFinite);
+  void report(TokenEvent event, std::span<const float> logits);
+  void append(uint32_t token, std::span<const float> logits);
+
+  const ServiceLimits &limits;
+  Sampler sampler;
+  int64_t maxTokens;
+  bool ended = false;
+  Outcome ending;
+  std::optional<Clock::time_point> firstStepStart;
+  std::optional<Clock::time_point> promptEnd;
+};
+
+} // namespace ingot::batching

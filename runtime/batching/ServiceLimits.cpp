@@ -1,0 +1,111 @@
+#include "runtime/batching/ServiceLimits.h"
+
+#include "artifact/Batch.h"
+#include "runtime/sampling/ModelSampling.h"
+
+namespace ingot::batching {
+namespace {
+
+/// The sampler's grid has a row for each, after padding to a power of two.
+constexpr int64_t maxSequences = 32768;
+/// The host keeps a record of each cached page, which bounds the use of a larger pool.
+constexpr int64_t mostPoolTokens = int64_t{1} << 24;
+/// Pools that shrink to fit still hold a sequence this long.
+constexpr int64_t leastSequenceTokens = 256;
+/// For the rows of logits that score a prompt.
+constexpr int64_t scoreBytes = int64_t{64} << 20;
+constexpr int64_t leastSnapshots = 4;
+
+bool mayForbidCuts(const schema::DecoderT &decoder) {
+  return decoder.has_spans || std::ranges::any_of(decoder.cut_rules, [](const auto &rule) {
+           return !rule->outside_spans;
+         });
+}
+
+void sizePools(ServiceLimits &limits, const ServiceOptions &options) {
+  const schema::DecoderT &decoder = *limits.decoder;
+  std::vector<int64_t> decoding = pagesNeeded(decoder, decoder.context_length, 1);
+  std::vector<int64_t> reading = pagesNeeded(decoder, decoder.context_length, limits.chunkTokens);
+  // A whole context for every slot, and a quarter as many again for the prefix cache.
+  int64_t contexts = options.sequences + (options.sequences + 3) / 4;
+  for (size_t index = 0; index < decoder.cache_groups.size(); ++index) {
+    const schema::CacheGroupT &group = *decoder.cache_groups[index];
+    auto pagesFor = [&](int64_t tokens) {
+      return batch::pagesPerSequence(tokens, group.page_tokens);
+    };
+    int64_t pages = options.poolTokens ? pagesFor(std::min(*options.poolTokens, int64_t{1} << 60))
+                                       : std::min(contexts * pagesFor(decoder.context_length),
+                                                  pagesFor(mostPoolTokens));
+    // Every slot's window, as much again for the prefix cache, and one prompt's chunk.
+    if (group.keep_last)
+      pages = std::min(pages, 2 * options.sequences * decoding[index] + reading[index]);
+    limits.capacity.poolPages.push_back(pages);
+  }
+  if (!options.poolTokens)
+    limits.capacity.leastPoolPages =
+        pagesNeeded(decoder, std::min<int64_t>(leastSequenceTokens, decoder.context_length),
+                    limits.chunkTokens);
+}
+
+} // namespace
+
+Status checkOptions(const ServiceOptions &options) {
+  if (options.sequences < 1 || options.sequences > maxSequences)
+    return fail("-np is {}; expected 1 to {}", options.sequences, maxSequences);
+  if (options.stepTokens < 1)
+    return fail("-ub is {}; expected 1 or more", options.stepTokens);
+  if (options.poolTokens && *options.poolTokens < 1)
+    return fail("--kv-tokens is {}; expected 1 or more", *options.poolTokens);
+  if (options.queueLimit < 0)
+    return fail("the queue's limit is {}; expected 0 or more", options.queueLimit);
+  return {};
+}
+
+Result<ServiceLimits> ServiceLimits::plan(const DecoderProgram &program,
+                                          const ServiceOptions &options) {
+  INGOT_TRY(checkOptions(options));
+  const schema::DecoderT &decoder = *program.decoder;
+  for (const auto &group : decoder.cache_groups)
+    if (group->page_tokens != decoder.cache_groups.front()->page_tokens)
+      return fail("the model's cache groups have pages of different lengths");
+
+  ServiceLimits limits{.decoder = &decoder,
+                       .choices = program.choices(),
+                       .suppression = suppressionOf(*program.header)};
+  bool isRecurrent = decoder.state_bytes != 0;
+  if (isRecurrent && options.deterministic)
+    limits.cutAlignment = recurrentBlockTokens;
+  int64_t context = decoder.context_length;
+  int64_t stepTokens = std::min({options.stepTokens, maxStepTokens, options.sequences * context});
+  int64_t uncutTokens = mayForbidCuts(decoder) ? options.uncutTokens : 1;
+  limits.chunkTokens =
+      std::min({std::max({stepTokens, uncutTokens, limits.cutAlignment}), maxStepTokens, context});
+  int64_t scoredRows = scoreBytes / (decoder.logit_count * int64_t{sizeof(float)});
+
+  limits.scheduler = {.sequences = options.sequences,
+                      .stepTokens = stepTokens,
+                      .scoredTokens =
+                          std::min(std::max(scoredRows, recurrentBlockTokens), limits.chunkTokens),
+                      .snapshots = isRecurrent ? std::max(options.sequences, leastSnapshots) : 0,
+                      .pageOrder = options.pageOrder,
+                      .deterministic = options.deterministic};
+  limits.capacity = {.tokens = std::max(stepTokens, limits.chunkTokens) + options.sequences,
+                     .sequences = options.sequences,
+                     .outputs = limits.scheduler.scoredTokens + options.sequences,
+                     .snapshots = limits.scheduler.snapshots};
+  sizePools(limits, options);
+  return limits;
+}
+
+void ServiceLimits::setPools(std::span<const int64_t> poolPages) {
+  scheduler.poolPages.assign(poolPages.begin(), poolPages.end());
+  scheduler.snapshots = snapshotsBeside(*decoder, capacity, scheduler.poolPages);
+  longestSequence = decoder->context_length;
+  std::vector<int64_t> needed = pagesNeeded(*decoder, longestSequence, chunkTokens);
+  for (size_t group = 0; group < needed.size(); ++group)
+    if (poolPages[group] < needed[group])
+      longestSequence =
+          std::min(longestSequence, poolPages[group] * decoder->cache_groups[group]->page_tokens);
+}
+
+} // namespace ingot::batching

@@ -1,0 +1,30 @@
+// The limits within which requests are served.
+#pragma once
+
+#include "runtime/kv_cache/PagePool.h"
+
+#include <functional>
+
+namespace ingot::batching {
+
+struct ServiceOptions {
+  /// The most sequences in a step (-np).
+  int64_t sequences = 16;
+  /// The most prompt tokens in a step (-ub). A span that is longer makes its step grow.
+  int64_t stepTokens = 512;
+  /// The longest run of tokens that a mask may forbid to cut, if that is more than `stepTokens`.
+  int64_t uncutTokens = 2048;
+  /// The tokens that each pool holds (--kv-tokens). By default, a context for each sequence and
+  /// some for the prefix cache, or less if memory is short.
+  std::optional<int64_t> poolTokens;
+  /// The most requests that may be unfinished beyond `sequences`.
+  int64_t queueLimit = 1024;
+  /// Makes a request's logits independent of all other requests, bit for bit.
+  bool deterministic = false;
+  bool useGraph = true;
+  PageOrder pageOrder = PageOrder::Ascending;
+  /// Called once if the device fails. It must not call the service.
+  std::function<void()> onFault;
+};
+
+} // namespace ingot::batching
