@@ -13,6 +13,8 @@ MLIR = ["mlir", "llvm"]
 READERS = ["formats/gguf", "formats/safetensors"]
 FRONT_END = [*BASE, *MLIR, *READERS, "dialects", "compiler/description"]
 GRAPHS = [*FRONT_END, "compiler/graph", "compiler/onnx"]
+PIPELINE = [*FRONT_END, "compiler/graph", "compiler/models", "compiler/transforms", "codegen"]
+RUNNING_PASSES = ["compiler/pipeline/Options.h", "compiler/pipeline/Diagnostics.h"]
 COMPILER = [*BASE, *MLIR, "text", "formats", "dialects", "compiler", "codegen"]
 RUNTIME = [*BASE, "text", "runtime"]
 
@@ -31,8 +33,19 @@ RULES = {
     "compiler/hub": ["support", "llvm"],
     "compiler/onnx": GRAPHS,
     "compiler/raise": [*GRAPHS, "compiler/models"],
-    "compiler/reference": [*FRONT_END, "compiler/pipeline/Import.h"],
-    "compiler/pipeline": COMPILER,
+    "compiler/reference": [*FRONT_END, "compiler/import/Import.h"],
+    "compiler/pipeline": PIPELINE,
+    "compiler/import": [
+        *GRAPHS,
+        *RUNNING_PASSES,
+        "compiler/models",
+        "compiler/raise",
+        "compiler/vision",
+        "formats",
+        "codegen/weights",
+    ],
+    "compiler/output": [*PIPELINE, "compiler/pipeline", "compiler/import", "compiler/reference"],
+    "compiler/driver": COMPILER,
     "compiler/tools": [*COMPILER, "runtime/driver"],
     "codegen": [*BASE, *MLIR, "dialects", "codegen"],
     "codegen/device": ["artifact/Batch.h", "artifact/Sampling.h", "support/weights/Codebooks.h"],

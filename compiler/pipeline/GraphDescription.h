@@ -1,7 +1,6 @@
 // Describes a plain graph's launch program in the artifact's terms.
 #pragma once
 
-#include "compiler/pipeline/Import.h"
 #include "compiler/pipeline/WeightTable.h"
 
 namespace ingot {

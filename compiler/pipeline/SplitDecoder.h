@@ -1,7 +1,11 @@
 // Shares a decoder out among several GPUs.
 #pragma once
 
-#include "compiler/pipeline/Import.h"
+#include "artifact/Artifact_generated.h"
+#include "compiler/pipeline/Options.h"
+#include "support/weights/Tensor.h"
+
+#include <mlir/IR/BuiltinOps.h>
 
 namespace ingot {
 

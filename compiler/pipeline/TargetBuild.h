@@ -3,7 +3,7 @@
 
 #include "artifact/Artifact_generated.h"
 #include "codegen/toolchain/CodeObject.h"
-#include "compiler/pipeline/Compile.h"
+#include "compiler/pipeline/Options.h"
 #include "dialects/kernel/KernelDialect.h"
 
 namespace ingot {

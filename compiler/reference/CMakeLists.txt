@@ -7,7 +7,7 @@ target_compile_options(ingot_reference_math PRIVATE -ffp-contract=off)
 ingot_mlir_library(ingot_reference Elementwise.cpp Interpreter.cpp
   LINK ingot_reference_math ingot_llm_dialect)
 
-ingot_mlir_library(ingot_reference_command Command.cpp LINK ingot_pipeline)
+ingot_mlir_library(ingot_reference_command Command.cpp LINK ingot_import ingot_reference)
 ingot_program(ingot-reference Main.cpp LINK ingot_reference_command CLI11::CLI11)
 # CLI11 takes far longer to optimize than to run.
 set_source_files_properties(Main.cpp PROPERTIES COMPILE_OPTIONS -O0)

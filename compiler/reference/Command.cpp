@@ -1,6 +1,6 @@
 #include "compiler/reference/Command.h"
 
-#include "compiler/pipeline/Import.h"
+#include "compiler/import/Import.h"
 #include "compiler/reference/Interpreter.h"
 #include "support/FileUses.h"
 #include "support/Npy.h"

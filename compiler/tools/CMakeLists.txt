@@ -1,4 +1,4 @@
-ingot_program(ingot-compile CompileMain.cpp LINK ingot_pipeline ingot_hub CLI11::CLI11)
+ingot_program(ingot-compile CompileMain.cpp LINK ingot_compiler ingot_hub CLI11::CLI11)
 # CLI11 takes far longer to optimize than to run.
 set_source_files_properties(CompileMain.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
@@ -8,4 +8,4 @@ ingot_program(ingot-hiprtc HipRtcMain.cpp LINK ingot_driver ingot_static_cxx)
 add_dependencies(ingot-compile ingot-gpus ingot-hiprtc)
 
 ingot_program(ingot-opt OptMain.cpp
-  LINK ingot_dense_lowering ingot_emit ingot_lowering ingot_pipeline ingot_raise ingot_transforms)
+  LINK ingot_dense_lowering ingot_emit ingot_import ingot_lowering ingot_raise ingot_transforms)

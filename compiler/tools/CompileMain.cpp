@@ -1,8 +1,8 @@
 // The command line of `ingot compile`.
 #include "artifact/Pooling.h"
 #include "codegen/toolchain/Filter.h"
+#include "compiler/driver/Compile.h"
 #include "compiler/hub/Download.h"
-#include "compiler/pipeline/Compile.h"
 #include "support/FileUses.h"
 #include "support/Places.h"
 

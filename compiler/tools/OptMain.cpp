@@ -2,7 +2,7 @@
 #include "codegen/emit/Passes.h"
 #include "codegen/lowering/Passes.h"
 #include "codegen/lowering/graph/LowerGraph.h"
-#include "compiler/pipeline/TextLimits.h"
+#include "compiler/import/TextLimits.h"
 #include "compiler/raise/Passes.h"
 #include "compiler/transforms/Passes.h"
 #include "support/FileUses.h"

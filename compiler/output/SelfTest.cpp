@@ -1,4 +1,4 @@
-#include "compiler/pipeline/SelfTest.h"
+#include "compiler/output/SelfTest.h"
 
 #include "artifact/CutRules.h"
 #include "compiler/reference/Interpreter.h"

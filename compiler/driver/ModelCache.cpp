@@ -1,4 +1,4 @@
-#include "compiler/pipeline/ModelCache.h"
+#include "compiler/driver/ModelCache.h"
 
 #include "artifact/Format.h"
 #include "artifact/Reader.h"

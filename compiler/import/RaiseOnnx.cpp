@@ -1,4 +1,4 @@
-#include "compiler/pipeline/RaiseOnnx.h"
+#include "compiler/import/RaiseOnnx.h"
 
 #include "compiler/pipeline/Diagnostics.h"
 #include "compiler/raise/Decoder.h"

@@ -1,11 +1,11 @@
-#include "compiler/pipeline/Import.h"
+#include "compiler/import/Import.h"
 
 #include "compiler/description/Quantize.h"
+#include "compiler/import/Images.h"
+#include "compiler/import/RaiseOnnx.h"
+#include "compiler/import/TextLimits.h"
 #include "compiler/models/Models.h"
 #include "compiler/pipeline/Diagnostics.h"
-#include "compiler/pipeline/Images.h"
-#include "compiler/pipeline/RaiseOnnx.h"
-#include "compiler/pipeline/TextLimits.h"
 #include "formats/vocabulary/ImportVocabulary.h"
 #include "support/Extension.h"
 

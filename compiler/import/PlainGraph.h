@@ -1,7 +1,7 @@
 // Applies the compile flags to a plain graph.
 #pragma once
 
-#include "compiler/pipeline/Import.h"
+#include "compiler/import/Import.h"
 
 namespace ingot {
 

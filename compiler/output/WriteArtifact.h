@@ -1,7 +1,7 @@
 // Gathers the built targets, the weights and the tokenizer into an artifact.
 #pragma once
 
-#include "compiler/pipeline/Import.h"
+#include "compiler/import/Import.h"
 #include "compiler/pipeline/TargetBuild.h"
 
 namespace ingot {

@@ -1,4 +1,4 @@
-#include "compiler/pipeline/DecoderDescription.h"
+#include "compiler/output/DecoderDescription.h"
 
 #include "compiler/pipeline/Tables.h"
 #include "dialects/llm/Mask.h"

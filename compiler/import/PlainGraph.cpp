@@ -1,7 +1,7 @@
-#include "compiler/pipeline/PlainGraph.h"
+#include "compiler/import/PlainGraph.h"
 
 #include "codegen/weights/Scaling.h"
-#include "compiler/pipeline/EncoderFiles.h"
+#include "compiler/import/EncoderFiles.h"
 #include "dialects/graph/Builder.h"
 
 using namespace mlir;

@@ -1,4 +1,4 @@
-#include "compiler/pipeline/Images.h"
+#include "compiler/import/Images.h"
 
 #include "compiler/pipeline/Diagnostics.h"
 #include "compiler/vision/Siglip.h"

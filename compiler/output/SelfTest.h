@@ -2,7 +2,7 @@
 #pragma once
 
 #include "artifact/Writer.h"
-#include "compiler/pipeline/Compile.h"
+#include "compiler/pipeline/Options.h"
 #include "support/weights/Tensor.h"
 
 #include <mlir/IR/BuiltinOps.h>

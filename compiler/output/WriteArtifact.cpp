@@ -1,12 +1,12 @@
-#include "compiler/pipeline/WriteArtifact.h"
+#include "compiler/output/WriteArtifact.h"
 
 #include "artifact/Batch.h"
 #include "codegen/lowering/Passes.h"
-#include "compiler/pipeline/DecoderDescription.h"
+#include "compiler/import/PlainGraph.h"
+#include "compiler/output/DecoderDescription.h"
+#include "compiler/output/SelfTest.h"
 #include "compiler/pipeline/GraphDescription.h"
 #include "compiler/pipeline/LaunchProgram.h"
-#include "compiler/pipeline/PlainGraph.h"
-#include "compiler/pipeline/SelfTest.h"
 #include "compiler/pipeline/SplitDecoder.h"
 #include "compiler/pipeline/Tables.h"
 

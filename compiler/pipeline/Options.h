@@ -1,4 +1,4 @@
-// The whole compiler: from a model's files to an artifact, or to one stage as text.
+// What the flags of `ingot compile` ask for.
 #pragma once
 
 #include "codegen/toolchain/Toolchain.h"
@@ -45,12 +45,5 @@ struct CompileOptions {
   /// Builds every kernel, whatever the cache holds.
   bool noCache = false;
 };
-
-Status compile(const CompileOptions &options);
-
-/// Returns an artifact in the user's cache, in place of `options.output`. It is compiled anew
-/// unless the inputs, the compiler and `request` are those of the last time. `request` is any text
-/// that differs when the model or the options do.
-Result<std::filesystem::path> compileIntoCache(CompileOptions options, std::string_view request);
 
 } // namespace ingot

@@ -1,7 +1,7 @@
 // Joins an image encoder to a decoder.
 #pragma once
 
-#include "compiler/pipeline/Import.h"
+#include "compiler/import/Import.h"
 #include "compiler/vision/VisionTower.h"
 
 namespace ingot {

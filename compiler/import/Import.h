@@ -3,7 +3,7 @@
 
 #include "artifact/Artifact_generated.h"
 #include "compiler/graph/Constant.h"
-#include "compiler/pipeline/Compile.h"
+#include "compiler/pipeline/Options.h"
 #include "formats/vocabulary/GenerationSettings.h"
 #include "support/weights/Tensor.h"
 

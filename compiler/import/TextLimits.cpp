@@ -1,4 +1,4 @@
-#include "compiler/pipeline/TextLimits.h"
+#include "compiler/import/TextLimits.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringMap.h>

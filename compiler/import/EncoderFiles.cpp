@@ -1,4 +1,4 @@
-#include "compiler/pipeline/EncoderFiles.h"
+#include "compiler/import/EncoderFiles.h"
 
 #include "artifact/Pooling.h"
 #include "compiler/onnx/ImportOnnx.h"

@@ -1,7 +1,7 @@
 // Reads an ONNX file and raises its graph, as far as a @decoder if it has a cache.
 #pragma once
 
-#include "compiler/pipeline/Import.h"
+#include "compiler/import/Import.h"
 
 namespace ingot {
 

@@ -1,4 +1,4 @@
-#include "compiler/pipeline/Depfile.h"
+#include "compiler/driver/Depfile.h"
 
 #include <llvm/ADT/StringRef.h>
 

@@ -1,7 +1,7 @@
 // Gives a plain graph what the files around it say about text: its tokenizer and its pooling.
 #pragma once
 
-#include "compiler/pipeline/Import.h"
+#include "compiler/import/Import.h"
 
 namespace ingot {
 

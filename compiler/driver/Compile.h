@@ -1,0 +1,15 @@
+// The whole compiler: from a model's files to an artifact, or to one stage as text.
+#pragma once
+
+#include "compiler/pipeline/Options.h"
+
+namespace ingot {
+
+Status compile(const CompileOptions &options);
+
+/// Returns an artifact in the user's cache, in place of `options.output`. It is compiled anew
+/// unless the inputs, the compiler and `request` are those of the last time. `request` is any text
+/// that differs when the model or the options do.
+Result<std::filesystem::path> compileIntoCache(CompileOptions options, std::string_view request);
+
+} // namespace ingot
