@@ -7,6 +7,7 @@
 
 #include "codegen/device/Floats.h"
 #include "codegen/device/Reduce.h"
+#include "support/weights/Codebooks.h"
 
 namespace dev {
 
@@ -224,11 +225,7 @@ struct LevelCache : CacheFormat<u32, HasMinimum ? 2 : 1, Bits == 5> {
 
 /// IQ4_NL: 16 levels that crowd around zero.
 struct NonlinearCache : CacheFormat<u32, 1> {
-  static constexpr int level(int index) {
-    constexpr int levels[] = {-127, -104, -83, -65, -49, -35, -22, -10,
-                              1,    13,   25,  38,  53,  69,  89,  113};
-    return levels[index];
-  }
+  static constexpr int level(int index) { return NonlinearLevels::level(index); }
 
   template <int Lanes, int Count>
   INGOT_INLINE static auto encode(const Array<Octet<float>, Count> &octets) {

@@ -40,8 +40,10 @@ struct LinearCodes {
 };
 
 /// Sixteen levels, each a signed byte.
+template <class Table>
+struct TableCodes;
 template <int... Levels>
-struct TableCodes {
+struct TableCodes<LevelTable<Levels...>> {
   static constexpr int bits = 4;
   static constexpr int position = 0;
   static constexpr float step = 1;
@@ -54,10 +56,8 @@ struct TableCodes {
   }
 };
 
-using NonlinearCodes =
-    TableCodes<-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113>;
-/// Twice the values of E2M1.
-using Fp4Codes = TableCodes<0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12>;
+using NonlinearCodes = TableCodes<NonlinearLevels>;
+using Fp4Codes = TableCodes<DoubledFp4Levels>;
 
 /// `Span` weights share a scale. A format adds `scaling(record, super, half)`, where `half` counts
 /// the halves of the record's blocks.

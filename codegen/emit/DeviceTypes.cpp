@@ -23,13 +23,13 @@ std::string formatName(std::string_view scope, StringRef name) {
 
 std::string tiledType(MatrixType type) {
   llm::StoredType weight = type.getWeight();
-  StringRef format = stringifyEnum(weight.getFormat());
+  WeightType format = weight.getFormat();
   ArrayRef<int64_t> shape = weight.getShape().take_back(2);
-  std::string matrix =
-      instance("TiledMatrix", formatName("weights", format), shape[0], shape[1], type.getScaled());
+  std::string matrix = instance("TiledMatrix", formatName("weights", nameOf(format)), shape[0],
+                                shape[1], type.getScaled());
   if (weight.getShape().size() == 2)
     return matrix;
-  Tiling tiling = {*parseWeightType(format), type.getScaled()};
+  Tiling tiling = {format, type.getScaled()};
   return instance("MatrixStack", matrix, tiledBytes(tiling, shape[0], shape[1]));
 }
 

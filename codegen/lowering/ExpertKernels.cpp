@@ -168,7 +168,7 @@ private:
         picked = PickMatrixOp::create(kernel, kernel.getType<MatrixType>(one, scaled), picked,
                                       expert, matrix.count, matrix.index);
       matrices.push_back(picked);
-      kernel.describe(stringifyEnum(stack.getFormat()));
+      kernel.describe(nameOf(stack.getFormat()));
     }
     kernel.describe(
         fmt::format("{}x{}", projection.width, projection.problem.activations.getWidth()));

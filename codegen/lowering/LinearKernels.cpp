@@ -158,8 +158,7 @@ private:
     SmallVector<Value> matrices;
     for (llm::LinearOp linear : segment.linears) {
       matrices.push_back(kernel.parameter(program.matrix(linear.getWeight())));
-      kernel.describe(
-          stringifyEnum(cast<MatrixType>(matrices.back().getType()).getWeight().getFormat()));
+      kernel.describe(nameOf(cast<MatrixType>(matrices.back().getType()).getWeight().getFormat()));
     }
     SmallVector<Type> types(matrices.size(), kernel.floatTile(layout));
     auto product = ProductOp::create(kernel, types, layout, activations, matrices);

@@ -41,8 +41,7 @@ Demands demandsOf(const LinearProblem &problem) {
   Demands demands = {.elementBytes = problem.activations.getElementBytes(),
                      .blocks = problem.activations.getSize() / llm::blockElements};
   SmallPtrSet<const Codebook *, 2> codebooks;
-  for (llm::WeightFormat format : problem.formats) {
-    WeightType type = *parseWeightType(stringifyEnum(format));
+  for (WeightType type : problem.formats) {
     dev::TileGeometry geometry = tileGeometry(type, inputs);
     demands.step = std::max<int64_t>(demands.step, geometry.unitBlocks);
     // A matrix that is stored as floats is stored in the type that multiplies it.

@@ -74,16 +74,16 @@ static bool multipliesFloats(Operation *user) {
 Value ProgramBuilder::matrix(Value weight, ArrayRef<int64_t> shape) {
   auto source = weight.getDefiningOp<llm::WeightOp>();
   llm::StoredType stored = source.getType();
-  llm::WeightFormat format = stored.getFormat();
+  WeightType format = stored.getFormat();
   // A table that is also multiplied is stored once, as the multiplication needs it.
   bool multiplied = llvm::any_of(weight.getUsers(), llvm::IsaPred<llm::LinearOp, llm::ExpertsOp>);
   bool halves =
       selection.activations.isF16() ||
       (selection.floatActivations().isF16() && llvm::any_of(weight.getUsers(), multipliesFloats));
   if (multiplied && !stored.isQuantized())
-    format = halves ? llm::WeightFormat::F16 : llm::WeightFormat::BF16;
-  else if (format == llm::WeightFormat::F8E4M3 || format == llm::WeightFormat::F8E5M2)
-    format = llm::WeightFormat::F16;
+    format = halves ? WeightType::F16 : WeightType::BF16;
+  else if (format == WeightType::F8E4M3 || format == WeightType::F8E5M2)
+    format = WeightType::F16;
   auto tiled =
       llm::StoredType::get(builder.getContext(), format, shape.empty() ? stored.getShape() : shape);
   return once<WeightOp>(MatrixType::get(builder.getContext(), tiled, multiplied && halves),

@@ -18,7 +18,7 @@ struct LinearProblem {
   int64_t outputs;
   /// The most matrices that one workgroup multiplies.
   int64_t matricesPerSegment;
-  llvm::SmallVector<llm::WeightFormat> formats;
+  llvm::SmallVector<WeightType> formats;
   /// Whether each workgroup of a mat-vec computes and rounds the input itself.
   bool roundsInput = true;
   /// The tokens that a matmul is tuned for.

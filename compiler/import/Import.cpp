@@ -101,7 +101,7 @@ Status matchWeights(ImportedModel &model, const fs::path &source) {
     if (ArrayRef(tensor.shape) != op.getType().getShape())
       return fail("the tensor '{}' of {} is {}, but the module declares {}", name, source.string(),
                   fmt::join(tensor.shape, "x"), fmt::join(op.getType().getShape(), "x"));
-    WeightType type = *parseWeightType(stringifyEnum(op.getType().getFormat()));
+    WeightType type = op.getType().getFormat();
     if (type == tensor.type)
       continue;
     if (!isEncodable(type))

@@ -40,8 +40,7 @@ void quantizeMatrices(ImportedModel &model, WeightType type) {
     if (int exponent = scalingExponent(tensor); exponent > 20 || exponent < 0)
       scaleMatrix(weight, tensor, exponent);
     tensor = convert(tensor, type);
-    weight.getResult().setType(llm::StoredType::get(
-        weight.getContext(), *llm::symbolizeWeightFormat(nameOf(type)), tensor.shape));
+    weight.getResult().setType(llm::StoredType::get(weight.getContext(), type, tensor.shape));
   }
 }
 

@@ -180,7 +180,7 @@ Value ModelBuilder::weight(const std::string &tensor, ArrayRef<int64_t> shape) {
   Value &value = usedTensors[tensor];
   if (value)
     return value;
-  auto format = stored ? *llm::symbolizeWeightFormat(nameOf(stored->type)) : llm::WeightFormat::F32;
+  auto format = stored ? stored->type : WeightType::F32;
   auto type = llm::StoredType::get(builder.getContext(), format, shape);
   value = llm::WeightOp::create(builder, at(tensor), type, tensor);
   return value;

@@ -35,8 +35,7 @@ Result<Value> matrixFor(Import &import, const std::string &key, const std::strin
   if (matrix)
     return matrix;
   INGOT_ASSIGN(Tensor tensor, make());
-  auto type = llm::StoredType::get(import.builder.getContext(),
-                                   *llm::symbolizeWeightFormat(nameOf(tensor.type)), tensor.shape);
+  auto type = llm::StoredType::get(import.builder.getContext(), tensor.type, tensor.shape);
   bool isFree = import.model.constants.contains(name) && !import.model.weights.contains(name);
   std::string unique = isFree ? name : import.uniqueName(name);
   import.model.weights.emplace(unique, std::move(tensor));

@@ -67,8 +67,7 @@ private:
       name = fmt::format("{}.sorted{}", weight.getName().str(), copy);
 
     OpBuilder builder(user);
-    auto format = *llm::symbolizeWeightFormat(nameOf(tensor.type));
-    auto type = llm::StoredType::get(builder.getContext(), format, tensor.shape);
+    auto type = llm::StoredType::get(builder.getContext(), tensor.type, tensor.shape);
     weights.emplace(name, std::move(tensor));
     return llm::WeightOp::create(builder, weight.getLoc(), type, name);
   }

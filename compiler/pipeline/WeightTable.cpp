@@ -27,8 +27,7 @@ uint32_t WeightTable::indexOf(std::pair<Attribute, Type> key, const Entry &entry
 uint32_t WeightTable::indexOf(StringAttr name, Type type) {
   Entry entry = {name.str()};
   if (auto matrix = dyn_cast<kernel::MatrixType>(type)) {
-    entry.tiling = {*parseWeightType(stringifyEnum(matrix.getWeight().getFormat())),
-                    matrix.getScaled()};
+    entry.tiling = {matrix.getWeight().getFormat(), matrix.getScaled()};
     entry.matrices = llvm::product_of(matrix.getWeight().getShape().drop_back(2));
   }
   return indexOf({name, type}, entry);

@@ -98,8 +98,8 @@ Result<Weights> collectWeights(DecoderBuilder &builder, func::FuncOp decoder,
   for (llm::WeightOp weight : decoder.getOps<llm::WeightOp>()) {
     std::string name = weight.getName().str();
     const Tensor &tensor = used[name] = builder.matrices.at(name);
-    auto format = *llm::symbolizeWeightFormat(nameOf(tensor.type));
-    weight.getResult().setType(llm::StoredType::get(builder.getContext(), format, tensor.shape));
+    weight.getResult().setType(
+        llm::StoredType::get(builder.getContext(), tensor.type, tensor.shape));
   }
   return used;
 }

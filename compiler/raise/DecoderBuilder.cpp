@@ -56,8 +56,7 @@ DecoderBuilder::DecoderBuilder(func::FuncOp decoder)
 }
 
 Value DecoderBuilder::refer(const std::string &name, const Tensor &tensor) {
-  auto format = *llm::symbolizeWeightFormat(nameOf(tensor.type));
-  return llm::WeightOp::create(*this, llm::StoredType::get(getContext(), format, tensor.shape),
+  return llm::WeightOp::create(*this, llm::StoredType::get(getContext(), tensor.type, tensor.shape),
                                name);
 }
 

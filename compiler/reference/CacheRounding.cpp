@@ -1,6 +1,6 @@
 #include "compiler/reference/CacheRounding.h"
 
-#include "support/weights/Blocks.h"
+#include "support/weights/Codebooks.h"
 #include "support/weights/NarrowFloats.h"
 
 #include <algorithm>
@@ -32,8 +32,8 @@ float extremeOf(Block block) {
 
 /// A tie goes to the higher level.
 float nearestNonlinearLevel(float value) {
-  const int8_t *above =
-      std::upper_bound(nonLinearLevels.begin() + 1, nonLinearLevels.end() - 1, value);
+  const auto &levels = dev::NonlinearLevels::levels;
+  const int8_t *above = std::upper_bound(std::begin(levels) + 1, std::end(levels) - 1, value);
   const int8_t *below = above - 1;
   return value - *below < *above - value ? *below : *above;
 }

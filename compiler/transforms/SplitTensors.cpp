@@ -80,7 +80,7 @@ private:
     if (ArrayRef(ranges) == ArrayRef<int64_t>{0, shape[wanted.axis]})
       return weight;
     shape[wanted.axis] = std::ssize(indices);
-    WeightFormat format = shape.size() == 1 ? WeightFormat::F32 : whole.getFormat();
+    WeightType format = shape.size() == 1 ? WeightType::F32 : whole.getFormat();
     return WeightPartOp::create(builder, weight.getLoc(),
                                 StoredType::get(builder.getContext(), format, shape), weight,
                                 wanted.axis, ranges);

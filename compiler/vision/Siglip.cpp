@@ -153,8 +153,7 @@ private:
 
   Value weight(const std::string &name, ArrayRef<int64_t> shape) {
     const Tensor *stored = take(name, shape);
-    auto format =
-        stored ? *llm::symbolizeWeightFormat(nameOf(stored->type)) : llm::WeightFormat::F32;
+    auto format = stored ? stored->type : WeightType::F32;
     return llm::WeightOp::create(b, llm::StoredType::get(b.getContext(), format, shape), name);
   }
 

@@ -256,8 +256,8 @@ LogicalResult ProductOp::verify() {
     return emitOpError() << "cannot read " << activations << " in " << layout;
   for (auto [matrix, result] : llvm::zip(getMatrices().getTypes(), getResultTypes())) {
     llm::StoredType weight = cast<MatrixType>(matrix).getWeight();
-    bool sameFloat = (weight.getFormat() == llm::WeightFormat::F16 && element.isF16()) ||
-                     (weight.getFormat() == llm::WeightFormat::BF16 && element.isBF16());
+    bool sameFloat = (weight.getFormat() == WeightType::F16 && element.isF16()) ||
+                     (weight.getFormat() == WeightType::BF16 && element.isBF16());
     if (weight.getShape().drop_front() != ArrayRef(getActivations().getType().getWidth()) ||
         !(weight.isQuantized() || sameFloat))
       return emitOpError() << "cannot multiply " << getActivations().getType() << " by " << weight;

@@ -31,22 +31,6 @@ class Llm_Enum<string name, string summary, list<I32EnumAttrCase> cases>
   let cppNamespace = "::ingot::llm";
 }
 
-def Llm_WeightFormat : Llm_Enum<"WeightFormat", "weight format", [
-  I32EnumAttrCase<"F32", 0, "f32">, I32EnumAttrCase<"F16", 1, "f16">,
-  I32EnumAttrCase<"BF16", 2, "bf16">, I32EnumAttrCase<"F8E4M3", 3, "f8_e4m3">,
-  I32EnumAttrCase<"F8E5M2", 4, "f8_e5m2">, I32EnumAttrCase<"Q8_0", 5, "q8_0">,
-  I32EnumAttrCase<"Q4_0", 6, "q4_0">, I32EnumAttrCase<"Q4_1", 7, "q4_1">,
-  I32EnumAttrCase<"Q5_0", 8, "q5_0">, I32EnumAttrCase<"Q5_1", 9, "q5_1">,
-  I32EnumAttrCase<"Q2_K", 10, "q2_k">, I32EnumAttrCase<"Q3_K", 11, "q3_k">,
-  I32EnumAttrCase<"Q4_K", 12, "q4_k">, I32EnumAttrCase<"Q5_K", 13, "q5_k">,
-  I32EnumAttrCase<"Q6_K", 14, "q6_k">, I32EnumAttrCase<"IQ4_NL", 15, "iq4_nl">,
-  I32EnumAttrCase<"IQ4_XS", 16, "iq4_xs">, I32EnumAttrCase<"MXFP4", 17, "mxfp4">,
-  I32EnumAttrCase<"Q4_G16", 18, "q4_g16">, I32EnumAttrCase<"Q4_G32", 19, "q4_g32">,
-  I32EnumAttrCase<"Q4_G64", 20, "q4_g64">, I32EnumAttrCase<"Q4_G128", 21, "q4_g128">,
-  I32EnumAttrCase<"Q8_G16", 22, "q8_g16">, I32EnumAttrCase<"Q8_G32", 23, "q8_g32">,
-  I32EnumAttrCase<"Q8_G64", 24, "q8_g64">, I32EnumAttrCase<"Q8_G128", 25, "q8_g128">,
-  I32EnumAttrCase<"IQ3_S", 26, "iq3_s">, I32EnumAttrCase<"IQ3_XXS", 27, "iq3_xxs">]>;
-
 def Llm_CacheFormat : Llm_Enum<"CacheFormat", "cache format", [
   I32EnumAttrCase<"F16", 0, "f16">, I32EnumAttrCase<"BF16", 1, "bf16">,
   I32EnumAttrCase<"FP8", 2, "fp8">, I32EnumAttrCase<"Q8_0", 3, "q8_0">,
@@ -142,8 +126,7 @@ def Llm_BatchType : Llm_Type<"Batch", "batch"> {
 
 def Llm_StoredType : Llm_Type<"Stored", "weight"> {
   let summary = "a weight: a vector, a matrix of outputs x inputs, or a matrix for each expert";
-  let parameters = (ins EnumParameter<Llm_WeightFormat>:$format,
-                        ArrayRefParameter<"int64_t">:$shape);
+  let parameters = (ins "::ingot::WeightType":$format, ArrayRefParameter<"int64_t">:$shape);
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

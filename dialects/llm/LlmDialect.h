@@ -1,6 +1,8 @@
 // Declares the `llm` dialect.
 #pragma once
 
+#include "support/weights/WeightType.h"
+
 #include <mlir/Bytecode/BytecodeOpInterface.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Func/IR/FuncOps.h>

@@ -1,8 +1,6 @@
 // Syntax, verifiers and sizes of the `llm` dialect's types.
 #include "dialects/llm/LlmDialect.h"
 
-#include "support/weights/WeightType.h"
-
 #include <mlir/IR/DialectImplementation.h>
 
 using namespace mlir;
@@ -67,13 +65,9 @@ APFloat hiddenBias(FloatType type) {
   return scalbn(lowest, -1, APFloat::rmNearestTiesToEven);
 }
 
-static WeightType typeOf(WeightFormat format) {
-  return *parseWeightType(stringifyWeightFormat(format));
-}
+bool StoredType::isQuantized() const { return ingot::isQuantized(getFormat()); }
 
-bool StoredType::isQuantized() const { return ingot::isQuantized(typeOf(getFormat())); }
-
-int64_t StoredType::getBlockWeights() const { return blockWeights(typeOf(getFormat())); }
+int64_t StoredType::getBlockWeights() const { return blockWeights(getFormat()); }
 
 Type StoredType::parse(AsmParser &parser) {
   SMLoc location = parser.getCurrentLocation();
@@ -83,7 +77,7 @@ Type StoredType::parse(AsmParser &parser) {
       parser.parseDimensionList(shape, /*allowDynamic=*/false, /*withTrailingX=*/false) ||
       parser.parseGreater())
     return {};
-  std::optional<WeightFormat> format = symbolizeWeightFormat(name.lower());
+  std::optional<WeightType> format = parseWeightType(name);
   if (!format) {
     parser.emitError(location) << "unknown weight format '" << name << "'";
     return {};
@@ -92,20 +86,20 @@ Type StoredType::parse(AsmParser &parser) {
 }
 
 void StoredType::print(AsmPrinter &printer) const {
-  printer << '<' << stringifyWeightFormat(getFormat()) << ", ";
+  printer << '<' << nameOf(getFormat()) << ", ";
   printer.printDimensionList(getShape());
   printer << '>';
 }
 
-LogicalResult StoredType::verify(function_ref<InFlightDiagnostic()> emitError, WeightFormat format,
+LogicalResult StoredType::verify(function_ref<InFlightDiagnostic()> emitError, WeightType format,
                                  ArrayRef<int64_t> shape) {
   if (shape.empty() || shape.size() > 3)
     return emitError() << "a weight has rank 1 to 3, but this has rank " << shape.size();
   if (llvm::any_of(shape, [](int64_t size) { return size < 1 || size > maxWidth; }))
     return emitError() << "each axis of a weight must have 1 to " << maxWidth << " elements";
-  if (int64_t multiple = rowMultiple(typeOf(format)); shape.back() % multiple != 0)
-    return emitError() << stringifyWeightFormat(format) << " has blocks of " << multiple
-                       << ", but a row has " << shape.back() << " elements";
+  if (int64_t multiple = rowMultiple(format); shape.back() % multiple != 0)
+    return emitError() << nameOf(format) << " has blocks of " << multiple << ", but a row has "
+                       << shape.back() << " elements";
   return success();
 }
 

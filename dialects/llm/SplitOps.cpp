@@ -23,10 +23,10 @@ LogicalResult WeightPartOp::verify() {
     shape[getAxis()] += end - begin;
   }
   // A vector is decoded before it is cut.
-  WeightFormat format = shape.size() == 1 ? WeightFormat::F32 : whole.getFormat();
+  WeightType format = shape.size() == 1 ? WeightType::F32 : whole.getFormat();
   if (getType().getShape() != ArrayRef(shape) || getType().getFormat() != format)
-    return emitOpError() << "gives " << stringifyEnum(format) << " of the shape [" << shape
-                         << "], not " << getType();
+    return emitOpError() << "gives " << nameOf(format) << " of the shape [" << shape << "], not "
+                         << getType();
   return success();
 }
 

@@ -4,6 +4,7 @@
 #include "support/weights/NarrowFloats.h"
 
 #include <algorithm>
+#include <array>
 #include <cassert>
 #include <cstring>
 
@@ -86,14 +87,14 @@ struct BlockQ4Centered {
 
 struct BlockIQ4NL : BlockQ4Centered {
   static constexpr BlockLayout layout = {
-      .weights = 32, .bytes = 18, .codeBits = 4, .levels = nonLinearLevels.data()};
+      .weights = 32, .bytes = 18, .codeBits = 4, .levels = dev::NonlinearLevels::levels};
 };
 
 struct BlockMXFP4 {
   static constexpr BlockLayout layout = {.weights = 32,
                                          .bytes = 17,
                                          .codeBits = 4,
-                                         .levels = doubledFp4Levels.data(),
+                                         .levels = dev::DoubledFp4Levels::levels,
                                          .hasExponentScale = true};
   uint8_t exponent;
   std::array<uint8_t, 16> low;
@@ -248,7 +249,7 @@ struct BlockIQ4XS {
   static constexpr BlockLayout layout = {.weights = 256,
                                          .bytes = 136,
                                          .codeBits = 4,
-                                         .levels = nonLinearLevels.data(),
+                                         .levels = dev::NonlinearLevels::levels,
                                          .subBlocks = 8,
                                          .subScaleBits = 6,
                                          .subScaleOffset = 32};

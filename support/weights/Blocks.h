@@ -3,17 +3,9 @@
 
 #include "support/weights/WeightType.h"
 
-#include <array>
 #include <vector>
 
 namespace ingot {
-
-/// IQ4_NL's and IQ4_XS's levels.
-inline constexpr std::array<int8_t, 16> nonLinearLevels = {
-    -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
-/// Twice the values of E2M1, which makes them integers. MXFP4's step is halved to match.
-inline constexpr std::array<int8_t, 16> doubledFp4Levels = {0, 1,  2,  3,  4,  6,  8,  12,
-                                                            0, -1, -2, -3, -4, -6, -8, -12};
 
 /// What the second half of a block's header does.
 enum class BlockBias {

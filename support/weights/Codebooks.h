@@ -1,10 +1,29 @@
-// The codebooks of GGUF's IQ types. The compiler decodes by this file, and so do kernels.
+// The tables of GGUF's IQ types and of MXFP4. The compiler decodes by this file, and so do kernels.
 //
-// An entry is the magnitudes of a few consecutive weights. It is written as a digit for each, the
-// last weight first, and a space. A digit picks one of the `levels`, which count in `step`s.
+// A codebook's entry is the magnitudes of a few consecutive weights. It is written as a digit for
+// each, the last weight first, and a space. A digit picks one of the `levels`, which count in
+// `step`s.
 #pragma once
 
 namespace dev {
+
+/// What each code of four bits stands for.
+template <int... Levels>
+struct LevelTable {
+  static constexpr signed char levels[] = {Levels...};
+
+  /// For kernels, which would load `levels` from memory.
+  static constexpr int level(int code) {
+    constexpr int all[] = {Levels...};
+    return all[code];
+  }
+};
+
+/// IQ4_NL's and IQ4_XS's.
+using NonlinearLevels =
+    LevelTable<-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113>;
+/// Twice the values of E2M1, which makes them integers. MXFP4's step is halved to match.
+using DoubledFp4Levels = LevelTable<0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12>;
 
 /// The weights of one entry.
 constexpr int entryWeights = 4;

@@ -274,9 +274,8 @@ void buildLinear(Program &program, const Job &job, LinearOp linear) {
     return buildFloatLinear(program, job, linear);
   if (!weight.isQuantized()) {
     element = element.isBF16() ? element : Float16Type::get(context);
-    weight = llm::StoredType::get(
-        context, element.isF16() ? llm::WeightFormat::F16 : llm::WeightFormat::BF16,
-        weight.getShape());
+    weight = llm::StoredType::get(context, element.isF16() ? WeightType::F16 : WeightType::BF16,
+                                  weight.getShape());
   }
   kernel::LinearProblem problem = {
       kernel::ActivationsType::get(context, element, inputs), outputs, 1, {weight.getFormat()}};
@@ -284,7 +283,7 @@ void buildLinear(Program &program, const Job &job, LinearOp linear) {
 
   kernel::MatMulType shape = program.tuning.matMul(problem, outputs, 0);
   Kernel kernel(program, linear.getLoc(), Role::Linear,
-                "matmul_" + stringifyEnum(weight.getFormat()) + "_" + Twine(outputs) + "x" +
+                "matmul_" + Twine(nameOf(weight.getFormat())) + "_" + Twine(outputs) + "x" +
                     Twine(inputs),
                 shape.getWaves() * program.tuning.waveSize());
   Dim rows = rowsOf(linear);
