@@ -11,6 +11,8 @@
 // to another.
 #pragma once
 
+#include "artifact/TokenRow.h"
+
 #include <cstdint>
 #include <string_view>
 
@@ -44,24 +46,6 @@ inline constexpr std::string_view imageRows = "image_rows";
 // Outputs.
 /// float[outputs][logit_count]. Of a decoder split by layers, only the last rank has it.
 inline constexpr std::string_view logits = "logits";
-
-/// The position of a row that only fills a graph's batch. It reads and writes no page. Only
-/// variants that limit `sequence_tokens` to 1 accept such rows, each as a sequence of its own.
-inline constexpr int32_t paddingPosition = -1;
-
-/// codegen/device/Batch.h declares the same struct for the GPU.
-struct TokenRow {
-  int32_t token = 0;
-  int32_t position = paddingPosition;
-  /// The sequence's row in each page table, which is int32[slots][pagesPerSequence]. Kernels read
-  /// only entries for pages that the group's `keep_first` and `keep_last` keep alive.
-  int32_t slot = 0;
-  /// The positions [spanBegin, spanEnd) of the span that holds this token; both 0 outside spans.
-  int32_t spanBegin = 0;
-  int32_t spanEnd = 0;
-  /// The token's row of `image_rows`, or -1 if it is no part of an image.
-  int32_t imageRow = -1;
-};
 
 constexpr int64_t pagesPerSequence(int64_t contextLength, int64_t pageTokens) {
   return (contextLength + pageTokens - 1) / pageTokens;

@@ -17,6 +17,13 @@ PIPELINE = [*FRONT_END, "compiler/graph", "compiler/models", "compiler/transform
 RUNNING_PASSES = ["compiler/pipeline/Options.h", "compiler/pipeline/Diagnostics.h"]
 COMPILER = [*BASE, *MLIR, "text", "formats", "dialects", "compiler", "codegen"]
 RUNTIME = [*BASE, "text", "runtime"]
+# The host's headers that kernels compile too.
+SHARED = [
+    "artifact/Draws.h",
+    "artifact/TokenRow.h",
+    "support/KernelSizes.h",
+    "support/weights/Codebooks.h",
+]
 
 # What each folder may use besides itself: folders, single headers, `llvm` and `mlir`. A folder that
 # is not listed has the rule of the one above it.
@@ -48,7 +55,7 @@ RULES = {
     "compiler/driver": COMPILER,
     "compiler/tools": [*COMPILER, "runtime/driver"],
     "codegen": [*BASE, *MLIR, "dialects", "codegen"],
-    "codegen/device": ["artifact/Batch.h", "artifact/Sampling.h", "support/weights/Codebooks.h"],
+    "codegen/device": SHARED,
     "codegen/targets": ["support"],
     "runtime": RUNTIME,
     "runtime/driver": ["support", "codegen/targets", "simulator/Costs.h", "simulator/hip/Extras.h"],

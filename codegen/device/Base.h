@@ -1,7 +1,7 @@
 // Types and helpers for device code, which includes no system header.
 #pragma once
 
-#include "codegen/device/Sizes.h"
+#include "support/KernelSizes.h"
 
 #define INGOT_INLINE __attribute__((device, always_inline)) inline
 #define INGOT_SHARED static __attribute__((shared))

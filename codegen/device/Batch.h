@@ -1,15 +1,10 @@
-// One row of a step, as the runtime uploads it. artifact/Batch.h describes the fields.
+// One row of a step, as the runtime uploads it.
 #pragma once
+
+#include "artifact/TokenRow.h"
 
 namespace dev {
 
-struct TokenRow {
-  int token;
-  int position;
-  int slot;
-  int spanBegin;
-  int spanEnd;
-  int imageRow;
-};
+using ingot::batch::TokenRow;
 
 } // namespace dev

@@ -9,9 +9,6 @@
 
 namespace dev {
 
-constexpr int lanesPerColumn = 16;
-constexpr int columnsInDecode = 4;
-
 /// One layer's state in one slot. Its input has query heads, key heads and value heads, in order.
 template <int KeyHeads, int ValueHeads, int Size, int Taps, bool Grouped, i64 SlotBytes>
 struct DeltaState {

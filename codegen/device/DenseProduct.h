@@ -7,11 +7,6 @@
 
 namespace dev {
 
-/// The workgroup of `denseProduct` and of `denseAttention`. Each wave has 16 columns of B.
-constexpr int denseWaves = 4;
-constexpr int denseColumns = denseWaves * matrixSize;
-constexpr int denseProductRows = 2 * matrixSize;
-
 /// Rows of an operand. The padding spreads them over the banks.
 template <class T, int Rows, int Columns>
 struct alignas(16) OperandTile {

@@ -10,8 +10,6 @@
 
 namespace dev {
 
-constexpr int pageTokens = 32;
-
 /// One head's keys, or its values, within a page.
 template <class StoredFormat, int Dim>
 struct HeadPage {

@@ -1,4 +1,4 @@
-// Picks a token from each row of logits. artifact/Sampling.h describes the structs.
+// Picks a token from each row of logits.
 //
 // Add Gumbel noise to every scaled logit, and the greatest sum is a draw from their softmax. The
 // noise is a hash of the draw's key and the token, so a draw depends on nothing else in the batch.
@@ -7,33 +7,15 @@
 // keep.
 #pragma once
 
+#include "artifact/Draws.h"
+#include "codegen/device/Segment.h"
 #include "codegen/device/Threshold.h"
 
 namespace dev {
 
-struct Draw {
-  int row;
-  u32 keyLow;
-  u32 keyHigh;
-  float inverseTemperature;
-  int topK;
-  float topP;
-  float reach;
-  int firstAdjustment;
-  int adjustmentCount;
-};
-
-struct Adjustment {
-  int token;
-  float bias;
-  float repetition;
-  float penalty;
-};
-
-struct Pick {
-  int token;
-  int nonFinite;
-};
+using ingot::sampling::Adjustment;
+using ingot::sampling::Draw;
+using ingot::sampling::Pick;
 
 /// A token with its noisy score. Of equal scores, the lower token wins.
 struct Contender {
@@ -52,27 +34,8 @@ struct Contender {
   }
 };
 
-/// Its weight and its winner's score are relative to its greatest logit.
-struct Segment {
-  float greatest;
-  float weight;
-  Contender winner;
-  int nonFinite;
-};
-
-static_assert(sizeof(Segment) == 20, "the compiler sizes their buffer");
-
-/// Long segments keep many loads in flight; short ones make less code.
-constexpr int segmentTokens(int count) { return count >= 32768 ? 256 : 64; }
-
-INGOT_INLINE u32 mixBits(u32 bits) {
-  bits = (bits ^ bits >> 16) * 0x85ebca6b;
-  bits = (bits ^ bits >> 13) * 0xc2b2ae35;
-  return bits ^ bits >> 16;
-}
-
 INGOT_INLINE float gumbelNoise(const Draw &draw, int token) {
-  u32 bits = mixBits(mixBits(token ^ draw.keyLow) + draw.keyHigh);
+  u32 bits = noiseBits(draw, token);
   float uniform = min((static_cast<float>(bits) + 0.5f) * 0x1p-32f, 1 - 0x1p-24f);
   // The winners have the least of these, whose digits 1 - uniform would lose.
   float series = uniform * (1 + uniform * (0.5f + uniform * (1.0f / 3)));
@@ -154,7 +117,9 @@ INGOT_INLINE void scanLogits(Segment *segments, float *logits, const Draw *draws
     weight += exp(logit - greatest);
     winner.enter(noisyScore(draw, logit - greatest, token), token);
   }
-  Segment summary = {greatest, reduceLanes<Sum, waveSize>(weight), winner.bestOfThreads<waveSize>(),
+  weight = reduceLanes<Sum, waveSize>(weight);
+  winner = winner.bestOfThreads<waveSize>();
+  Segment summary = {greatest, weight, winner.score, winner.token,
                      reduceLanes<Sum, waveSize>(nonFinite)};
   if (laneIndex() == 0)
     segments[i64{groupY()} * segmentCount + segment] = summary;
@@ -184,7 +149,7 @@ public:
     Contender winner;
     forEachSegment([&](int, const Segment &segment) {
       float shift = (segment.greatest - greatest) * (isGreedy ? 1 : draw.inverseTemperature);
-      winner.enter(segment.winner.score + shift, segment.winner.token);
+      winner.enter(segment.winnerScore + shift, segment.winner);
     });
     int token = winner.bestOfThreads<Threads>().token;
     // The winner of all tokens is also the winner of those that are kept, if it is one of them.

@@ -26,12 +26,11 @@
 // tiles are followed by the f32 factor that undoes this.
 #pragma once
 
-#include "codegen/device/Sizes.h"
+#include "support/KernelSizes.h"
 
 namespace dev {
 
 constexpr int pieceBytes = 16;
-constexpr int paddedColumns = 2 * blockSize;
 constexpr int superBlocks = 8;
 /// With the padding that keeps the next matrix of a stack aligned.
 constexpr int factorBytes = 256;

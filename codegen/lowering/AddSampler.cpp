@@ -1,5 +1,6 @@
 // Adds the kernels that pick tokens from a decoder's logits, and the program that launches them.
 #include "artifact/Sampling.h"
+#include "codegen/device/Segment.h"
 #include "codegen/lowering/Passes.h"
 
 using namespace mlir;
@@ -12,11 +13,6 @@ namespace ingot::kernel {
 namespace {
 
 constexpr int64_t scanWaves = 4;
-/// The size of dev::Segment.
-constexpr int64_t segmentBytes = 20;
-/// From here on, segments are long, as dev::segmentTokens has them, and the one workgroup that
-/// finishes a draw is as large as can be.
-constexpr int64_t largeVocabulary = 32768;
 
 struct AddSampler : impl::AddSamplerBase<AddSampler> {
   using Base::Base;
@@ -56,14 +52,14 @@ struct AddSampler : impl::AddSamplerBase<AddSampler> {
     auto buffer = [&](Type type, int64_t bytes) -> Value {
       return SamplerBufferOp::create(steps, type, bytes);
     };
-    bool isLarge = count >= largeVocabulary;
-    int64_t segmentCount = llvm::divideCeil(count.getValue(), isLarge ? 256 : 64);
+    bool isLarge = count >= dev::largeVocabulary;
+    int64_t segmentCount = llvm::divideCeil(count.getValue(), dev::segmentTokens(count));
     Value logits = buffer(steps.getType<BufferType>(steps.getF32Type()), width * sizeof(float));
     Value draws = buffer(steps.getType<DrawsType>(), sizeof(sampling::Draw));
     Value adjustments =
         buffer(steps.getType<AdjustmentsType>(),
                std::min(count.getValue(), sampling::maxAdjustments) * sizeof(sampling::Adjustment));
-    Value segments = buffer(steps.getType<SegmentsType>(), segmentCount * segmentBytes);
+    Value segments = buffer(steps.getType<SegmentsType>(), segmentCount * sizeof(dev::Segment));
     Value picks = buffer(steps.getType<PicksType>(), sizeof(sampling::Pick));
 
     int64_t scanThreads = scanWaves * target.getWaveSize();

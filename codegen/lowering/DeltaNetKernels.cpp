@@ -10,7 +10,7 @@ using namespace mlir;
 namespace ingot::kernel {
 namespace {
 
-constexpr int64_t lanesPerColumn = DeltaStateType::lanesPerColumn;
+constexpr int64_t lanesPerColumn = dev::lanesPerColumn;
 /// Four threads for each value element fill the largest workgroup.
 constexpr int64_t maxSize = maxThreads / 4;
 constexpr int64_t maxTaps = 8;

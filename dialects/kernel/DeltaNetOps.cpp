@@ -9,14 +9,14 @@ namespace ingot::kernel {
 static constexpr int64_t floatsPerLoad = 4;
 
 StripType DeltaStateType::getStepStrip() const {
-  constexpr int64_t columnsInDecode = 4;
   return StripType::get(getContext(), getValueHeads(), getSize(),
-                        getSize() / columnsInDecode * lanesPerColumn, 1);
+                        getSize() / dev::columnsInDecode * dev::lanesPerColumn, 1);
 }
 
 StripType DeltaStateType::getInputStrip() const {
   return StripType::get(getContext(), 2 * getKeyHeads() + getValueHeads(), getSize(),
-                        lanesPerColumn, std::min(floatsPerLoad, getSize() / lanesPerColumn));
+                        dev::lanesPerColumn,
+                        std::min(floatsPerLoad, getSize() / dev::lanesPerColumn));
 }
 
 static LogicalResult verifyStrip(Operation *op, StripType found, StripType expected) {
@@ -35,8 +35,7 @@ LogicalResult ConvolveOp::verify() {
 
 LogicalResult DeltaScanOp::verify() {
   auto kernel = (*this)->getParentOfType<FuncOp>();
-  uint64_t groupColumns =
-      kernel ? kernel.getThreads() / DeltaStateType::lanesPerColumn * getColumns() : 0;
+  uint64_t groupColumns = kernel ? kernel.getThreads() / dev::lanesPerColumn * getColumns() : 0;
   if (groupColumns == 0 || getState().getType().getSize() % groupColumns != 0)
     return emitOpError() << "needs workgroups that share a head's "
                          << getState().getType().getSize() << " columns evenly";

@@ -7,8 +7,6 @@ def Kernel_DeltaStateType : Kernel_StructType<"DeltaState", "delta_state"> {
   let parameters = (ins "int64_t":$keyHeads, "int64_t":$valueHeads, "int64_t":$size, "int64_t":$taps,
                         "bool":$grouped, "int64_t":$slotBytes);
   let extraClassDeclaration = [{
-    /// These lanes hold the keys of one value element: a column of a head's matrix.
-    static constexpr int64_t lanesPerColumn = 16;
     /// One value head over the workgroup that updates it in decode.
     StripType getStepStrip() const;
     /// One input head in prefill.

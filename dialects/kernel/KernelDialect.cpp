@@ -64,7 +64,7 @@ int64_t AttentionShapeAttr::getLdsBytes() const {
   return tiles * operandBytes + scores * sizeof(float);
 }
 
-int64_t ActivationsType::getSize() const { return llvm::alignTo(getWidth(), unitElements); }
+int64_t ActivationsType::getSize() const { return llvm::alignTo(getWidth(), dev::paddedColumns); }
 int64_t ActivationsType::getElementBytes() const {
   return getElement().getIntOrFloatBitWidth() / 8;
 }

@@ -16,9 +16,7 @@
 namespace ingot::kernel {
 
 /// The rows and the columns of one matrix product.
-inline constexpr int64_t matrixSize = 16;
-/// Matrices and activations are padded to whole units of two blocks.
-inline constexpr int64_t unitElements = 2 * llm::blockElements;
+inline constexpr int64_t matrixSize = dev::matrixSize;
 inline constexpr int64_t maxThreads = 1024;
 /// The experts that a token may choose: the lanes of the narrowest wave.
 inline constexpr int64_t maxChoices = 32;

@@ -1,6 +1,7 @@
 // Declares the `llm` dialect.
 #pragma once
 
+#include "support/KernelSizes.h"
 #include "support/weights/WeightType.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>
@@ -23,9 +24,9 @@ namespace ingot::llm {
 inline constexpr llvm::StringLiteral decoderName = "decoder";
 
 /// Tokens in a page of the cache. It is also the tile of keys that attention kernels visit.
-inline constexpr int64_t pageTokens = 32;
+inline constexpr int64_t pageTokens = dev::pageTokens;
 /// Elements that share a scale, in every block format of weights and caches.
-inline constexpr int64_t blockElements = 32;
+inline constexpr int64_t blockElements = dev::blockSize;
 /// Bounds contexts and mask sizes, so that the sum of two fits the kernels' 32-bit positions.
 inline constexpr int64_t maxPosition = int64_t{1} << 29;
 /// Bounds the elements of one row, and each axis of a weight.

@@ -7,7 +7,8 @@ foreach(processor IN LISTS processors)
             --offload-arch=${processor} --offload-device-only --no-gpu-bundle-output -nogpuinc
             -nogpulib -mcode-object-version=5 -I ${PROJECT_SOURCE_DIR}
             ${CMAKE_CURRENT_SOURCE_DIR}/ReplayCheck.hip -o ${processor}.hsaco
-    DEPENDS ReplayCheck.hip ReplayStamp.h
+    DEPENDS ReplayCheck.hip ReplayStamp.h ${PROJECT_SOURCE_DIR}/artifact/Draws.h
+            ${PROJECT_SOURCE_DIR}/artifact/TokenRow.h
     VERBATIM)
   list(APPEND codeObjects ${processor}.hsaco)
 endforeach()

@@ -13,14 +13,6 @@ using replay::Stamp;
 
 constexpr size_t wordBytes = sizeof(uint32_t);
 
-static_assert(sizeof(batch::TokenRow) == replay::rowWords * wordBytes &&
-              offsetof(batch::TokenRow, position) == replay::positionWord * wordBytes &&
-              offsetof(batch::TokenRow, imageRow) == replay::imageRowWord * wordBytes &&
-              batch::paddingPosition == -1);
-static_assert(sizeof(sampling::Draw) == replay::drawWords * wordBytes &&
-              offsetof(sampling::Draw, row) == replay::drawRowWord * wordBytes &&
-              sampling::paddingRow == -1);
-
 /// One thread reads a piece, so a piece is longer only where the stamp has no room for more.
 constexpr size_t shortPieceWords = 64;
 static_assert(maxUploads <= replay::maxPieces / 2);

@@ -1,15 +1,17 @@
 // The kernels at both ends of a graph: they compare what they read with what the host sent.
+#include "artifact/Draws.h"
+#include "artifact/TokenRow.h"
 #include "runtime/engine/ReplayStamp.h"
 
 #define DEVICE static __attribute__((device, always_inline))
 #define KERNEL extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void
 
+using namespace ingot;
 using namespace ingot::replay;
 
 // Scalar and vector loads go through different caches, and either may hold an old line.
 using ScalarWord = const __attribute__((address_space(4))) unsigned;
 using VectorWord = const __attribute__((address_space(1))) unsigned;
-using Index = __attribute__((address_space(1))) int;
 
 /// Every workgroup reads this many words, one at a time. A batch's rows and draws take fewer.
 static constexpr unsigned scalarWords = 2048;
@@ -35,18 +37,23 @@ DEVICE bool seesWhatWasSent(const Stamp &stamp, unsigned groups) {
   return isSame;
 }
 
+/// The first cast tells the compiler that the address is in global memory.
+template <class T>
+DEVICE T *arrayAt(unsigned long long address) {
+  return (T *)reinterpret_cast<__attribute__((address_space(1))) T *>(address);
+}
+
 /// Old inputs mixed with new ones can lead a kernel out of its buffers, and ROCm then ends the
 /// process. Padding leads nowhere.
 DEVICE void turnIntoPadding(const Indices &indices) {
-  auto at = [](unsigned long long address) { return reinterpret_cast<Index *>(address); };
-  for (int word = 0; word < indices.rowCount * rowWords; ++word)
-    at(indices.rows)[word] = -(word % rowWords == positionWord || word % rowWords == imageRowWord);
+  for (int row = 0; row < indices.rowCount; ++row)
+    arrayAt<batch::TokenRow>(indices.rows)[row] = {.position = batch::paddingPosition};
   for (int start = 0; start < indices.startCount; ++start)
-    at(indices.starts)[start] = start < indices.rowCount ? start : indices.rowCount;
+    arrayAt<int>(indices.starts)[start] = start < indices.rowCount ? start : indices.rowCount;
   for (int output = 0; output < indices.outputCount; ++output)
-    at(indices.outputs)[output] = 0;
+    arrayAt<int>(indices.outputs)[output] = 0;
   for (int draw = 0; draw < indices.drawCount; ++draw)
-    at(indices.draws)[draw * drawWords + drawRowWord] = -1;
+    arrayAt<sampling::Draw>(indices.draws)[draw].row = sampling::paddingRow;
 }
 
 DEVICE void reportStale(Receipt &receipt) {

@@ -35,10 +35,6 @@ struct Indices {
   int rowCount, startCount, outputCount, drawCount;
 };
 
-/// The words of a batch::TokenRow and a sampling::Draw, and which of them marks padding with -1.
-inline constexpr int rowWords = 6, positionWord = 1, imageRowWord = 5;
-inline constexpr int drawWords = 9, drawRowWord = 0;
-
 inline constexpr unsigned threads = 32;
 
 /// A change of either argument alone always changes the result.

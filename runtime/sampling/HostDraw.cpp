@@ -23,14 +23,8 @@ struct Candidate {
   }
 };
 
-uint32_t mixBits(uint32_t bits) {
-  bits = (bits ^ bits >> 16) * 0x85ebca6b;
-  bits = (bits ^ bits >> 13) * 0xc2b2ae35;
-  return bits ^ bits >> 16;
-}
-
 float gumbelNoise(const sampling::Draw &draw, uint32_t token) {
-  uint32_t bits = mixBits(mixBits(token ^ draw.keyLow) + draw.keyHigh);
+  uint32_t bits = noiseBits(draw, token);
   float uniform = std::min((static_cast<float>(bits) + 0.5F) * 0x1p-32F, 1 - 0x1p-24F);
   return -std::log(-std::log1p(-uniform));
 }

@@ -141,7 +141,7 @@ void buildAttention(Program &program, const Job &job, AttentionOp attention) {
   int64_t slice = pieceOf(shape[3], kernel::matrixSize, most);
 
   Kernel kernel(program, attention.getLoc(), kernel::Role::Attention, "attention",
-                denseWaves * program.tuning.waveSize());
+                dev::denseWaves * program.tuning.waveSize());
   Value fault =
       program.fault(attention, "a query, a key or a value is beyond the range of float16", {});
   auto op = kernel::DenseAttentionOp::create(
@@ -185,7 +185,7 @@ void buildAttention(Program &program, const Job &job, AttentionOp attention) {
                           result);
       },
       kernel.getF32Type());
-  kernel.launch(heads * ceilDiv(shape[2], denseColumns), ceilDiv(shape[3], slice));
+  kernel.launch(heads * ceilDiv(shape[2], dev::denseColumns), ceilDiv(shape[3], slice));
 }
 
 } // namespace ingot::dense

@@ -192,7 +192,7 @@ struct ProductShape {
 void buildProduct(Program &program, const Job &job, const ProductShape &shape, Elements::Body left,
                   Elements::Body right) {
   Kernel kernel(program, job.anchor->getLoc(), Role::Linear, "product",
-                denseWaves * program.tuning.waveSize());
+                dev::denseWaves * program.tuning.waveSize());
   auto op = kernel::DenseProductOp::create(
       kernel, TypeRange(),
       ValueRange{kernel.size(shape.rows), kernel.size(shape.columns), kernel.size(shape.depth)});
@@ -208,8 +208,8 @@ void buildProduct(Program &program, const Job &job, const ProductShape &shape, E
         return job.finish(inner, flat, at[3]);
       },
       kernel.getF32Type());
-  kernel.launch(shape.batch * ceilDiv(shape.rows, denseProductRows) *
-                ceilDiv(shape.columns, denseColumns));
+  kernel.launch(shape.batch * ceilDiv(shape.rows, dev::denseProductRows) *
+                ceilDiv(shape.columns, dev::denseColumns));
 }
 
 void buildMatMul(Program &program, const Job &job, MatMulOp product) {

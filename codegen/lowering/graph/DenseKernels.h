@@ -6,11 +6,6 @@
 
 namespace ingot::dense {
 
-/// The workgroup of products and attention; codegen/device/DenseProduct.h has the same numbers.
-inline constexpr int64_t denseWaves = 4;
-inline constexpr int64_t denseColumns = denseWaves * kernel::matrixSize;
-inline constexpr int64_t denseProductRows = 2 * kernel::matrixSize;
-
 /// A group with the buffer that its kernel fills.
 struct Job : Group {
   mlir::Value buffer;
