@@ -17,6 +17,7 @@ PIPELINE = [*FRONT_END, "compiler/graph", "compiler/models", "compiler/transform
 RUNNING_PASSES = ["compiler/pipeline/Options.h", "compiler/pipeline/Diagnostics.h"]
 COMPILER = [*BASE, *MLIR, "text", "formats", "dialects", "compiler", "codegen"]
 RUNTIME = [*BASE, "text", "runtime"]
+DRIVER = ["support", "codegen/targets"]
 # The host's headers that kernels compile too.
 SHARED = [
     "artifact/Draws.h",
@@ -25,15 +26,15 @@ SHARED = [
     "support/weights/Codebooks.h",
 ]
 
-# What each folder may use besides itself: folders, single headers, `llvm` and `mlir`. A folder that
-# is not listed has the rule of the one above it.
+# What each folder may use besides itself: folders, single headers, `llvm` and `mlir`. A file or a
+# folder that is not listed has the rule of the folder above it.
 RULES = {
     "support": ["support"],
     "artifact": ["support"],
     "text": [*BASE, "text"],
     "formats": ["support", *READERS],
     "formats/vocabulary": [*BASE, *READERS, "text"],
-    "simulator": ["llvm", "simulator"],
+    "simulator": ["llvm", "simulator", "support/LaunchCosts.h"],
     "dialects": [*MLIR, "support", "dialects"],
     "compiler": FRONT_END,
     "compiler/description": ["support", *READERS],
@@ -58,7 +59,8 @@ RULES = {
     "codegen/device": SHARED,
     "codegen/targets": ["support"],
     "runtime": RUNTIME,
-    "runtime/driver": ["support", "codegen/targets", "simulator/Costs.h", "simulator/hip/Extras.h"],
+    "runtime/driver": DRIVER,
+    "runtime/driver/SimulatorApi.h": [*DRIVER, "simulator/hip/Extras.h"],
     # These know nothing of GPUs.
     "runtime/kv_cache": BASE,
     "runtime/sampling": BASE,
@@ -121,28 +123,41 @@ def links(root: Path) -> Iterator[Use]:
                 yield Use(file, number, homes[word], is_link=True)
 
 
-def allowed_in(folder: Path) -> list[Path]:
-    rule = next(name for name in map(str, [folder, *folder.parents]) if name in RULES)
-    return [Path(*folder.parts[:2]), *map(Path, RULES[rule])]
+def allowed_in(file: Path) -> list[Path]:
+    rule = next(name for name in map(str, [file, *file.parents]) if name in RULES)
+    return [Path(*file.parent.parts[:2]), *map(Path, RULES[rule])]
 
 
 def is_allowed(use: Use) -> bool:
-    # A library may be linked for the sake of one of its headers.
+    # A library may be linked for the sake of one of its headers. The simulator's needs none.
+    may_link = use.is_link and not use.file.is_relative_to("simulator")
     return any(
         use.used.is_relative_to(allowed)
-        or (use.is_link and allowed.suffix == ".h" and allowed.parent == use.used)
-        for allowed in allowed_in(use.file.parent)
+        or (may_link and allowed.suffix == ".h" and allowed.parent == use.used)
+        for allowed in allowed_in(use.file)
     )
+
+
+def simulator_leaks(uses: list[Use]) -> Iterator[Use]:
+    """The includes, outside the driver, of a header of the driver that leads to the simulator."""
+    driver = Path("runtime/driver")
+    inside = [use for use in uses if use.file.is_relative_to(driver)]
+    leading = {use.file for use in inside if use.used.is_relative_to("simulator")}
+    while more := {use.file for use in inside if use.used in leading} - leading:
+        leading |= more
+    return (use for use in uses if use.used in leading and not use.file.is_relative_to(driver))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, nargs="?", default=Path(__file__).resolve().parents[1])
     root = parser.parse_args().root
-    broken = [use for use in [*includes(root), *links(root)] if not is_allowed(use)]
-    for use in broken:
+    uses = [*includes(root), *links(root)]
+    broken = {use: "" for use in uses if not is_allowed(use)}
+    broken |= dict.fromkeys(simulator_leaks(uses), ", which leads to the simulator")
+    for use, reason in broken.items():
         verb = "link" if use.is_link else "include"
-        print(f"{use.file}:{use.line}: {use.file.parent} may not {verb} {use.used}")
+        print(f"{use.file}:{use.line}: {use.file.parent} may not {verb} {use.used}{reason}")
     return 1 if broken else 0
 
 

@@ -27,20 +27,13 @@ static std::vector<std::string> libraryCandidates() {
   return candidates;
 }
 
-Result<Api> loadApiFrom(std::span<const std::string> candidates) {
-  Api api;
-  auto resolveAll = [&](SharedLibrary &library) {
-    api = {};
-    INGOT_CUDA_CALLS(INGOT_RESOLVE_CALL)
-    api.resolveSimulatorCalls(library);
-  };
-  INGOT_ASSIGN(SharedLibrary library, SharedLibrary::loadFirst(candidates, resolveAll));
-  api.libraryName = library.name();
-  return api;
+void Api::resolveVendorCalls(SharedLibrary &library) {
+  Api &api = *this;
+  INGOT_CUDA_CALLS(INGOT_RESOLVE_CALL)
 }
 
 Result<Api> loadApi() {
-  Result<Api> api = loadApiFrom(libraryCandidates());
+  Result<Api> api = loadApiFrom<Api>(libraryCandidates());
   if (!api)
     api.error().message += "\n  expected NVIDIA's driver for CUDA 12 or later";
   return api;

@@ -77,14 +77,12 @@ constexpr int jitErrorLogBytes = 6;
 struct Api : SimulatorApi {
   INGOT_CUDA_CALLS(INGOT_DECLARE_CALL)
 
-  std::string libraryName;
-
+  void resolveVendorCalls(SharedLibrary &library);
   /// Turns a call's code into "`action` failed: ...".
   Status check(Code code, std::string_view action) const;
 };
 
 /// Searches for NVIDIA's library.
 Result<Api> loadApi();
-Result<Api> loadApiFrom(std::span<const std::string> candidates);
 
 } // namespace ingot::driver::cuda

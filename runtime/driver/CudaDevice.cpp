@@ -8,7 +8,7 @@ namespace {
 
 class CudaDevice final : public DriverDevice {
 public:
-  CudaDevice(Api api, const DeviceInfo &info) : DriverDevice(info), api(std::move(api)) {}
+  CudaDevice(Api api, const DeviceInfo &info) : DriverDevice(info, api), api(std::move(api)) {}
 
   CudaDevice(const CudaDevice &) = delete;
   CudaDevice &operator=(const CudaDevice &) = delete;
@@ -181,21 +181,6 @@ public:
 
   Status replay(const Graph &graph) override {
     return call("replaying a graph", api.cuGraphLaunch, graph.handle.get(), stream);
-  }
-
-  Status enableCounters() override {
-    if (!api.simulated())
-      return noCounters();
-    return call("enabling counters", api.ingotSimCountLaunches, stream, 1);
-  }
-
-  Result<std::vector<LaunchCounters>> takeCounters() override {
-    if (!api.simulated())
-      return noCounters();
-    INGOT_TRY(synchronize());
-    std::vector<LaunchCounters> launches;
-    INGOT_TRY(call("reading counters", api.ingotSimTakeCounters, stream, appendLaunch, &launches));
-    return launches;
   }
 
 private:

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/driver/DeviceInfo.h"
-#include "simulator/Costs.h"
+#include "support/LaunchCosts.h"
 #include "support/Result.h"
 
 #include <array>

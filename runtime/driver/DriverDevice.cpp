@@ -6,6 +6,17 @@
 
 namespace ingot::driver {
 
+Status DriverDevice::enableCounters() {
+  INGOT_ASSIGN(void *stream, enterStream());
+  return simulator.countLaunches(stream);
+}
+
+Result<std::vector<LaunchCounters>> DriverDevice::takeCounters() {
+  INGOT_TRY(synchronize());
+  INGOT_ASSIGN(void *stream, enterStream());
+  return simulator.takeCounters(stream);
+}
+
 Handle DriverDevice::own(void *object, std::function<Status(void *)> release) {
   auto deleter = [this, release = std::move(release)](void *owned) {
     Status status = makeCurrent();
@@ -45,10 +56,6 @@ Status DriverDevice::checkShape(const Function &function, const LaunchShape &sha
 
 tl::unexpected<AllocationError> DriverDevice::allocationFailure(Error error, bool outOfMemory) {
   return tl::unexpected(AllocationError{std::move(error), outOfMemory});
-}
-
-tl::unexpected<Error> DriverDevice::noCounters() {
-  return fail("only the simulator counts instructions; use --device sim");
 }
 
 } // namespace ingot::driver

@@ -1,7 +1,7 @@
 // The rules that a Device keeps whatever its vendor.
 #pragma once
 
-#include "runtime/driver/Device.h"
+#include "runtime/driver/SimulatorApi.h"
 
 #include <optional>
 
@@ -10,9 +10,12 @@ namespace ingot::driver {
 class DriverDevice : public Device {
 public:
   const DeviceInfo &info() const final { return deviceInfo; }
+  Status enableCounters() final;
+  Result<std::vector<LaunchCounters>> takeCounters() final;
 
 protected:
-  explicit DriverDevice(DeviceInfo info) : deviceInfo(std::move(info)) {}
+  DriverDevice(DeviceInfo info, SimulatorApi simulator)
+      : deviceInfo(std::move(info)), simulator(std::move(simulator)) {}
 
   /// Makes this the calling thread's device. Both vendors keep that choice for each thread.
   virtual Status makeCurrent() = 0;
@@ -29,10 +32,10 @@ protected:
   static Status checkShape(const Function &function, const LaunchShape &shape);
 
   static tl::unexpected<AllocationError> allocationFailure(Error error, bool outOfMemory);
-  static tl::unexpected<Error> noCounters();
 
 private:
   DeviceInfo deviceInfo;
+  SimulatorApi simulator;
   std::optional<Error> releaseFailure;
 };
 

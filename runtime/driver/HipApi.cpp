@@ -5,16 +5,9 @@
 
 namespace ingot::driver::hip {
 
-Result<Api> loadApiFrom(std::span<const std::string> candidates) {
-  Api api;
-  auto resolveAll = [&](SharedLibrary &library) {
-    api = {};
-    INGOT_HIP_CALLS(INGOT_RESOLVE_CALL)
-    api.resolveSimulatorCalls(library);
-  };
-  INGOT_ASSIGN(SharedLibrary library, SharedLibrary::loadFirst(candidates, resolveAll));
-  api.libraryName = library.name();
-  return api;
+void Api::resolveVendorCalls(SharedLibrary &library) {
+  Api &api = *this;
+  INGOT_HIP_CALLS(INGOT_RESOLVE_CALL)
 }
 
 Status Api::check(Code code, std::string_view action) const {
@@ -25,7 +18,7 @@ Status Api::check(Code code, std::string_view action) const {
 }
 
 Result<Api> loadApi() {
-  Result<Api> api = loadApiFrom(rocmLibraryCandidates("libamdhip64", "INGOT_HIP_LIBRARY"));
+  Result<Api> api = loadApiFrom<Api>(rocmLibraryCandidates("libamdhip64", "INGOT_HIP_LIBRARY"));
   if (!api)
     api.error().message += "\n  expected the HIP library of ROCm 6 or later";
   return api;

@@ -79,14 +79,12 @@ struct Properties {
 struct Api : SimulatorApi {
   INGOT_HIP_CALLS(INGOT_DECLARE_CALL)
 
-  std::string libraryName;
-
+  void resolveVendorCalls(SharedLibrary &library);
   /// Turns the code of the call just made into "`action` failed: ...".
   Status check(Code code, std::string_view action) const;
 };
 
 /// Searches for ROCm's library.
 Result<Api> loadApi();
-Result<Api> loadApiFrom(std::span<const std::string> candidates);
 
 } // namespace ingot::driver::hip

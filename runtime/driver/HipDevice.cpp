@@ -40,7 +40,7 @@ void *pointerTo(DeviceAddress address) { return reinterpret_cast<void *>(address
 class HipDevice final : public DriverDevice {
 public:
   HipDevice(Api api, int ordinal, const DeviceInfo &info)
-      : DriverDevice(info), api(std::move(api)), ordinal(ordinal) {}
+      : DriverDevice(info, api), api(std::move(api)), ordinal(ordinal) {}
 
   HipDevice(const HipDevice &) = delete;
   HipDevice &operator=(const HipDevice &) = delete;
@@ -206,24 +206,9 @@ public:
     return call("replaying a graph", api.hipGraphLaunch, graph.handle.get(), stream);
   }
 
-  Status enableCounters() override {
-    if (!api.simulated())
-      return noCounters();
-    return call("enabling counters", api.ingotSimCountLaunches, stream, 1);
-  }
-
   Status sampleLaunches() override {
     INGOT_TRY(enableCounters());
     return call("sampling launches", api.ingotSimSampleLaunches, stream, 1);
-  }
-
-  Result<std::vector<LaunchCounters>> takeCounters() override {
-    if (!api.simulated())
-      return noCounters();
-    INGOT_TRY(synchronize());
-    std::vector<LaunchCounters> launches;
-    INGOT_TRY(call("reading counters", api.ingotSimTakeCounters, stream, appendLaunch, &launches));
-    return launches;
   }
 
 private:

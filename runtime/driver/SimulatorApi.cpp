@@ -18,13 +18,34 @@ std::string SimulatorApi::lastReason() const {
   return simulated() ? fmt::format(": {}", ingotSimLastFault()) : "";
 }
 
-void appendLaunch(void *launches, const IngotSimLaunch *launch) {
+static void appendLaunch(void *launches, const IngotSimLaunch *launch) {
   LaunchCounters counters = {.kernel = launch->kernel, .costs = launch->costs};
   for (auto [mnemonic, executed] : std::span(launch->instructions, launch->instructionCount))
     counters.instructions[mnemonic] = executed;
   for (const auto &[allocation, bytes] : std::span(launch->loads, launch->loadCount))
     counters.bytesLoaded[allocation] = bytes;
   static_cast<std::vector<LaunchCounters> *>(launches)->push_back(std::move(counters));
+}
+
+static tl::unexpected<Error> noCounters() {
+  return fail("only the simulator counts instructions; use --device sim");
+}
+
+Status SimulatorApi::countLaunches(void *stream) const {
+  if (!simulated())
+    return noCounters();
+  if (ingotSimCountLaunches(stream, 1) != 0)
+    return fail("enabling counters failed{}", lastReason());
+  return {};
+}
+
+Result<std::vector<LaunchCounters>> SimulatorApi::takeCounters(void *stream) const {
+  if (!simulated())
+    return noCounters();
+  std::vector<LaunchCounters> launches;
+  if (ingotSimTakeCounters(stream, appendLaunch, &launches) != 0)
+    return fail("reading counters failed{}", lastReason());
+  return launches;
 }
 
 std::vector<std::string> simulatorCandidates() {

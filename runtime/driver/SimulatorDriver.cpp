@@ -5,7 +5,7 @@
 namespace ingot::driver {
 
 Result<Machine> findSimulatedMachine(const std::string &devices) {
-  Result<hip::Api> hipApi = hip::loadApiFrom(simulatorCandidates());
+  Result<hip::Api> hipApi = loadApiFrom<hip::Api>(simulatorCandidates());
   if (!hipApi)
     return fail("{}\nThe simulator comes with the package ingot-compiler", hipApi.error().message);
   if (!hipApi->simulated())
@@ -13,7 +13,7 @@ Result<Machine> findSimulatedMachine(const std::string &devices) {
   INGOT_TRY(
       hipApi->check(hipApi->ingotSimSelectDevices(devices.empty() ? nullptr : devices.c_str()),
                     "starting the simulator"));
-  INGOT_ASSIGN(cuda::Api cudaApi, cuda::loadApiFrom({&hipApi->libraryName, 1}));
+  INGOT_ASSIGN(cuda::Api cudaApi, loadApiFrom<cuda::Api>({&hipApi->libraryName, 1}));
   INGOT_ASSIGN(Driver amd, hip::makeDriver(*hipApi));
   INGOT_ASSIGN(Driver nvidia, cuda::makeDriver(cudaApi));
   Machine machine;

@@ -1,10 +1,10 @@
 // What the simulator counts while workgroups run.
 #pragma once
 
-#include "simulator/Costs.h"
 #include "simulator/costs/Banks.h"
 #include "simulator/costs/Issue.h"
 #include "simulator/costs/LoadsInFlight.h"
+#include "support/LaunchCosts.h"
 
 #include <map>
 #include <string>

@@ -1,7 +1,7 @@
 // What libingot_sim.so exports beside HIP's own calls. Results are HIP error codes.
 #pragma once
 
-#include "simulator/Costs.h"
+#include "support/LaunchCosts.h"
 
 #include <cstddef>
 #include <cstdint>

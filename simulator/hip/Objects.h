@@ -2,8 +2,8 @@
 #pragma once
 
 #include "simulator/CodeObject.h"
-#include "simulator/Costs.h"
 #include "simulator/hip/Refusal.h"
+#include "support/LaunchCosts.h"
 
 #include <chrono>
 #include <cstdint>

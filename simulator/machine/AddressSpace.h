@@ -1,9 +1,9 @@
 // One thread's view of global memory during a dispatch, with its count of loaded bytes.
 #pragma once
 
-#include "simulator/Costs.h"
 #include "simulator/Memory.h"
 #include "simulator/machine/Wave.h"
+#include "support/LaunchCosts.h"
 
 #include <array>
 #include <vector>

@@ -84,7 +84,7 @@ class _LoadCount(ctypes.Structure):
 
 
 class Costs(ctypes.Structure):
-    """As in simulator/Costs.h."""
+    """As in support/LaunchCosts.h."""
 
     _fields_ = [
         *((name, ctypes.c_uint64) for name in CYCLES),

@@ -11,6 +11,8 @@ LIBRARIES = {
     "compiler/models/CMakeLists.txt": "ingot_mlir_library(ingot_models Llama.cpp)",
     "runtime/driver/CMakeLists.txt": "ingot_library(ingot_driver Device.cpp)",
     "runtime/driver/Device.h": "",
+    "runtime/driver/HipApi.h": '#include "runtime/driver/SimulatorApi.h"',
+    "runtime/driver/SimulatorApi.h": '#include "simulator/hip/Extras.h"',
 }
 
 
@@ -29,6 +31,19 @@ def test_the_checkout_keeps_the_rules():
             "include runtime/driver/Device.h",
         ),
         ("runtime/driver/A.h", '#include "simulator/Memory.h"', "include simulator/Memory.h"),
+        (
+            "runtime/driver/Device.h",
+            '#include "simulator/hip/Extras.h"',
+            "include simulator/hip/Extras.h",
+        ),
+        (
+            "runtime/engine/A.h",
+            '#include "runtime/driver/HipApi.h"',
+            "include runtime/driver/HipApi.h, which leads to the simulator",
+        ),
+        ("codegen/emit/A.h", '#include "compiler/graph/A.h"', "include compiler/graph/A.h"),
+        ("dialects/llm/A.h", '#include "compiler/graph/A.h"', "include compiler/graph/A.h"),
+        ("codegen/device/A.h", '#include "artifact/Batch.h"', "include artifact/Batch.h"),
         ("simulator/hip/A.cpp", '#include "support/Result.h"', "include support/Result.h"),
         ("formats/gguf/A.cpp", "#include <llvm-c/Core.h>", "include llvm/Core.h"),
         ("compiler/models/A.cpp", '#include "codegen/targets/A.h"', "include codegen/targets/A.h"),

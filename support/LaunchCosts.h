@@ -1,5 +1,6 @@
 // What one launch asks of the GPU. These are counts, priced by AMD's published rates: they bound a
-// launch's time from below, and predict nothing. The runtime includes this file too.
+// launch's time from below, and predict nothing. The simulator fills them in, and the runtime
+// reports them.
 #pragma once
 
 #include <array>
