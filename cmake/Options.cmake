@@ -4,7 +4,7 @@ option(INGOT_WERROR "Treat warnings in the source as errors" ON)
 option(CMAKE_UNITY_BUILD "Compile the sources of a folder as one file" ON)
 set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 # The linker keeps the first copy of a template, so `cli`, which comes first, must be among these.
-set(INGOT_SANITIZED_FOLDERS "cli|grammar|kv_cache|sampling|scheduler|server|batching|syntax"
+set(INGOT_SANITIZED_FOLDERS "cli|grammar|json|kv_cache|sampling|scheduler|server|batching|syntax"
     CACHE STRING "A pattern for the folders that the sanitizers instrument; . is all")
 set(INGOT_SANITIZED_OPTIMIZATION -O0 CACHE STRING "How the instrumented folders are optimized")
 

@@ -28,4 +28,4 @@ ingot_library(ingot_text
   jinja/Tests.cpp
   jinja/Value.cpp
   LINK ingot_schema ingot_support PkgConfig::pcre2 PkgConfig::utf8proc)
-target_link_libraries(ingot_text PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(ingot_text PRIVATE ingot_json)

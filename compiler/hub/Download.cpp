@@ -8,6 +8,7 @@
 #include "support/OutputFile.h"
 #include "support/Places.h"
 #include "support/Progress.h"
+#include "support/json/Json.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Regex.h>
@@ -78,7 +79,7 @@ bool hasHash(const fs::path &path, const std::string &hash) {
 }
 
 Result<Listing> parseListing(const std::string &text) try {
-  nlohmann::json description = nlohmann::json::parse(text);
+  INGOT_ASSIGN(nlohmann::json description, parseJson(text, "the hub's list of files"));
   Listing listing{description.at("sha")};
   for (const nlohmann::json &entry : description.at("siblings"))
     listing.files.push_back(entry.at("rfilename"));

@@ -1,6 +1,6 @@
 #include "formats/safetensors/Config.h"
 
-#include "formats/safetensors/Json.h"
+#include "support/json/Json.h"
 #include "support/weights/Placeholder.h"
 
 #include <nlohmann/json.hpp>
@@ -70,7 +70,7 @@ Status flatten(const Json &object, const std::string &prefix, Config &config) {
 
 Result<Config> readConfig(const std::filesystem::path &path) {
   INGOT_ASSIGN(MappedFile file, openDownloaded(path));
-  INGOT_ASSIGN(Json json, parseJsonObject(file.text(), path.string(), maxValues));
+  INGOT_ASSIGN(Json json, parseJsonObject(file.text(), path.string(), {.maxValues = maxValues}));
   Config config;
   if (Status status = flatten(json, "", config); !status)
     return fail("{}: {}", path.string(), status.error().message);

@@ -1,7 +1,7 @@
 #include "formats/safetensors/Safetensors.h"
 
-#include "formats/safetensors/Json.h"
 #include "formats/safetensors/PackedLayers.h"
+#include "support/json/Json.h"
 #include "support/weights/Overlaps.h"
 #include "support/weights/Placeholder.h"
 
@@ -68,8 +68,11 @@ Status addFile(const fs::path &path, StoredFiles &result) {
     return fail("{} is truncated: its header needs {} bytes, but the file has {} bytes",
                 path.string(), headerBytes, file.text().size());
 
-  INGOT_ASSIGN(Json header,
-               parseJsonObject(rest.substr(0, headerBytes), "the header of " + path.string()));
+  std::string_view text = rest.substr(0, headerBytes);
+  // A header may be padded with NULs, in place of the format's spaces.
+  if (text.size() <= JsonLimits().maxBytes)
+    text = text.substr(0, text.find_last_not_of('\0') + 1);
+  INGOT_ASSIGN(Json header, parseJsonObject(text, "the header of " + path.string()));
   std::vector<TensorExtent> extents;
   for (const auto &[name, entry] : header.items()) {
     if (name == "__metadata__")

@@ -8,5 +8,5 @@ ingot_library(ingot_vocabulary
   TokenizerJson.cpp
   TokenizerOverrides.cpp
   WordPiece.cpp
-  LINK ingot_gguf ingot_safetensors ingot_text nlohmann_json::nlohmann_json)
+  LINK ingot_gguf ingot_json ingot_safetensors ingot_text)
 ingot_cold_code(ingot_vocabulary)

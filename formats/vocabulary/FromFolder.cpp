@@ -1,10 +1,10 @@
 // Reads a vocabulary from a Hugging Face folder: tokenizer.json, then the settings around it.
-#include "formats/safetensors/Json.h"
 #include "formats/vocabulary/Building.h"
 #include "formats/vocabulary/ImportVocabulary.h"
 #include "formats/vocabulary/TokenizerJson.h"
 #include "formats/vocabulary/TokenizerOverrides.h"
 #include "support/MappedFile.h"
+#include "support/json/Json.h"
 #include "support/weights/Placeholder.h"
 #include "text/Tokenizer.h"
 #include "text/jinja/Limits.h"

@@ -1,8 +1,8 @@
 #include "formats/vocabulary/SentenceModules.h"
 
 #include "formats/safetensors/Config.h"
-#include "formats/safetensors/Json.h"
 #include "formats/vocabulary/Building.h"
+#include "support/json/Json.h"
 #include "support/weights/Placeholder.h"
 
 #include <fmt/format.h>
@@ -76,7 +76,8 @@ Result<SentenceModules> SentenceModules::open(const fs::path &folder,
   }
   inputs.push_back(path);
   INGOT_ASSIGN(MappedFile file, openDownloaded(path));
-  INGOT_ASSIGN(nlohmann::json list, parseJson(file.text(), path.string(), maxModuleValues));
+  INGOT_ASSIGN(nlohmann::json list,
+               parseJson(file.text(), path.string(), {.maxValues = maxModuleValues}));
   for (nlohmann::json &entry : list) {
     if (!list.is_array() || !entry.is_object() || !entry["type"].is_string() ||
         !entry["path"].is_string())

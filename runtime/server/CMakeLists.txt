@@ -29,7 +29,7 @@ ingot_library(ingot_requests
   ReplyFormat.cpp
   TemplateHabits.cpp
   TextModel.cpp
-  LINK ingot_grammar ingot_image ingot_syntax ingot_text)
+  LINK ingot_grammar ingot_image ingot_json ingot_syntax ingot_text)
 
 # Nor does spelling a response.
 ingot_library(ingot_wire

@@ -10,7 +10,7 @@ namespace ingot::server {
 /// Keeps the order of members, which templates print and schemas follow.
 using Json = nlohmann::ordered_json;
 
-/// In linear time, and within the limits on nesting and on the number of values.
+/// Within the limits of a request.
 Result<Json> parseJson(std::string_view text);
 /// About the most memory that parsing the text takes.
 size_t parsingBytes(std::string_view text);

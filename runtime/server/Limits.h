@@ -11,7 +11,6 @@ inline constexpr size_t maxHeaderBytes = 32 << 10;
 /// Only a chat, which may hold images, can have more than `maxTextBodyBytes`.
 inline constexpr size_t maxBodyBytes = 64 << 20;
 inline constexpr size_t maxTextBodyBytes = 16 << 20;
-inline constexpr size_t maxJsonNesting = 64;
 inline constexpr size_t maxJsonValues = 1 << 20;
 
 /// At this many, a new connection takes the place of the one that has waited longest for a request.

@@ -152,7 +152,7 @@ static Status tryWithin(MemoryBudget &budget, std::string_view input) {
     return {};
   // An error about a parameter may quote any text of the client's.
   const ApiError &error = status.error();
-  require(!error.parameter.empty() || error.message.starts_with("invalid JSON") ||
+  require(!error.parameter.empty() || error.message.starts_with("the body is not valid JSON") ||
               error.message.find("was not recast") == error.message.npos,
           "messages are recast so that the template takes them");
   for (Dialect dialect : {Dialect::OpenAi, Dialect::Anthropic, Dialect::LlamaServer})

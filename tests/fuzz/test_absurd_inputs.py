@@ -125,7 +125,7 @@ def empty_tensor(shape):
 
 SAFETENSORS = {
     "header size": ("the limit is 100000000", lambda: [struct.pack("<Q", 2 * GIB), b"{", 2 * GIB]),
-    "nesting": ("nested too deeply", lambda: sized(b'{"a":' + b"[" * MIB)),
+    "nesting": ("nested deeper than the limit", lambda: sized(b'{"a":' + b"[" * MIB)),
     "values": ("more values than the limit", lambda: sized(many_values())),
     "empty rows": ("impossible shape", lambda: empty_tensor([2**50, 0])),
     "no rows": ("impossible shape", lambda: empty_tensor([0, 2**50])),

@@ -232,7 +232,7 @@ def test_a_loop_ends_early_only_once_it_idles(body, model):
 
 @pytest.mark.parametrize(
     ("request_text", "message"),
-    [("[" * 9999, "nested deeper"), ('{"a": ', "invalid JSON"), ("[]", "not a JSON object")],
+    [("[" * 9999, "nested deeper"), ('{"a": ', "is not valid JSON"), ("[]", "not a JSON object")],
     ids=["deep", "cut", "array"],
 )
 def test_bad_request_is_refused(request_text, message, model):

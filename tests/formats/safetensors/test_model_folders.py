@@ -168,7 +168,7 @@ BAD_CONFIGS = {
     "line 2": '{"model_type": "llama",\n}',
     "expected an object": "[]",
     "'model_type' is missing": "{}",
-    "nested too deeply": '{"a":' * 100000 + "1" + "}" * 100000,
+    "nested deeper than the limit": '{"a":' * 100000 + "1" + "}" * 100000,
     "is too long": json.dumps({'\\"[' * 500: 1}),
 }
 

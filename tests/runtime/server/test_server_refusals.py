@@ -20,13 +20,13 @@ def server(scripted):
 
 
 BAD_BODIES = [
-    (b"", "invalid JSON"),
-    (b'{"prompt": "a"', "invalid JSON"),
-    (b'{"prompt": "a"} x', "invalid JSON"),
-    (b'{"prompt": "a"}\0x', "invalid JSON"),
+    (b"", "is not valid JSON"),
+    (b'{"prompt": "a"', "is not valid JSON"),
+    (b'{"prompt": "a"} x', "is not valid JSON"),
+    (b'{"prompt": "a"}\0x', "is not valid JSON"),
     (b'{"prompt": "\xe6\xad"}', "UTF-8"),
     (b'{"prompt": "\\ud83e"}', "surrogate"),
-    (b'{"prompt": "a", "temperature": NaN}', "invalid JSON"),
+    (b'{"prompt": "a", "temperature": NaN}', "is not valid JSON"),
     (b'{"prompt": "a", "temperature": 1e999}', "overflow"),
     ('{"prompt": "a"}'.encode("utf-16"), "UTF-16"),
     (b"[]", "should be a JSON object"),
