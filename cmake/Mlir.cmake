@@ -33,8 +33,8 @@ function(ingot_tablegen target input)
       DEPENDS ${definitions})
     list(APPEND outputs ${output})
   endwhile()
-  add_custom_target(${target}_tablegen DEPENDS ${outputs})
-  add_dependencies(${target} ${target}_tablegen)
+  add_custom_target(${target}_${input} DEPENDS ${outputs})
+  add_dependencies(${target} ${target}_${input})
 endfunction()
 
 # ingot_dialect(TARGET NAME): generates NAME{Dialect,Enums,Attributes,Types,Ops}.{h,cpp}.inc.

@@ -1,4 +1,4 @@
-// Everything that generated kernels call.
+// The whole device library, for tools that check it. Emitted source has only what its ops name.
 #pragma once
 
 #include "codegen/device/Attention.h"

@@ -5,18 +5,15 @@
 #pragma once
 
 #include "codegen/device/Routing.h"
+#include "codegen/device/Weights.h"
 
 namespace dev {
 
-/// Tiled matrices of one shape, `Bytes` apart.
-template <class Matrix, i64 Bytes>
-struct MatrixStack {};
-
 /// An expert has `Count` consecutive matrices, of which this is number `Index`.
-template <int Count, int Index, class Matrix, i64 Bytes>
-INGOT_INLINE const Matrix *pickMatrix(const MatrixStack<Matrix, Bytes> *stack, int expert) {
+template <int Count, int Index, class Matrix>
+INGOT_INLINE const Matrix *pickMatrix(const MatrixStack<Matrix> *stack, int expert) {
   return reinterpret_cast<const Matrix *>(reinterpret_cast<const u8 *>(stack) +
-                                          (expert * Count + Index) * Bytes);
+                                          (expert * Count + Index) * Matrix::bytes);
 }
 
 /// The number of slots that each expert has, and then room for `tokens` slots for each expert.
@@ -25,7 +22,10 @@ struct SlotLists {
   static constexpr int experts = Experts;
   static constexpr int choices = Choices;
 
-  INGOT_INLINE static i64 start(int expert, int tokens) { return Experts + i64(expert) * tokens; }
+  static constexpr i64 start(int expert, int tokens) { return Experts + i64(expert) * tokens; }
+  /// At most, which is in a step of one token.
+  static constexpr i64 bytesPerToken = start(Experts, 1) * sizeof(int);
+
   INGOT_INLINE int *entries() { return reinterpret_cast<int *>(this); }
   INGOT_INLINE const int *entries() const { return reinterpret_cast<const int *>(this); }
 };

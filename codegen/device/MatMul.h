@@ -45,10 +45,13 @@ struct MatMulLayout : TokenGroup<TokenTiles * matrixSize> {
   }
 };
 
+template <class T, int Tokens, int Step>
+using MatMulStages = ActivationStage<T, Tokens, Step, 1>[2];
+
 /// The matmuls of one kernel share their LDS.
 template <class T, int Tokens, int Step>
 INGOT_INLINE auto *matMulStages() {
-  INGOT_SHARED ActivationStage<T, Tokens, Step, 1> stages[2];
+  INGOT_SHARED MatMulStages<T, Tokens, Step> stages;
   return stages;
 }
 

@@ -44,6 +44,12 @@ INGOT_INLINE int checkIndex(int *faults, int fault, i64 index, int size) {
   return 0;
 }
 
+/// Ends the kernel unless `holds`, on which all of its threads agree.
+INGOT_INLINE void endUnless(bool holds) {
+  if (uniform(holds) == 0)
+    endWave();
+}
+
 template <class Then, class Otherwise>
 INGOT_INLINE auto choose(Then then, Otherwise otherwise, bool condition) {
   return condition ? then() : otherwise();
@@ -78,14 +84,6 @@ INGOT_INLINE Wide<T> cast(A value) {
   } else {
     return T(value);
   }
-}
-
-/// Ends the kernel unless `holds`, on which all of its threads agree.
-template <class T>
-INGOT_INLINE bool endUnless(bool holds) {
-  if (uniform(holds) == 0)
-    endWave();
-  return holds;
 }
 
 template <class T, class A>

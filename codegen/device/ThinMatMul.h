@@ -44,15 +44,18 @@ struct ThinLayout : TokenGroup<matrixSize> {
   INGOT_INLINE i64 rowOffset(int index) const { return i64(token(index)) * Width; }
 };
 
-/// The waves' sums take the place of the stage. The products of one kernel share both.
+/// The waves' sums take the place of the stage.
+template <class T, int Waves, int Step>
+union ThinMemory {
+  ActivationStage<T, matrixSize, Step, Waves> stage;
+  // The padding puts the groups of a wave's lanes on different banks.
+  float partial[Waves][matrixSize][2 * matrixSize + matrixSize / Matrix::depth];
+};
+
+/// The products of one kernel share it.
 template <class T, int Waves, int Step>
 INGOT_INLINE auto &thinMemory() {
-  union Memory {
-    ActivationStage<T, matrixSize, Step, Waves> stage;
-    // The padding puts the groups of a wave's lanes on different banks.
-    float partial[Waves][matrixSize][2 * matrixSize + matrixSize / Matrix::depth];
-  };
-  INGOT_SHARED Memory memory;
+  INGOT_SHARED ThinMemory<T, Waves, Step> memory;
   return memory;
 }
 

@@ -15,6 +15,7 @@ struct TiledMatrix {
   static constexpr int tiles = ceilDivide(Rows, matrixSize);
   static constexpr int unitBlocks = geometry.unitBlocks;
   static constexpr int tileBytes = geometry.bytes();
+  static constexpr i64 bytes = i64(tiles) * tileBytes + (Scaled ? factorBytes : 0);
 
   /// A tile past the end is the last one. Offsets within a tile fit 32 bits; a matrix may be larger
   /// than that.
@@ -30,6 +31,10 @@ struct TiledMatrix {
       return 1;
   }
 };
+
+/// Tiled matrices of one shape, one after the other.
+template <class Matrix>
+struct MatrixStack {};
 
 /// Where a lane reads in each plane, in bytes from the start of a run.
 struct LaneOffsets {

@@ -11,6 +11,6 @@ add_custom_command(
   VERBATIM)
 ingot_library(ingot_device_library DeviceLibrary.cpp DeviceHeaders.inc LINK ingot_targets)
 
-ingot_mlir_library(ingot_emit DeviceTypes.cpp HipSource.cpp LowerScalars.cpp LowerToEmitC.cpp
+ingot_mlir_library(ingot_emit HipSource.cpp KernelEmitter.cpp LowerScalars.cpp LowerToEmitC.cpp
   LINK ingot_device_library ingot_kernel_dialect ingot_packing)
 ingot_tablegen(ingot_emit Passes.td Passes.h.inc "-gen-pass-decls -name Emit")

@@ -1,40 +1,56 @@
 #include "codegen/emit/DeviceLibrary.h"
 
-#include <map>
+#include <set>
 #include <sstream>
 
 namespace ingot {
 namespace {
 
-using Headers = std::map<std::string, std::string_view>;
-
-/// Takes the header out of `unseen`, so that it appears once.
-void expand(std::string name, const Family &family, Headers &unseen, std::string &text) {
-  if (name == "codegen/device/Family.h")
-    name = fmt::format("codegen/device/family/{}", family.header);
-  auto header = unseen.extract(name);
-  if (!header)
-    return;
-
-  constexpr std::string_view include = "#include \"";
-  std::istringstream lines{std::string(header.mapped())};
-  for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with(include))
-      expand(line.substr(include.size(), line.size() - include.size() - 1), family, unseen, text);
-    else if (line != "#pragma once")
-      text += line + '\n';
+class LibraryText {
+public:
+  LibraryText(const Family &family, const DeviceHeaders &headers) : family(family) {
+    for (const auto &[path, contents] : headers)
+      if (!contents.empty())
+        known.emplace(path, contents);
   }
-}
+
+  Status add(std::string path) {
+    if (path == "codegen/device/Family.h")
+      path = fmt::format("codegen/device/family/{}", family.header);
+    if (!added.insert(path).second)
+      return {};
+    auto header = known.find(path);
+    if (header == known.end())
+      return fail("the device library has no header {}", path);
+
+    constexpr std::string_view include = "#include \"";
+    std::istringstream lines{std::string(header->second)};
+    for (std::string line; std::getline(lines, line);) {
+      if (line.starts_with(include))
+        INGOT_TRY(add(line.substr(include.size(), line.rfind('"') - include.size())));
+      else if (!line.starts_with("#pragma once"))
+        text += line + '\n';
+    }
+    return {};
+  }
+
+  std::string text;
+
+private:
+  const Family &family;
+  std::map<std::string, std::string_view> known = {
+#include "codegen/emit/DeviceHeaders.inc"
+  };
+  std::set<std::string> added;
+};
 
 } // namespace
 
-std::string deviceLibrary(const Family &family) {
-  Headers unseen = {
-#include "codegen/emit/DeviceHeaders.inc"
-  };
-  std::string text;
-  expand("codegen/device/Device.h", family, unseen, text);
-  return text;
+Result<std::string> deviceLibrary(const Family &family, const DeviceHeaders &headers) {
+  LibraryText library(family, headers);
+  for (const auto &header : headers)
+    INGOT_TRY(library.add(header.first));
+  return std::move(library.text);
 }
 
 } // namespace ingot

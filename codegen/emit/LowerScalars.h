@@ -1,16 +1,15 @@
-// Turns the scalar ops of `arith` and `math` into EmitC.
+// Converts the scalar ops of `arith` and `math` to EmitC.
 #pragma once
 
-#include <mlir/IR/Builders.h>
+#include <mlir/IR/BuiltinOps.h>
 
 namespace ingot::kernel {
 
-/// Calls `name<templateArguments>(operands)`. A null `result` is void.
-mlir::Value emitCall(mlir::ImplicitLocOpBuilder &builder, mlir::Type result, llvm::StringRef name,
-                     mlir::ValueRange operands, llvm::ArrayRef<std::string> templateArguments = {});
+/// The EmitC type of a variable. Every float is an f32, and whatever is no scalar is `auto`.
+mlir::Type variableType(mlir::Type type);
 
-/// Null for an op that has no lowering.
-mlir::Value lowerScalar(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op,
-                        mlir::ValueRange operands);
+/// Leaves only EmitC, or fails with the name of the op that is left. The scalar ops may be joined
+/// to the others by casts to and from `variableType`.
+mlir::LogicalResult lowerScalars(mlir::ModuleOp module);
 
 } // namespace ingot::kernel

@@ -7,7 +7,10 @@
 
 namespace ingot::kernel {
 
+/// Passes.td says what carries these.
 inline constexpr llvm::StringLiteral roleAttribute = "ingot.role";
+inline constexpr llvm::StringLiteral nameAttribute = "ingot.name";
+inline constexpr llvm::StringLiteral textAttribute = "ingot.text";
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

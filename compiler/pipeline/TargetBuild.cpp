@@ -105,12 +105,12 @@ Result<std::string> hipSource(const TargetBuild &build, std::optional<Role> role
   OwningOpRef<ModuleOp> functions = build.kernels.get().clone();
   INGOT_TRY(runPasses(*functions,
                       [](PassManager &passes) { passes.addPass(kernel::createLowerToEmitC()); }));
-  FailureOr<std::string> source;
+  FailureOr<kernel::HipSource> source;
   INGOT_TRY(collectErrors(*functions->getContext(), [&] {
     source = kernel::printHip(*functions, *build.target, role);
     return LogicalResult(source);
   }));
-  return *source;
+  return source->selfContained(*build.target);
 }
 
 Result<std::vector<TargetBuild>> buildTargets(ModuleOp fused, const schema::DecoderT *decoder,

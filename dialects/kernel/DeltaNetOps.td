@@ -2,10 +2,14 @@
 #ifndef INGOT_KERNEL_DELTA_NET_OPS_TD
 #define INGOT_KERNEL_DELTA_NET_OPS_TD
 
-def Kernel_DeltaStateType : Kernel_StructType<"DeltaState", "delta_state"> {
+def Kernel_DeltaStateType : Kernel_StructType<"DeltaState", "delta_state", "DeltaNet.h"> {
   let summary = "one layer's recurrent state in every slot";
   let parameters = (ins "int64_t":$keyHeads, "int64_t":$valueHeads, "int64_t":$size, "int64_t":$taps,
                         "bool":$grouped, "int64_t":$slotBytes);
+  let passing = "Shared";
+  let templateArguments = [{
+    getKeyHeads(), getValueHeads(), getSize(), getTaps(), getGrouped(), getSlotBytes()
+  }];
   let extraClassDeclaration = [{
     /// One value head over the workgroup that updates it in decode.
     StripType getStepStrip() const;
@@ -21,27 +25,35 @@ def Kernel_StateOp : Kernel_StepOp<"state"> {
   let assemblyFormat = "`at` $offset attr-dict `:` qualified(type($result))";
 }
 
-def Kernel_DeltaStepOp : Kernel_CallOp<"delta_step"> {
+def Kernel_DeltaStepOp : Kernel_CallOp<"delta_step", "DeltaNet.h", [Kernel_Synchronizes]> {
   let summary = "llm.delta_net for one value head of a sequence's only token";
-  let arguments = (ins Kernel_StripType:$layout, Kernel_BufferType:$input, Kernel_BufferType:$taps,
-                       Kernel_BufferType:$decay, Kernel_BufferType:$rate,
-                       Kernel_DeltaStateType:$state, Kernel_TokenRowsType:$rows);
+  let arguments = (ins Kernel_StripType:$layout, Kernel_Read<Kernel_BufferType>:$input,
+                       Kernel_Read<Kernel_BufferType>:$taps, Kernel_Read<Kernel_BufferType>:$decay,
+                       Kernel_Read<Kernel_BufferType>:$rate,
+                       Kernel_Update<Kernel_DeltaStateType>:$state,
+                       Kernel_Read<Kernel_TokenRowsType>:$rows);
   let results = (outs Kernel_TileType:$result);
 }
 
-def Kernel_ConvolveOp : Kernel_CallOp<"convolve"> {
+def Kernel_ConvolveOp : Kernel_CallOp<"convolve", "DeltaNet.h"> {
   let summary = "one input head of llm.delta_net, convolved and normalized; it only reads the state";
-  let arguments = (ins Kernel_StripType:$layout, Kernel_BufferType:$input, Kernel_BufferType:$taps,
-                       Kernel_DeltaStateType:$state, Kernel_TokenRowsType:$rows);
+  let arguments = (ins Kernel_StripType:$layout, Kernel_Read<Kernel_BufferType>:$input,
+                       Kernel_Read<Kernel_BufferType>:$taps,
+                       Kernel_Read<Kernel_DeltaStateType>:$state,
+                       Kernel_Read<Kernel_TokenRowsType>:$rows);
   let results = (outs Kernel_TileType:$result);
 }
 
-def Kernel_DeltaScanOp : Kernel_CallOp<"delta_scan"> {
+def Kernel_DeltaScanOp : Kernel_CallOp<"delta_scan", "DeltaNet.h"> {
   let summary = "the delta rule along whole sequences, with `columns` in each group of lanes";
-  let arguments = (ins Kernel_BufferType:$input, Kernel_BufferType:$convolved,
-                       Kernel_BufferType:$decay, Kernel_BufferType:$rate,
-                       Kernel_DeltaStateType:$state, Kernel_TokenRowsType:$rows,
-                       Kernel_BufferType:$starts, Kernel_BufferType:$output, I64Attr:$columns);
+  let arguments = (ins Kernel_Read<Kernel_BufferType>:$input,
+                       Kernel_Read<Kernel_BufferType>:$convolved,
+                       Kernel_Read<Kernel_BufferType>:$decay, Kernel_Read<Kernel_BufferType>:$rate,
+                       Kernel_Update<Kernel_DeltaStateType>:$state,
+                       Kernel_Read<Kernel_TokenRowsType>:$rows,
+                       Kernel_Read<Kernel_BufferType>:$starts,
+                       Kernel_Write<Kernel_BufferType>:$output, I64Attr:$columns);
+  let templateArguments = "threadsOf(*this), getColumns()";
 }
 
 #endif

@@ -3,78 +3,97 @@
 #ifndef INGOT_KERNEL_EXPERT_OPS_TD
 #define INGOT_KERNEL_EXPERT_OPS_TD
 
-class Kernel_PlainCallOp<string mnemonic> : Kernel_CallOp<mnemonic> {
-  let hasVerifier = 0;
-}
-
-def Kernel_ScoreExpertOp : Kernel_PlainCallOp<"score_expert"> {
+def Kernel_ScoreExpertOp : Kernel_LibraryOp<"score_expert", "Routing.h", [Kernel_Synchronizes]> {
   let summary = "a row's logit for the expert that is the workgroup's x";
-  let arguments = (ins Kernel_TileType:$row, Kernel_BufferType:$router, Kernel_BufferType:$logits,
-                       I64Attr:$experts);
+  let arguments = (ins Kernel_TileType:$row, Kernel_Read<Kernel_BufferType>:$router,
+                       Kernel_Write<Kernel_BufferType>:$logits, I64Attr:$experts);
+  let templateArguments = "getExperts()";
 }
 
-def Kernel_ScoreTokensOp : Kernel_PlainCallOp<"score_tokens"> {
+def Kernel_ScoreTokensOp : Kernel_LibraryOp<"score_tokens", "Routing.h"> {
   let summary = "the logits of `wave_tokens` tokens for `wave_experts` experts in each wave";
-  let arguments = (ins Kernel_BufferType:$rows, Kernel_BufferType:$router, Kernel_BufferType:$logits,
-                       I32:$tokens, I64Attr:$experts, I64Attr:$width, I64Attr:$wave_tokens,
-                       I64Attr:$wave_experts);
+  let arguments = (ins Kernel_Read<Kernel_BufferType>:$rows, Kernel_Read<Kernel_BufferType>:$router,
+                       Kernel_Write<Kernel_BufferType>:$logits, I32:$tokens, I64Attr:$experts,
+                       I64Attr:$width, I64Attr:$wave_tokens, I64Attr:$wave_experts);
+  let templateArguments = [{
+    getExperts(), getWidth(), threadsOf(*this), getWaveTokens(), getWaveExperts()
+  }];
 }
 
-def Kernel_RouteTokenOp : Kernel_CallOp<"route_token"> {
+def Kernel_RouteTokenOp : Kernel_CallOp<"route_token", "Routing.h"> {
   let summary = "writes the routes of the token that is the workgroup's x";
-  let arguments = (ins Kernel_BufferType:$logits, Kernel_BufferType:$scales, Kernel_RoutesType:$routes);
+  let arguments = (ins Kernel_Read<Kernel_BufferType>:$logits,
+                       Kernel_Read<Kernel_BufferType>:$scales,
+                       Kernel_Write<Kernel_RoutesType>:$routes);
 }
 
-def Kernel_RouteSlotOp : Kernel_CallOp<"route_slot"> {
+def Kernel_RouteSlotOp : Kernel_CallOp<"route_slot", "Routing.h", [Kernel_Synchronizes]> {
   let summary = "chooses the expert of the slot that is the workgroup's y; the grid writes all routes";
-  let arguments = (ins Kernel_BufferType:$logits, Kernel_BufferType:$scales, Kernel_RoutesType:$routes);
+  let arguments = (ins Kernel_Read<Kernel_BufferType>:$logits,
+                       Kernel_Read<Kernel_BufferType>:$scales,
+                       Kernel_Write<Kernel_RoutesType>:$routes);
   let results = (outs I32:$result);
 }
 
-def Kernel_SlotExpertOp : Kernel_PlainCallOp<"slot_expert"> {
+def Kernel_SlotExpertOp : Kernel_LibraryOp<"slot_expert", "Routing.h", [Kernel_Synchronizes]> {
   let summary = "reads the expert of the slot that is the workgroup's y";
-  let arguments = (ins Kernel_RoutesType:$routes);
+  let arguments = (ins Kernel_Read<Kernel_RoutesType>:$routes);
   let results = (outs I32:$result);
 }
 
-def Kernel_KeepFirstSlotOp : Kernel_PlainCallOp<"keep_first_slot"> {
+def Kernel_KeepFirstSlotOp
+    : Kernel_LibraryOp<"keep_first_slot", "Routing.h", [Kernel_Synchronizes]> {
   let summary = "ends the workgroup unless its y is 0, for work that a single token needs once";
+  let describedAs = "{}";
 }
 
-def Kernel_PlaceSlotTokenOp : Kernel_PlainCallOp<"place_slot_token"> {
+def Kernel_PlaceSlotTokenOp : Kernel_LibraryOp<"place_slot_token", "Routing.h", [Pure]> {
   let summary = "this thread's part of the token whose slot is the workgroup's y";
   let arguments = (ins I64Attr:$choices);
   let results = (outs Kernel_StripType:$result);
+  let templateArguments = "getType(), getChoices()";
+  let describedAs = "{}";
 }
 
-def Kernel_ListSlotsOp : Kernel_CallOp<"list_slots"> {
+def Kernel_ListSlotsOp : Kernel_CallOp<"list_slots", "Experts.h"> {
   let summary = "lists the slots of the expert that is the workgroup's x";
-  let arguments = (ins Kernel_RoutesType:$routes, Kernel_SlotListsType:$lists, I32:$tokens);
+  let arguments = (ins Kernel_Read<Kernel_RoutesType>:$routes,
+                       Kernel_Write<Kernel_SlotListsType>:$lists, I32:$tokens);
 }
 
-def Kernel_ExpertTileOp : Kernel_Op<"expert_tile", [SingleBlock, NoTerminator]> {
+def Kernel_ExpertTileOp
+    : Kernel_LibraryOp<"expert_tile", "Experts.h",
+                       [RecursiveMemoryEffects, SingleBlock, NoTerminator]> {
   let summary = "runs its region in each workgroup that gets a tile of one expert's slots";
   let description = [{
     The region takes a matmul's layout, whose rows are those slots, and the expert. The layout
     reads the activations of a slot's token if `from_tokens`, and otherwise the slot's own.
   }];
-  let arguments = (ins Kernel_SlotListsType:$lists, I32:$tokens, UnitAttr:$from_tokens);
+  let arguments = (ins Kernel_Read<Kernel_SlotListsType>:$lists, I32:$tokens,
+                       UnitAttr:$from_tokens);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     $lists `,` $tokens (`from_tokens` $from_tokens^)? attr-dict `:` qualified(type($lists)) $region
   }];
   let hasVerifier = 1;
+  let hooks = [Kernel_Hook<"body", ["layout", "expert"]>];
+  let hasEmitter = 1;
 }
 
-def Kernel_PickMatrixOp : Kernel_CallOp<"pick_matrix"> {
+def Kernel_PickMatrixOp : Kernel_CallOp<"pick_matrix", "Experts.h"> {
   let summary = "matrix `expert * count + index` of a stack";
-  let arguments = (ins Kernel_MatrixType:$stack, I32:$expert, I64Attr:$count, I64Attr:$index);
+  let description = "It counts as reading the stack, which is what its users do through it.";
+  let arguments = (ins Kernel_Read<Kernel_MatrixType>:$stack, I32:$expert, I64Attr:$count,
+                       I64Attr:$index);
   let results = (outs Kernel_MatrixType:$result);
+  let templateArguments = "getCount(), getIndex()";
+  let describedAs = "{}";
 }
 
-def Kernel_MixOp : Kernel_PlainCallOp<"mix"> {
+def Kernel_MixOp : Kernel_LibraryOp<"mix", "Routing.h"> {
   let summary = "the weighted sum of the rows of a token's slots";
-  let arguments = (ins Kernel_StripType:$layout, Kernel_BufferType:$slots, Kernel_RoutesType:$routes);
+  let arguments = (ins Kernel_StripType:$layout, Kernel_Read<Kernel_BufferType>:$slots,
+                       Kernel_Read<Kernel_RoutesType>:$routes);
   let results = (outs Kernel_TileType:$result);
 }
 

@@ -1,10 +1,9 @@
-// The `kernel` dialect with its attributes and types. Each type has a namesake in codegen/device.
+// The `kernel` dialect with its attributes and types.
 #ifndef INGOT_KERNEL_BASE_TD
 #define INGOT_KERNEL_BASE_TD
 
-include "mlir/IR/AttrTypeBase.td"
+include "dialects/kernel/DeviceOp.td"
 include "mlir/IR/EnumAttr.td"
-include "mlir/IR/OpBase.td"
 
 def Kernel_Dialect : Dialect {
   let name = "kernel";
@@ -66,21 +65,34 @@ class Kernel_Type<string name, string typeMnemonic> : TypeDef<Kernel_Dialect, na
   let mnemonic = typeMnemonic;
 }
 
-class Kernel_StructType<string name, string typeMnemonic> : Kernel_Type<name, typeMnemonic> {
+// A type that a header of codegen/device defines.
+class Kernel_DeviceType<string name, string typeMnemonic, string header>
+    : Kernel_DeviceTypeDef<Kernel_Dialect, name, "codegen/device/" # header> {
+  let mnemonic = typeMnemonic;
+}
+
+class Kernel_StructType<string name, string typeMnemonic, string header>
+    : Kernel_DeviceType<name, typeMnemonic, header> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
-def Kernel_BufferType : Kernel_Type<"Buffer", "buffer"> {
+// An op that calls a header of codegen/device.
+class Kernel_LibraryOp<string mnemonic, string header, list<Trait> traits = []>
+    : Kernel_DeviceOp<Kernel_Dialect, mnemonic, "codegen/device/" # header, traits>;
+
+def Kernel_BufferType : Kernel_DeviceType<"Buffer", "buffer", "Floats.h"> {
   let summary = "dense elements in global memory";
   let parameters = (ins "::mlir::Type":$element);
   let assemblyFormat = "`<` $element `>`";
+  let spelling = "deviceType(getElement())";
 }
 
-def Kernel_TokenRowsType : Kernel_Type<"TokenRows", "token_rows"> {
+def Kernel_TokenRowsType : Kernel_DeviceType<"TokenRows", "token_rows", "Strip.h"> {
   let summary = "each row's token, position, page table and span";
+  let deviceName = "TokenRow";
 }
 
-def Kernel_MatrixType : Kernel_Type<"Matrix", "matrix"> {
+def Kernel_MatrixType : Kernel_DeviceType<"Matrix", "matrix", "Weights.h"> {
   let summary = "a weight in the tiled layout; with three axes, a stack of such matrices";
   let description = [{
     A `scaled` matrix is stored times a power of two, so that f16 holds its weights whatever their
@@ -92,9 +104,17 @@ def Kernel_MatrixType : Kernel_Type<"Matrix", "matrix"> {
     return $_get($_ctxt, weight, false);
   }]>];
   let assemblyFormat = "`<` qualified($weight) (`,` `scaled` `=` $scaled^)? `>`";
+  let spelling = [{
+    getWeight().getShape().size() == 2 ? getMatrixSpelling()
+                                       : instance("MatrixStack", {getMatrixSpelling()})
+  }];
+  let extraClassDeclaration = [{
+    /// That of one matrix, even in a stack.
+    std::string getMatrixSpelling() const;
+  }];
 }
 
-def Kernel_ActivationsType : Kernel_StructType<"Activations", "activations"> {
+def Kernel_ActivationsType : Kernel_StructType<"Activations", "activations", "Activations.h"> {
   let summary = "rows rounded to the type that a linear layer multiplies";
   let description = [{
     `group` elements share a scale; with 0, the whole row does. The products of a `normed` row have
@@ -106,6 +126,10 @@ def Kernel_ActivationsType : Kernel_StructType<"Activations", "activations"> {
   let builders = [TypeBuilder<(ins "::mlir::Type":$element, "int64_t":$width), [{
     return $_get($_ctxt, element, width, element.isInteger() ? 32 : 0, false);
   }]>];
+  let templateArguments = "getElement(), getWidth(), getGroup(), getNormed()";
+  let sizeChecks = [{
+    fmt::format("sizeof({}) == {}", getSpelling(), getRowBytes())
+  }];
   let extraClassDeclaration = [{
     /// The width with its padding.
     int64_t getSize() const;
@@ -116,56 +140,92 @@ def Kernel_ActivationsType : Kernel_StructType<"Activations", "activations"> {
   }];
 }
 
-def Kernel_PoolType : Kernel_Type<"Pool", "pool"> {
+def Kernel_PoolType : Kernel_DeviceType<"Pool", "pool", "PagedCache.h"> {
   let summary = "one layer's pages";
   let parameters = (ins "::ingot::llm::CacheType":$cache, "int64_t":$pagesPerSequence);
   let assemblyFormat = "`<` qualified($cache) `,` $pagesPerSequence `>`";
+  let deviceName = "PagedCache";
+  let passing = "Shared";
+  let templateArguments = [{
+    instance("cache::" + stringifyEnum(getCache().getK()).upper()),
+    instance("cache::" + stringifyEnum(getCache().getV()).upper()),
+    getCache().getHeads(), getCache().getDim(), getPagesPerSequence()
+  }];
+  let sizeChecks = [{
+    fmt::format("{}::pageBytes == {}", getSpelling(), getCache().getPageBytes())
+  }];
 }
 
-def Kernel_PartialsType : Kernel_StructType<"Partials", "partials"> {
+def Kernel_PartialsType : Kernel_StructType<"Partials", "partials", "Softmax.h"> {
   let summary = "the sums and softmax states of the splits of an attention";
   let parameters = (ins "int64_t":$heads, "int64_t":$dim, "int64_t":$splits);
+  let templateArguments = "getHeads(), getDim(), getSplits()";
+  let sizeChecks = [{
+    fmt::format("sizeof({}) == {}", getSpelling(), getRowBytes())
+  }];
   let extraClassDeclaration = [{
     int64_t getRowBytes() const;
   }];
 }
 
-def Kernel_RoutesType : Kernel_StructType<"Routes", "routes"> {
+def Kernel_RoutesType : Kernel_StructType<"Routes", "routes", "Routing.h"> {
   let summary = "each slot's expert and weight";
   let description = "A rank that has only `held` experts, from `first` on, leaves other slots out.";
   let parameters = (ins "int64_t":$experts, "int64_t":$choices, "bool":$normalized,
                         DefaultValuedParameter<"int64_t", "0">:$first,
                         DefaultValuedParameter<"int64_t", "0">:$held);
+  let deviceName = "Route";
+  let templateArguments = [{
+    getExperts(), getChoices(), getNormalized(), getFirst(),
+    getHeld() == 0 ? getExperts() : getHeld()
+  }];
+  let sizeChecks = [{
+    fmt::format("{} * sizeof({}) == {}", getChoices(), getSpelling(), getRowBytes())
+  }];
   let extraClassDeclaration = [{
     int64_t getRowBytes() const { return getChoices() * (sizeof(int32_t) + sizeof(float)); }
   }];
 }
 
-def Kernel_SlotListsType : Kernel_StructType<"SlotLists", "slot_lists"> {
+def Kernel_SlotListsType : Kernel_StructType<"SlotLists", "slot_lists", "Experts.h"> {
   let summary = "each expert's slots, and their number";
   let parameters = (ins "int64_t":$experts, "int64_t":$choices);
+  let templateArguments = "getExperts(), getChoices()";
+  let sizeChecks = [{
+    fmt::format("{}::bytesPerToken == {}", getSpelling(), getRowBytes())
+  }];
   let extraClassDeclaration = [{
     int64_t getRowBytes() const { return getExperts() * 2 * sizeof(int32_t); }
   }];
 }
 
-def Kernel_StripType : Kernel_StructType<"Strip", "strip"> {
+def Kernel_StripType : Kernel_StructType<"Strip", "strip", "Strip.h"> {
   let summary = "a row or a head, spread over consecutive threads";
   let parameters = (ins "int64_t":$heads, "int64_t":$width, "int64_t":$threads, "int64_t":$run);
+  let passing = "ByValue";
+  let templateArguments = "getHeads(), getWidth(), getThreads(), getRun()";
 }
 
-def Kernel_MatVecType : Kernel_StructType<"MatVec", "matvec"> {
+def Kernel_MatVecType : Kernel_StructType<"MatVec", "matvec", "MatVec.h"> {
   let summary = "a workgroup's outputs of a mat-vec";
   let parameters = (ins "int64_t":$width, "int64_t":$firstGroup, "int64_t":$waves, "int64_t":$rows);
+  let deviceName = "MatVecLayout";
+  let passing = "ByValue";
+  let templateArguments = "getWidth(), getFirstGroup(), getWaves(), getRows()";
   let extraClassDeclaration = [{
     int64_t getGroups() const;
   }];
 }
 
-def Kernel_MatMulType : Kernel_StructType<"MatMul", "matmul"> {
+def Kernel_MatMulType : Kernel_StructType<"MatMul", "matmul", "MatMulEpilogue.h"> {
   let summary = "a workgroup's tokens and outputs of a matmul";
   let parameters = (ins "int64_t":$width, "int64_t":$firstGroup, "int64_t":$waves, "int64_t":$tiles,
                         "int64_t":$tokenTiles, "int64_t":$step);
+  let deviceName = "MatMulLayout";
+  let passing = "ByValue";
+  let templateArguments = [{
+    getWidth(), getFirstGroup(), getWaves(), getTiles(), getTokenTiles(), getStep()
+  }];
   let extraClassDeclaration = [{
     int64_t getGroups() const;
     int64_t getTokens() const;
@@ -173,9 +233,12 @@ def Kernel_MatMulType : Kernel_StructType<"MatMul", "matmul"> {
   }];
 }
 
-def Kernel_ThinType : Kernel_StructType<"Thin", "thin"> {
+def Kernel_ThinType : Kernel_StructType<"Thin", "thin", "ThinMatMul.h"> {
   let summary = "16 tokens and 32 outputs of a matmul whose waves share out the inputs";
   let parameters = (ins "int64_t":$width, "int64_t":$firstGroup, "int64_t":$waves, "int64_t":$step);
+  let deviceName = "ThinLayout";
+  let passing = "ByValue";
+  let templateArguments = "getWidth(), getFirstGroup(), getWaves(), getStep()";
   let extraClassDeclaration = [{
     int64_t getGroups() const;
     int64_t getTokens() const;

@@ -1,6 +1,7 @@
 // Registers the `kernel` dialect, with the code that TableGen generates and the sizes of its types.
 #include "dialects/kernel/KernelDialect.h"
 
+#include <fmt/format.h>
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/IR/DialectImplementation.h>
 
@@ -8,15 +9,41 @@ using namespace mlir;
 using namespace ingot::kernel;
 
 /// The verifier of the ops of DenseOps.td.
-static LogicalResult verifyHooks(Operation *op, ArrayRef<unsigned> argumentCounts) {
-  if (op->getNumRegions() != argumentCounts.size())
-    return op->emitOpError() << "needs " << argumentCounts.size() << " regions";
-  for (auto [region, count] : llvm::zip(op->getRegions(), argumentCounts))
-    if (region.getNumArguments() != count)
-      return op->emitOpError() << "needs " << count << " arguments in region "
-                               << region.getRegionNumber();
+static LogicalResult verifyHooks(DeviceOp op) {
+  ArrayRef<Hook> hooks = op.getInfo().hooks;
+  if (op->getNumRegions() != hooks.size())
+    return op.emitOpError() << "needs " << hooks.size() << " regions";
+  for (auto [region, hook] : llvm::zip(op->getRegions(), hooks))
+    if (region.getNumArguments() != hook.arguments.size())
+      return op.emitOpError() << "needs " << hook.arguments.size() << " arguments in region "
+                              << region.getRegionNumber();
   return success();
 }
+
+namespace {
+
+/// Each type and attribute is spelled out once, and then goes by its mnemonic.
+struct Aliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &stream) const final {
+    if (&attribute.getDialect() != getDialect())
+      return AliasResult::NoAlias;
+    stream << attribute.getAbstractAttribute().getName().split('.').second;
+    return AliasResult::OverridableAlias;
+  }
+
+  AliasResult getAlias(Type type, raw_ostream &stream) const final {
+    if (&type.getDialect() != getDialect())
+      return AliasResult::NoAlias;
+    if (auto buffer = dyn_cast<BufferType>(type))
+      stream << buffer.getElement() << '_';
+    stream << type.getAbstractType().getName().split('.').second;
+    return AliasResult::OverridableAlias;
+  }
+};
+
+} // namespace
 
 #include "dialects/kernel/KernelDialect.cpp.inc"
 #include "dialects/kernel/KernelEnums.cpp.inc"
@@ -30,6 +57,7 @@ static LogicalResult verifyHooks(Operation *op, ArrayRef<unsigned> argumentCount
 // NOLINTBEGIN(readability-duplicate-include): each macro selects another part of the file.
 void KernelDialect::initialize() {
   getContext()->loadDialect<llm::LlmDialect>();
+  addInterfaces<Aliases>();
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "dialects/kernel/KernelAttributes.cpp.inc"

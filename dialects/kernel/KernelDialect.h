@@ -1,6 +1,8 @@
 // Declares the `kernel` dialect.
 #pragma once
 
+#include "dialects/kernel/Emitter.h"
+#include "dialects/kernel/ValueNames.h"
 #include "dialects/llm/LlmDialect.h"
 
 #include <mlir/IR/SymbolTable.h>
@@ -34,6 +36,9 @@ TargetAttr targetOf(mlir::Operation *op);
 #include "dialects/kernel/KernelOps.h.inc"
 
 namespace ingot::kernel {
+
+/// Whether an op of the kernel writes through a parameter.
+bool isWritten(mlir::Value parameter);
 
 /// How often a product runs for each token: once, or once for each expert that the token chooses.
 int64_t productsPerToken(ProductOp product);

@@ -84,36 +84,27 @@ LogicalResult verifyHook(AttentionOp op, StringRef name, Region &region, TypeRan
   return success();
 }
 
-int64_t ldsBytesOf(Operation *op) {
-  return TypeSwitch<Operation *, int64_t>(op)
-      .Case([](AttentionOp attention) { return attention.getShape().getLdsBytes(); })
-      .Case([](ShareActivationsOp share) { return share.getType().getLdsBytes(); })
-      .Case([](ProductOp product) -> int64_t {
-        ActivationsType activations = product.getActivations().getType();
-        return TypeSwitch<Type, int64_t>(product.getLayout().getType())
-            .Case<MatMulType, ThinType>(
-                [&](auto layout) { return layout.getLdsBytes(activations); })
-            .Case([&](MatVecType layout) {
-              bool isShared = product.getActivations().getDefiningOp<ShareActivationsOp>();
-              return (isShared ? 0 : activations.getLdsBytes()) +
-                     product.getNumResults() * layout.getWaves() * matrixSize * sizeof(float);
-            });
-      })
-      .Default(int64_t{0});
-}
-
 } // namespace
 
-int64_t FuncOp::getLdsBytes() {
-  // The products of a kernel share their LDS.
-  int64_t bytes = 0, products = 0;
-  walk([&](Operation *op) {
-    if (isa<ProductOp>(op))
-      products = std::max(products, ldsBytesOf(op));
-    else
-      bytes += ldsBytesOf(op);
+bool isWritten(Value parameter) {
+  return llvm::any_of(parameter.getUsers(), [&](Operation *user) {
+    return hasEffect<MemoryEffects::Write>(user, parameter);
   });
-  return bytes + products;
+}
+
+int64_t FuncOp::getLdsBytes() {
+  int64_t own = 0, reused = 0;
+  walk([&](DeviceOp op) {
+    if (op.getInfo().reusesLds)
+      reused = std::max(reused, op.getLdsBytes());
+    else
+      own += op.getLdsBytes();
+  });
+  return own + reused;
+}
+
+void FuncOp::getAsmBlockArgumentNames(Region &region, OpAsmSetValueNameFn setName) {
+  nameParameters(region, setName);
 }
 
 LogicalResult FuncOp::verifyRegions() {

@@ -2,7 +2,8 @@
 
 #include "codegen/lowering/graph/Elements.h"
 
-#include <mlir/IR/Iterators.h>
+#include <mlir/IR/PatternMatch.h>
+#include <mlir/Transforms/RegionUtils.h>
 
 using namespace mlir;
 using namespace ingot::graph;
@@ -162,7 +163,7 @@ Kernel::Kernel(Program &program, Location location, kernel::Role role, const Twi
   for (auto [condition, wanted] : program.guard) {
     Value holds = elements.at(condition, {});
     holds = wanted ? holds : elements.apply(Function::Not, holds);
-    kernel::ScalarOp::create(*this, getI1Type(), endUnlessFunction, holds, getI1Type());
+    kernel::EndUnlessOp::create(*this, holds);
   }
 }
 
@@ -184,12 +185,8 @@ Value Kernel::number(double value) {
 
 void Kernel::launch(Dim x, Dim y) {
   // Indices that cancelled out leave their arithmetic behind.
-  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    auto scalar = dyn_cast<kernel::ScalarOp>(op);
-    if (op->use_empty() && (scalar ? scalar.getFunction() != endUnlessFunction
-                                   : isa<arith::ArithDialect>(op->getDialect())))
-      op->erase();
-  });
+  IRRewriter rewriter(getContext());
+  std::ignore = runRegionDCE(rewriter, function.getRegion());
   program.launch(function, x, y, arguments.getArrayRef());
 }
 

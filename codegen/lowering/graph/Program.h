@@ -11,8 +11,6 @@ using graph::Dim;
 
 /// Marks a `graph.stored` that is an `llm.weight` as dense f32.
 inline constexpr llvm::StringLiteral decodedAttribute = "decoded";
-/// The `kernel.scalar` that ends a kernel, and so is needed even if its result is not.
-inline constexpr llvm::StringLiteral endUnlessFunction = "endUnless";
 
 class Program {
 public:

@@ -7,7 +7,7 @@ constexpr int threads = 4 * waveSize;
 using Row = Strip<1, 2048, threads, 8>;
 using Routes = Route<128, 8, true>;
 using Lists = SlotLists<128, 8>;
-using Stack = MatrixStack<TiledMatrix<weights::Q4_0, 768, 2048>, 884736>;
+using Stack = MatrixStack<TiledMatrix<weights::Q4_0, 768, 2048>>;
 using State = DeltaState<16, 32, 128, 4, false, 1 << 26>;
 
 INGOT_KERNEL(threads) void routerInDecode(const float *input, const float *router, float *logits) {

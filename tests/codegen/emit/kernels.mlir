@@ -10,14 +10,20 @@
 
 module attributes {kernel.target = #kernel.target<name = "gfx1100", waveSize = 32, ldsBytes = 65536>} {
   // A region becomes a function that comes first. Only a buffer that is never written is const.
-  // CHECK: emitc.func @[[ELEMENT:element[0-9]+]](%{{.*}}: f32) -> f32 {{.*}}static INGOT_INLINE
+  // CHECK: emitc.file "negate" attributes {ingot.role = "other"}
+  // CHECK-NEXT: include "codegen/device/Floats.h"
+  // CHECK-NEXT: include "codegen/device/Strip.h"
+  // CHECK-NEXT: include "codegen/device/Tile.h"
+  // CHECK-NEXT: func @negate_element(%{{.*}}: f32 {ingot.name = "x"}) -> f32 {{.*}}static INGOT_INLINE
   // CHECK-NEXT: unary_minus
-  // CHECK: emitc.func @negate
-  // CHECK-SAME: "const float *__restrict__">, %{{.*}}: !emitc.opaque<"float *__restrict__">
-  // CHECK-SAME: ingot.role = "other", specifiers = ["INGOT_KERNEL(64)"]
-  // CHECK-NEXT: "dev::Strip<1, 64, 32, 8>::ofGrid"(%arg0) {{.*}}"64"
+  // CHECK: verbatim "// Fuses load, map (negf), store."
+  // CHECK-NEXT: func @negate(%arg0: !emitc.opaque<"int"> {ingot.name = "rows"},
+  // CHECK-SAME: "const float *__restrict__"> {ingot.name = "input"},
+  // CHECK-SAME: <"float *__restrict__"> {ingot.name = "output"})
+  // CHECK-SAME: specifiers = ["INGOT_KERNEL(64)"]
+  // CHECK-NEXT: "dev::Strip<1, 64, 32, 8>::ofGrid<64>"(%arg0)
   // CHECK-NEXT: "dev::load"
-  // CHECK-NEXT: "dev::map"{{.*}}"[[ELEMENT]]"
+  // CHECK-NEXT: "dev::map<negate_element>"
   // CHECK-NEXT: "dev::store"
   kernel.func @negate other threads(64) {
   ^bb0(%rows: i32, %from: !floats, %to: !floats):
@@ -31,11 +37,15 @@ module attributes {kernel.target = #kernel.target<name = "gfx1100", waveSize = 3
     kernel.store %negated, %to : (!row, !floats) -> ()
   }
 
-  // CHECK: emitc.func @segment({{.*}}dev::TiledMatrix<dev::weights::Q4_0, 16, 64, false>
+  // 16 rows of two blocks of 18 bytes; 64 bytes with four scales and four sums.
+  // CHECK-LABEL: emitc.file "segment"
+  // CHECK: "static_assert(dev::TiledMatrix<dev::weights::Q4_0, 16, 64, false>::bytes == 576);"
+  // CHECK: "static_assert(sizeof(dev::Activations<dev::i8, 64, 32, false>) == 96);"
+  // CHECK: func @segment({{.*}}"activations"{{.*}}"matrix"{{.*}}"output"
   // CHECK: %[[COVERED:.*]] = {{.*}}"dev::MatVecLayout<16, 3, 2, 16>::isThisGroup"
   // CHECK-NEXT: if %[[COVERED]]
   // CHECK-NEXT: %[[BOTH:.*]] = {{.*}}"dev::matVec"
-  // CHECK: %[[SECOND:.*]] = {{.*}}"dev::get"(%[[BOTH]]) {{.*}}"1"
+  // CHECK: %[[SECOND:.*]] = {{.*}}"dev::get<1>"(%[[BOTH]])
   // CHECK-NEXT: "dev::store"(%[[SECOND]],
   kernel.func @segment linear threads(64) {
   ^bb0(%bytes: !bytes, %matrix: !matrix, %to: !floats):

@@ -28,7 +28,7 @@ module attributes {kernel.target = #kernel.target<name = "gfx1100", waveSize = 3
   // CHECK-LABEL: @narrow_floats_are_rounded_f32
   kernel.func @narrow_floats_are_rounded_f32 other threads(32) {
   ^bb0(%a: f32):
-    // CHECK-NEXT: %[[ROUNDED:.*]] = {{.*}}"dev::roundTo"(%arg0) {{.*}}"dev::F8E5M2"{{.*}} -> f32
+    // CHECK-NEXT: %[[ROUNDED:.*]] = {{.*}}"dev::roundTo<dev::F8E5M2>"(%arg0) {{.*}} -> f32
     // CHECK-NEXT: "dev::rsqrt"(%[[ROUNDED]])
     %narrow = arith.truncf %a : f32 to f8E5M2
     %wide = arith.extf %narrow : f8E5M2 to f32

@@ -10,9 +10,9 @@
 // CHECK: kernel.launch @ingot_pick_token {{.*}} -> (1, s0, 1)
 
 // The scan changes the logits, and the pick only reads them.
-// EMIT: @ingot_scan_logits({{.*}}"dev::Segment *__restrict__">, {{.*}}<"float *__restrict__">
-// EMIT: "dev::scanLogits"
-// EMIT: @ingot_pick_token({{.*}}"dev::Pick *__restrict__">, {{.*}}<"const float *__restrict__">
-// EMIT: "dev::pickToken"
+// EMIT: @ingot_scan_logits({{.*}}"dev::Segment *__restrict__"> {{.*}}<"float *__restrict__">
+// EMIT: "dev::scanLogits<300, 320, 256>"
+// EMIT: @ingot_pick_token({{.*}}"dev::Pick *__restrict__"> {{.*}}<"const float *__restrict__">
+// EMIT: "dev::pickToken<300, 320, 256>"
 module attributes {kernel.target = #kernel.target<name = "gfx942", waveSize = 64, ldsBytes = 65536>} {
 }

@@ -42,13 +42,13 @@ func.func @graph(%x: !rows, %y: !heads) -> !heads {
 
 // Only the kernel that one branch alone needs ends early.
 // CHECK-LABEL: kernel.func @ingot_softmax
-// CHECK-NOT: endUnless
+// CHECK-NOT: end_unless
 // CHECK: kernel.func @ingot_scan
 // CHECK: "bitNot"
-// CHECK-NEXT: "endUnless"
+// CHECK-NEXT: kernel.end_unless
 // CHECK: kernel.scan_row
 // CHECK: kernel.func @ingot_map
-// CHECK-NOT: endUnless
+// CHECK-NOT: end_unless
 // CHECK: kernel.choose
 func.func @graph(%taken: !truth, %x: !rows) -> !rows {
   %both = graph.softmax %x : (!rows) -> !rows

@@ -1,0 +1,136 @@
+// The device code of the ops and types that their definitions do not spell out.
+#include "dialects/kernel/KernelDialect.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/TypeSwitch.h>
+
+using namespace mlir;
+
+namespace ingot::kernel {
+
+std::string MatrixType::getMatrixSpelling() const {
+  ArrayRef<int64_t> shape = getWeight().getShape().take_back(2);
+  std::string format = instance("weights::" + StringRef(nameOf(getWeight().getFormat())).upper());
+  return instance("TiledMatrix", {format, shape[0], shape[1], getScaled()});
+}
+
+void PlaceOp::emit(Emitter &emitter) {
+  std::string function = getRows() ? "::ofGrid" : "::ofGridRow";
+  if (getRows() && isa<StripType>(getType()))
+    function += fmt::format("<{}>", threadsOf(*this));
+  emitter.callFor(*this, deviceType(getType()) + function);
+}
+
+void SegmentOp::emit(Emitter &emitter) {
+  Value covered = emitter.compute(deviceType(getLayout().getType()) + "::isThisGroup", {},
+                                  IntegerType::get(getContext(), 1));
+  emitter.runIf(covered, getRegion());
+}
+
+void ExpertTileOp::emit(Emitter &emitter) {
+  TypeRange types = getBody()->getArgumentTypes();
+  int64_t slotsPerInput = getFromTokens() ? getLists().getType().getChoices() : 1;
+  Value layout = emitter.compute(namesake(*this, {types[0], slotsPerInput}), getOperands());
+  Value expert = emitter.compute("dev::expertOf", layout, types[1]);
+  Value hasSlots = emitter.compute("dev::hasSlots", layout, IntegerType::get(getContext(), 1));
+  emitter.runIf(hasSlots, getRegion(), {layout, expert});
+}
+
+void MapOp::emit(Emitter &emitter) {
+  emitter.define(getResult(),
+                 emitter.compute(namesake(*this, {emitter.outline(getRegion())}), getInputs()));
+}
+
+std::string MapOp::listScalarOps() {
+  SmallVector<StringRef> names;
+  for (Operation &op : getBody()->without_terminator())
+    if (StringRef name = op.getName().stripDialect();
+        !op.hasTrait<OpTrait::ConstantLike>() && !llvm::is_contained(names, name))
+      names.push_back(name);
+  return names.empty() ? "" : "map (" + llvm::join(names, ", ") + ")";
+}
+
+void ScalarOp::emit(Emitter &emitter) {
+  emitter.callFor(*this, instance("scalar::" + getFunction(), {getElement()}));
+}
+
+int64_t ProductOp::getStageBytes() {
+  ActivationsType activations = getActivations().getType();
+  return TypeSwitch<Type, int64_t>(getLayout().getType())
+      .Case<MatMulType, ThinType>([&](auto layout) { return layout.getLdsBytes(activations); })
+      .Case([&](MatVecType layout) {
+        bool isShared = getActivations().getDefiningOp<ShareActivationsOp>();
+        return (isShared ? 0 : activations.getLdsBytes()) +
+               getNumResults() * layout.getWaves() * matrixSize * sizeof(float);
+      });
+}
+
+std::string ProductOp::listFormats() {
+  SmallVector<StringRef> formats;
+  for (Type matrix : getMatrices().getTypes())
+    formats.push_back(nameOf(cast<MatrixType>(matrix).getWeight().getFormat()));
+  return llvm::join(formats, ", ");
+}
+
+void ProductOp::emit(Emitter &emitter) {
+  ActivationsType activations = getActivations().getType();
+  Type element = activations.getElement();
+  auto staged = [&](StringRef function, const std::string &stage, int64_t bytes) {
+    emitter.require(fmt::format("sizeof({}) <= {}", stage, bytes));
+    return function;
+  };
+  StringRef function =
+      TypeSwitch<Type, StringRef>(getLayout().getType())
+          .Case([&](MatVecType) {
+            return staged("dev::matVec", instance("SharedRow", {activations}),
+                          activations.getLdsBytes());
+          })
+          .Case([&](ThinType thin) {
+            return staged("dev::thinMatMul",
+                          instance("ThinMemory", {element, thin.getWaves(), thin.getStep()}),
+                          getLdsBytes());
+          })
+          .Case([&](MatMulType layout) {
+            return staged("dev::matMul",
+                          instance("MatMulStages", {element, layout.getTokens(), layout.getStep()}),
+                          getLdsBytes());
+          });
+  Value tiles = emitter.compute(function, getOperands());
+  for (OpResult result : getResults())
+    emitter.define(result, emitter.compute(instance("get", {result.getResultNumber()}), tiles));
+}
+
+void AppendOp::emit(Emitter &emitter) {
+  // An attention leaves out the rows of padding itself.
+  emitter.callFor(*this,
+                  isa<FuncOp>((*this)->getParentOp()) ? "dev::appendUnlessPadding" : "dev::append");
+}
+
+/// Three values make a range.
+static Value packRanges(Emitter &emitter, ValueRange bounds) {
+  SmallVector<Value> ranges;
+  for (size_t first = 0; first < bounds.size(); first += 3)
+    ranges.push_back(emitter.compute("dev::keyRange", bounds.slice(first, 3)));
+  return emitter.compute("dev::keyRanges", ranges);
+}
+
+void AttentionOp::emit(Emitter &emitter) {
+  AttentionShapeAttr tiles = getShape();
+  std::string shape = instance(
+      "AttentionShape", {getQueries().getArgumentTypes()[0], tiles.getQueryWaves(),
+                         tiles.getDimWaves(), tiles.getSlice(), tiles.getSplits(),
+                         tiles.getSharedTile(), tiles.getSplitPages(), tiles.getByteScores()});
+  if (!getAppend().empty())
+    emitter.call(instance("appendInDecode", {shape, getAppend().getArgumentTypes()[0]}),
+                 {emitter.hook(getAppend()), getRows()});
+
+  SmallVector<Value> hooks;
+  for (Region &region : (*this)->getRegions().drop_front())
+    hooks.push_back(emitter.hook(region, packRanges));
+  SmallVector<Value> arguments = {emitter.compute("dev::attentionHooks", hooks)};
+  llvm::append_range(arguments, getOperands());
+  emitter.call(instance(isPrefill() ? "prefillAttention" : "decodeAttention", {shape}), arguments);
+}
+
+} // namespace ingot::kernel
