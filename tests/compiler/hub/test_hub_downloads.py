@@ -1,5 +1,7 @@
 """`hf:` models, from a mock of the hub."""
 
+import json
+
 import huggingface_hub
 import pytest
 from mock_hub import FORMER_NAME, REPOSITORY, Hub
@@ -56,6 +58,11 @@ def test_a_file_is_fetched_once_into_the_usual_cache(hub, fetch, tmp_path):
 
 def test_a_repository_that_was_renamed(fetch):
     assert "llm.attention" in fetch(FORMER_NAME).stdout
+
+
+def test_the_list_of_files_is_bounded(fetch, monkeypatch):
+    monkeypatch.setattr("mock_hub.COMMIT", json.loads("[" * 65 + "]" * 65))
+    assert "list of files is nested deeper than the limit" in fetch(status=1).stderr
 
 
 def test_a_folder_brings_its_settings_and_no_other_weights(store, hub, fetch, tmp_path):

@@ -104,6 +104,15 @@ def test_a_bad_safetensors_file_is_named_with_the_cause(tmp_path, cause):
     assert "m.safetensors" in message
 
 
+@pytest.mark.parametrize("padding", [b"   ", b"\0\0\0"])
+def test_a_header_may_be_padded(tmp_path, padding):
+    header = safetensors_bytes()[8:-8] + padding
+    path = tmp_path / "m.safetensors"
+    path.write_bytes(struct.pack("<Q", len(header)) + header + struct.pack("<2f", 1, 2))
+    dump_weights(path)
+    assert np.fromfile(tmp_path / "w.f32", np.float32).tolist() == [1, 2]
+
+
 @pytest.mark.parametrize("shift", [-4, 4])
 def test_overlapping_tensors_are_named(llama, shift):
     """The sizes still add up to the file's."""

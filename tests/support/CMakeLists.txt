@@ -1,0 +1,1 @@
+ingot_unit_test(json_test JsonTest.cpp LINK ingot_json)
