@@ -37,6 +37,13 @@ function(ingot_tablegen target input)
   add_dependencies(${target} ${target}_${input})
 endfunction()
 
+# ingot_interfaces(TARGET NAME): generates NAME.{h,cpp}.inc from the op interfaces of NAME.td.
+function(ingot_interfaces target name)
+  ingot_tablegen(${target} ${name}.td
+    ${name}.h.inc -gen-op-interface-decls
+    ${name}.cpp.inc -gen-op-interface-defs)
+endfunction()
+
 # ingot_dialect(TARGET NAME): generates NAME{Dialect,Enums,Attributes,Types,Ops}.{h,cpp}.inc.
 function(ingot_dialect target name)
   string(TOLOWER ${name} dialect)

@@ -18,7 +18,7 @@ bool isUsedOnlyBy(Value value, function_ref<bool(Operation *)> accepts) {
 /// The prologue that starts with `reader`, if the rest of the fusion needs nothing of it.
 std::optional<Prologue> matchPrologue(ProgramBuilder &program, Operation *reader) {
   auto fusion = dyn_cast<llm::FusionOp>(reader->getParentOp());
-  if (!fusion || fusion.getKind() != llm::FusionKind::Linear)
+  if (!fusion || !isa_and_present<llm::LinearOp>(fusion.getCore()))
     return std::nullopt;
   Prologue prologue;
   while (!isa<llm::LinearOp>(reader)) {

@@ -57,18 +57,19 @@ Value ProgramBuilder::floats(int64_t count) {
   return scratch(bufferOf(builder.getF32Type()), count * int64_t{sizeof(float)});
 }
 
-/// One float matrix makes the others that share its input multiply floats too.
-static bool multipliesFloats(Operation *user) {
-  auto isFloat = [](Value matrix) {
-    return !cast<llm::StoredType>(matrix.getType()).isQuantized();
+static bool isMultiplied(OpOperand &use) {
+  auto user = dyn_cast<llm::MultiplyingOpInterface>(use.getOwner());
+  return user && llvm::is_contained(user.getMatrices(), use.get());
+}
+
+/// One float matrix makes the others of its fusion multiply floats too.
+static bool multipliesFloats(OpOperand &use) {
+  auto hasFloats = [](llm::MultiplyingOpInterface op) {
+    return llvm::any_of(op.getMatrices(),
+                        [](auto matrix) { return !matrix.getType().isQuantized(); });
   };
-  if (auto experts = dyn_cast<llm::ExpertsOp>(user))
-    return isFloat(experts.getGate()) || isFloat(experts.getUpSource()) ||
-           isFloat(experts.getDown()) ||
-           (experts.hasShared() && llvm::any_of(experts.getShared().drop_front(), isFloat));
-  return isa<llm::LinearOp>(user) &&
-         llvm::any_of(user->getBlock()->getOps<llm::LinearOp>(),
-                      [&](llm::LinearOp linear) { return isFloat(linear.getWeight()); });
+  return isMultiplied(use) &&
+         llvm::any_of(use.getOwner()->getBlock()->getOps<llm::MultiplyingOpInterface>(), hasFloats);
 }
 
 Value ProgramBuilder::matrix(Value weight, ArrayRef<int64_t> shape) {
@@ -76,10 +77,9 @@ Value ProgramBuilder::matrix(Value weight, ArrayRef<int64_t> shape) {
   llm::StoredType stored = source.getType();
   WeightType format = stored.getFormat();
   // A table that is also multiplied is stored once, as the multiplication needs it.
-  bool multiplied = llvm::any_of(weight.getUsers(), llvm::IsaPred<llm::LinearOp, llm::ExpertsOp>);
-  bool halves =
-      selection.activations.isF16() ||
-      (selection.floatActivations().isF16() && llvm::any_of(weight.getUsers(), multipliesFloats));
+  bool multiplied = llvm::any_of(weight.getUses(), isMultiplied);
+  bool halves = selection.activations.isF16() || (selection.floatActivations().isF16() &&
+                                                  llvm::any_of(weight.getUses(), multipliesFloats));
   if (multiplied && !stored.isQuantized())
     format = halves ? WeightType::F16 : WeightType::BF16;
   else if (format == WeightType::F8E4M3 || format == WeightType::F8E5M2)

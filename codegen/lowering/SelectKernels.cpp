@@ -46,21 +46,22 @@ LogicalResult lowerOp(ProgramBuilder &program, Operation &op) {
   if (!fusion)
     return op.emitOpError("is in no fusion; run llm-fuse first");
 
-  switch (fusion.getKind()) {
-  case llm::FusionKind::Rows:
+  Operation *core = fusion.getCore();
+  if (!core) {
     lowerRows(program, fusion);
     return success();
-  case llm::FusionKind::Linear:
+  }
+  if (isa<llm::LinearOp>(core)) {
     lowerLinear(program, fusion);
     return success();
-  case llm::FusionKind::Attention:
-    return lowerAttention(program, fusion);
-  case llm::FusionKind::Experts:
-    return lowerExperts(program, fusion);
-  case llm::FusionKind::DeltaNet:
-    return lowerDeltaNet(program, fusion);
   }
-  llvm_unreachable("unknown kind of fusion");
+  if (isa<llm::AttentionOp>(core))
+    return lowerAttention(program, fusion);
+  if (isa<llm::ExpertsOp>(core))
+    return lowerExperts(program, fusion);
+  if (isa<llm::DeltaNetOp>(core))
+    return lowerDeltaNet(program, fusion);
+  return core->emitOpError("has no lowering to kernels");
 }
 
 LogicalResult buildProgram(Selection &selection, func::FuncOp decoder, const Variant &variant) {

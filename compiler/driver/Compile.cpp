@@ -56,11 +56,9 @@ void addFusion(PassManager &passes) {
 /// Integer products need integer weights, so float weights multiply f16.
 std::string chooseActivations(ModuleOp module, const std::string &requested) {
   bool quantized = false;
-  module.walk(
-      [&](llm::LinearOp linear) { quantized |= linear.getWeight().getType().isQuantized(); });
-  module.walk([&](llm::ExpertsOp experts) {
-    quantized |=
-        experts.getGate().getType().isQuantized() || experts.getDown().getType().isQuantized();
+  module.walk([&](llm::MultiplyingOpInterface op) {
+    for (TypedValue<llm::StoredType> matrix : op.getMatrices())
+      quantized |= matrix.getType().isQuantized();
   });
   if (requested == "int8" && !quantized)
     fmt::print(stderr,

@@ -68,7 +68,9 @@ schema::RankT describeRank(Operation *rank, size_t groups) {
     if (llm::PlacementAttr placement = cache.getPlacementAttr())
       sizes.page_bytes[placement.getGroup()] += cache.getType().getPageBytes();
   });
-  rank->walk([&](llm::DeltaNetOp op) { sizes.state_bytes = op.getPlacement()->getSlotBytes(); });
+  rank->walk([&](llm::StatefulOpInterface op) {
+    sizes.state_bytes = op.getPlacementAttr().getSlotBytes();
+  });
   return sizes;
 }
 

@@ -44,7 +44,7 @@ public:
       reorderInPlace(source);
       gather.replaceAllUsesWith(gather.getInput());
       gather.erase();
-    } else if (isa_and_present<llm::RmsNormOp, llm::LayerNormOp>(source) && isPermutation() &&
+    } else if (isa_and_present<llm::NormOpInterface>(source) && isPermutation() &&
                llvm::all_of(source->getOperands().drop_front(), isVector)) {
       moveBeforeNorm(source);
     }

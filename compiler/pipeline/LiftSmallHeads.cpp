@@ -50,7 +50,7 @@ private:
         .Case([&](llm::LinearOp linear) {
           return operand(0) * operand(1) * std::sqrt(llm::rowWidth(linear.getInput().getType()));
         })
-        .Case<llm::RmsNormOp, llm::LayerNormOp>([&](auto norm) {
+        .Case([&](llm::NormOpInterface norm) {
           // An input that is small beside epsilon stays small.
           double input = operand(0);
           double normed = input / std::sqrt(input * input + norm.getEpsilon().convertToDouble());
@@ -66,9 +66,7 @@ private:
         .Case<arith::AddFOp, arith::SubFOp>(
             [&](auto) { return std::hypot(operand(0), operand(1)); })
         .Case([&](arith::MulFOp) { return operand(0) * operand(1); })
-        .Case<llm::ReshapeOp, llm::SliceOp, llm::GatherColumnsOp, llm::RopeOp, llm::HadamardOp>(
-            [&](auto) { return operand(0); })
-        .Default([](auto) { return unknown; });
+        .Default([&](auto) { return op->hasTrait<llm::KeepsMagnitude>() ? operand(0) : unknown; });
   }
 
   static double sample(const Tensor &tensor) {

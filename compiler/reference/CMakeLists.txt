@@ -4,8 +4,9 @@ ingot_library(ingot_reference_math
   LINK ingot_weights ingot_llvm)
 target_compile_options(ingot_reference_math PRIVATE -ffp-contract=off)
 
-ingot_mlir_library(ingot_reference Elementwise.cpp Interpreter.cpp
+ingot_mlir_library(ingot_reference Elementwise.cpp Evaluation.cpp EvaluationModels.cpp Interpreter.cpp
   LINK ingot_reference_math ingot_llm_dialect)
+ingot_interfaces(ingot_reference Evaluation)
 
 ingot_mlir_library(ingot_reference_command Command.cpp LINK ingot_import ingot_reference)
 ingot_program(ingot-reference Main.cpp LINK ingot_reference_command CLI11::CLI11)

@@ -17,12 +17,10 @@ bool isLogits(Type type) {
 }
 
 LogicalResult checkOp(Operation &op, DenseSet<StringRef> &checkpoints) {
-  if (!isa_and_present<LlmDialect>(op.getDialect()) || isa<FusionOp>(op))
+  if (!isDecoderOp(&op))
     return op.emitOpError("cannot be compiled here; scalar arithmetic goes inside llm.elementwise, "
                           "and the compiler forms fusions itself");
-  auto experts = dyn_cast<ExpertsOp>(op);
-  if (isa<WeightPartOp, EmbeddingShareOp, AllReduceOp, AllGatherOp, SendOp, ReceiveOp>(op) ||
-      (experts && experts.getFirst()))
+  if (auto part = dyn_cast<RankOpInterface>(op); part && part.belongsToRank())
     return op.emitOpError("belongs to a split decoder; write the whole one, and split it with "
                           "--tensor-parallel or --layer-split");
   // MLIR keeps any attribute, so a misspelt one would change nothing and say nothing.

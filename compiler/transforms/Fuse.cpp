@@ -15,18 +15,16 @@ constexpr size_t maxLinearsPerResult = 2;
 /// Lowering recurses along a chain of ops, and a kernel has a parameter for each operand.
 constexpr size_t maxOpsPerFusion = 64;
 
-/// Whether the op can be computed for one row or head, in registers.
-bool isRowOp(Operation *op) {
-  return isa<EmbeddingOp, EmbeddingShareOp, PositionEmbeddingOp, ImageRowsOp, OutputRowsOp, SliceOp,
-             RmsNormOp, LayerNormOp, RopeOp, HadamardOp, ElementwiseOp, GatherColumnsOp>(op);
+/// Whether the user can take the value from the registers of its own kernel.
+bool readsRegisters(OpOperand &use) {
+  if (auto row = dyn_cast<RowOpInterface>(use.getOwner()))
+    return row.takesTile(use);
+  if (auto core = dyn_cast<CoreOpInterface>(use.getOwner()))
+    return core.takesTile(use);
+  return use.getOwner()->hasTrait<PartOfCore>();
 }
 
-/// Whether the user reads other rows or columns than its own, so the value must be in memory.
-bool readsMemory(OpOperand &use) {
-  if (auto attention = dyn_cast<AttentionOp>(use.getOwner()))
-    return &use != &attention.getQueriesMutable();
-  return isa<OutputRowsOp, SliceOp, GatherColumnsOp>(use.getOwner());
-}
+bool takesPrologue(Operation *core) { return llvm::any_of(core->getOpOperands(), readsRegisters); }
 
 /// Whether the op can be the epilogue of a linear layer that is in no fusion yet.
 bool followsLinear(Operation *op) {
@@ -65,7 +63,7 @@ public:
     for (size_t index = first; index < members.size(); ++index) {
       for (Value operand : members[index]->getOperands()) {
         Operation *producer = operand.getDefiningOp();
-        if (producer && isRowOp(producer) && !followsLinear(producer) && !isFull() &&
+        if (isa_and_present<RowOpInterface>(producer) && !followsLinear(producer) && !isFull() &&
             llvm::all_of(operand.getUses(), [&](OpOperand &use) { return takesTile(use); }))
           members.insert(producer);
       }
@@ -98,16 +96,17 @@ public:
     }
   }
 
-  /// Adds the norms and the elementwise work that follow the group's ops.
+  /// Adds the row ops that can follow the group's ops.
   void addConsumers() {
     for (size_t index = 0; index < members.size(); ++index)
       for (Operation *user : llvm::to_vector(members[index]->getUsers()))
-        if (isa<RmsNormOp, LayerNormOp, ElementwiseOp>(user) && !contains(user) &&
-            user->getBlock() == last->getBlock())
+        if (auto row = dyn_cast<RowOpInterface>(user);
+            row && row.canBeEpilogue() && !contains(user) && user->getBlock() == last->getBlock())
           tryAdd(user);
   }
 
-  void fuse(FusionKind kind) {
+  void fuse() {
+    StringRef kind = FusionOp::kindAround(dyn_cast<CoreOpInterface>(members.front()));
     SmallVector<Operation *> ops = members.takeVector();
     llvm::sort(ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
     auto isOutside = [&](OpOperand &use) { return !llvm::is_contained(ops, use.getOwner()); };
@@ -131,7 +130,7 @@ private:
 
   /// Whether the user can take the value from the registers of the group's prologue.
   bool takesTile(OpOperand &use) const {
-    return contains(use.getOwner()) && !epilogue.contains(use.getOwner()) && !readsMemory(use);
+    return contains(use.getOwner()) && !epilogue.contains(use.getOwner()) && readsRegisters(use);
   }
 
   SetVector<Operation *, SmallVector<Operation *>> members;
@@ -141,12 +140,16 @@ private:
 
 bool isFused(Operation *op) { return isa<FusionOp>(op->getParentOp()); }
 
-void fuseAttention(AttentionOp attention) {
-  Group group(attention);
-  if (auto append = attention.getCache().getDefiningOp<AppendOp>())
-    group.tryAdd(append);
-  group.addProducers();
-  group.fuse(FusionKind::Attention);
+void fuseCore(CoreOpInterface core) {
+  Group group(core);
+  for (Value operand : core->getOperands())
+    if (Operation *part = operand.getDefiningOp(); part && part->hasTrait<PartOfCore>())
+      group.tryAdd(part);
+  if (core.takesEpilogue())
+    group.addConsumers();
+  if (takesPrologue(core))
+    group.addProducers();
+  group.fuse();
 }
 
 SmallVector<Operation *> unfusedUsersInOrder(Value value) {
@@ -211,20 +214,34 @@ void fuseLinears(LinearOp first) {
     group.addSlices(result);
   }
   group.addSharedProducers();
-  group.fuse(FusionKind::Linear);
+  group.fuse();
 }
 
-void fuseDeltaNet(DeltaNetOp deltaNet) {
-  Group group(deltaNet);
-  group.addConsumers();
-  group.fuse(FusionKind::DeltaNet);
-}
-
-void fuseExperts(ExpertsOp experts) {
-  Group group(experts);
-  group.addConsumers();
-  group.addProducers();
-  group.fuse(FusionKind::Experts);
+void fuseAll(ArrayRef<Operation *> ops) {
+  auto sinkReshapes = [&] {
+    for (Operation *op : llvm::reverse(ops))
+      if (auto reshape = dyn_cast<ReshapeOp>(op))
+        sinkToFirstUser(reshape);
+  };
+  sinkReshapes();
+  // These choose first: a linear layer's prologue would repeat their epilogue many times.
+  for (Operation *op : ops)
+    if (auto core = dyn_cast<CoreOpInterface>(op); core && !isa<LinearOp>(op) && takesPrologue(op))
+      fuseCore(core);
+  sinkReshapes();
+  for (Operation *op : ops)
+    if (auto linear = dyn_cast<LinearOp>(op); linear && !isFused(op))
+      fuseLinears(linear);
+  for (Operation *op : ops)
+    if (auto core = dyn_cast<CoreOpInterface>(op); core && !isFused(op))
+      fuseCore(core);
+  for (Operation *op : llvm::reverse(ops)) {
+    if (!isa<RowOpInterface>(op) || isFused(op))
+      continue;
+    Group group(op);
+    group.addProducers();
+    group.fuse();
+  }
 }
 
 struct Fuse : impl::FuseBase<Fuse> {
@@ -232,30 +249,13 @@ struct Fuse : impl::FuseBase<Fuse> {
     SmallVector<Operation *> ops;
     for (auto function : getOperation().getOps<func::FuncOp>())
       llvm::append_range(ops, llvm::make_pointer_range(function.getOps()));
-
-    for (Operation *op : ops)
-      if (auto attention = dyn_cast<AttentionOp>(op))
-        fuseAttention(attention);
-    for (Operation *op : llvm::reverse(ops))
-      if (auto reshape = dyn_cast<ReshapeOp>(op))
-        sinkToFirstUser(reshape);
-    // Before the linear layers, whose prologues would repeat the experts' epilogue many times.
-    for (Operation *op : ops)
-      if (auto experts = dyn_cast<ExpertsOp>(op))
-        fuseExperts(experts);
-    for (Operation *op : ops)
-      if (auto linear = dyn_cast<LinearOp>(op); linear && !isFused(op))
-        fuseLinears(linear);
-    for (Operation *op : ops)
-      if (auto deltaNet = dyn_cast<DeltaNetOp>(op))
-        fuseDeltaNet(deltaNet);
-    for (Operation *op : llvm::reverse(ops)) {
-      if (!isRowOp(op) || isFused(op))
-        continue;
-      Group group(op);
-      group.addProducers();
-      group.fuse(FusionKind::Rows);
+    for (Operation *op : ops) {
+      if (!isDecoderOp(op) && !isa<FusionOp, func::ReturnOp>(op)) {
+        op->emitOpError("does not say how it fuses");
+        return signalPassFailure();
+      }
     }
+    fuseAll(ops);
   }
 };
 

@@ -19,9 +19,9 @@ struct PlanState : impl::PlanStateBase<PlanState> {
   }
 
   void plan(func::FuncOp rank) {
-    SmallVector<std::pair<DeltaNetOp, int64_t>> offsets;
+    SmallVector<std::pair<StatefulOpInterface, int64_t>> offsets;
     int64_t slotBytes = 0;
-    rank.walk([&](DeltaNetOp op) {
+    rank.walk([&](StatefulOpInterface op) {
       offsets.emplace_back(op, slotBytes);
       slotBytes += llvm::alignTo(op.getStateBytes(), alignment);
     });

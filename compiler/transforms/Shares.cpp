@@ -1,7 +1,5 @@
 #include "compiler/transforms/Shares.h"
 
-#include <llvm/ADT/TypeSwitch.h>
-
 #include <numeric>
 
 using namespace mlir;
@@ -9,73 +7,10 @@ using namespace mlir;
 namespace ingot::llm {
 namespace {
 
-using MaybeGrain = std::optional<Grain>;
-
 int64_t headSizeOf(Value tensor) {
   auto type = cast<ShapedType>(tensor.getType());
   return type.getRank() == 3 ? type.getDimSize(2) : 1;
 }
-
-struct GrainFinder {
-  MaybeGrain of(Value value) const {
-    auto found = grains.find(value);
-    return found == grains.end() ? MaybeGrain() : found->second;
-  }
-
-  /// Whether any list of the tensor's heads can be computed alone.
-  bool hasLooseHeads(Value value) const {
-    return of(value) && of(value)->unit == headSizeOf(value);
-  }
-
-  /// The grain that suits all the op's tensors, if each has one.
-  MaybeGrain common(Operation *op, int64_t unit = 1) const {
-    Grain joined = {unit, 1};
-    for (Value operand : op->getOperands()) {
-      if (!isa<ShapedType>(operand.getType()))
-        continue;
-      MaybeGrain grain = of(operand);
-      if (!grain)
-        return std::nullopt;
-      joined = {std::lcm(joined.unit, grain->unit), std::max(joined.group, grain->group),
-                std::max(joined.cycles, grain->cycles)};
-    }
-    return joined;
-  }
-
-  MaybeGrain find(AttentionOp op) const {
-    auto append = op.getCache().getDefiningOp<AppendOp>();
-    if (!append || !hasLooseHeads(op.getQueries()) || !hasLooseHeads(append.getKeys()) ||
-        !hasLooseHeads(append.getValues()))
-      return std::nullopt;
-    return Grain{.group = rowWidth(op.getType()) / append.getType().getHeads()};
-  }
-
-  MaybeGrain find(DeltaNetOp op) const {
-    if (!llvm::all_of(ValueRange{op.getInput(), op.getDecay(), op.getRate()},
-                      [&](Value operand) { return hasLooseHeads(operand); }))
-      return std::nullopt;
-    int64_t readers = op.getValueHeads() / op.getKeyHeads();
-    return op.getGrouped() ? Grain{.group = readers * op.getSize()}
-                           : Grain{.group = op.getSize(), .cycles = readers};
-  }
-
-  MaybeGrain find(Operation *op) const {
-    auto fresh = [](bool holds) { return holds ? Grain() : MaybeGrain(); };
-    return TypeSwitch<Operation *, MaybeGrain>(op)
-        .Case([&](LinearOp linear) { return fresh(!of(linear.getInput())); })
-        .Case([&](GatherColumnsOp gather) { return fresh(of(gather.getInput()).has_value()); })
-        .Case(
-            [&](SliceOp slice) { return fresh(of(slice.getInput()).value_or(Grain{0}).unit == 1); })
-        .Case<ElementwiseOp, ReshapeOp, RopeOp>([&](auto) { return common(op); })
-        .Case([&](HadamardOp hadamard) { return common(op, hadamard.getSize()); })
-        .Case<RmsNormOp, LayerNormOp>(
-            [&](auto norm) { return norm.getType().getRank() == 3 ? common(op) : MaybeGrain(); })
-        .Case<AttentionOp, DeltaNetOp>([&](auto mixer) { return find(mixer); })
-        .Default(MaybeGrain());
-  }
-
-  DenseMap<Value, Grain> grains;
-};
 
 /// The best distance between cuts that leaves a piece for every rank.
 int64_t chooseStep(int64_t width, Grain grain, int64_t ranks) {
@@ -99,11 +34,13 @@ Shares mapShares(Shares shares, function_ref<Columns(ArrayRef<int32_t>)> map) {
   return ArrayAttr::get(shares.getContext(), mapped);
 }
 
-Columns headsOf(ArrayRef<int32_t> columns, int64_t size) {
-  Columns heads;
-  for (size_t index = 0; index < columns.size(); index += size)
-    heads.push_back(columns[index] / size);
-  return heads;
+Shares headShares(Shares shares, int64_t size) {
+  return mapShares(shares, [&](ArrayRef<int32_t> columns) {
+    Columns heads;
+    for (size_t index = 0; index < columns.size(); index += size)
+      heads.push_back(columns[index] / size);
+    return heads;
+  });
 }
 
 Columns columnsOfHeads(ArrayRef<int32_t> heads, int64_t size) {
@@ -113,17 +50,36 @@ Columns columnsOfHeads(ArrayRef<int32_t> heads, int64_t size) {
   return columns;
 }
 
-DenseMap<Value, Grain> findGrains(func::FuncOp decoder) {
-  GrainFinder finder;
-  for (Operation &op : decoder.getOps()) {
-    MaybeGrain grain = finder.find(&op);
-    // An all-gather moves floats.
-    if (!grain || !cast<ShapedType>(op.getResult(0).getType()).getElementType().isF32())
+void Grains::add(Value value, Grain grain) {
+  // An all-gather moves floats.
+  if (auto type = dyn_cast<ShapedType>(value.getType()); !type || !type.getElementType().isF32())
+    return;
+  grain.unit = std::lcm(grain.unit, headSizeOf(value));
+  grains[value] = grain;
+}
+
+MaybeGrain Grains::of(Value value) const {
+  auto found = grains.find(value);
+  return found == grains.end() ? MaybeGrain() : found->second;
+}
+
+bool Grains::haveLooseHeads(ArrayRef<Value> tensors) const {
+  return llvm::all_of(
+      tensors, [&](Value tensor) { return of(tensor) && of(tensor)->unit == headSizeOf(tensor); });
+}
+
+MaybeGrain Grains::common(Operation *op, int64_t unit) const {
+  Grain joined = {unit, 1};
+  for (Value operand : op->getOperands()) {
+    if (!isa<ShapedType>(operand.getType()))
       continue;
-    grain->unit = std::lcm(grain->unit, headSizeOf(op.getResult(0)));
-    finder.grains[op.getResult(0)] = *grain;
+    MaybeGrain grain = of(operand);
+    if (!grain)
+      return std::nullopt;
+    joined = {std::lcm(joined.unit, grain->unit), std::max(joined.group, grain->group),
+              std::max(joined.cycles, grain->cycles)};
   }
-  return std::move(finder.grains);
+  return joined;
 }
 
 Shares cut(MLIRContext *context, int64_t width, Grain grain, int64_t ranks) {
@@ -141,6 +97,33 @@ Shares cut(MLIRContext *context, int64_t width, Grain grain, int64_t ranks) {
     begin = end;
   }
   return ArrayAttr::get(context, shares);
+}
+
+bool Cutter::notePieces(Operation *op, int64_t pieces, const std::string &what) {
+  if (pieces < tightest.pieces)
+    tightest = {op, pieces, what};
+  return pieces >= ranks;
+}
+
+Shares Cutter::cutFor(Operation *op, int64_t width, Grain grain, StringRef columns) {
+  int64_t pieces = llvm::divideCeil(width, grain.unit);
+  if (notePieces(op, pieces,
+                 (Twine(width) + " " + columns + ", in " + Twine(pieces) + " run(s) of " +
+                  Twine(grain.unit) + " that keep heads and quantization blocks whole")
+                     .str()))
+    return cut(op->getContext(), width, grain, ranks);
+  SmallVector<Attribute> all(ranks, cut(op->getContext(), width, grain, 1)[0]);
+  return ArrayAttr::get(op->getContext(), all);
+}
+
+LogicalResult Cutter::checkPieces() const {
+  if (tightest.pieces >= ranks)
+    return success();
+  return emitError(tightest.op->getLoc())
+         << "cannot split this across " << ranks << " GPUs, since it has only " << tightest.what
+         << "; --tensor-parallel can be "
+         << (tightest.pieces == 1 ? "only 1" : "1 to " + std::to_string(tightest.pieces))
+         << " for this model, and --layer-split keeps layers whole";
 }
 
 } // namespace ingot::llm

@@ -1,6 +1,6 @@
 // Replaces the decoder by a function for each rank, with whole layers.
 //
-// A layer is known by its attention or delta net, so that any decoder can be split. A cut lies
+// A layer is known by its attention or stateful op, so that any decoder can be split. A cut lies
 // where the fewest bytes pass from one rank to the next, which as a rule is the residual stream
 // alone.
 #include "compiler/transforms/Passes.h"
@@ -31,7 +31,7 @@ public:
     for (auto [index, op] : llvm::enumerate(ops)) {
       for (Value operand : op->getOperands())
         lastUse[operand] = index;
-      if (isa<AttentionOp, DeltaNetOp>(op))
+      if (isMixer(op))
         layers.push_back(index);
     }
     for (auto [index, op] : llvm::enumerate(ops)) {
@@ -130,6 +130,12 @@ struct SplitLayers : impl::SplitLayersBase<SplitLayers> {
     if (!decoder || shares.empty() || !llvm::all_of(shares, isPositive)) {
       emitError(getOperation().getLoc(), "the pass needs a @decoder and positive shares");
       return signalPassFailure();
+    }
+    for (Operation &op : decoder.front().without_terminator()) {
+      if (!isDecoderOp(&op)) {
+        op.emitOpError("is no op of a decoder, so --layer-split cannot place it");
+        return signalPassFailure();
+      }
     }
     if (failed(Splitter(decoder).split(llvm::to_vector(shares))))
       signalPassFailure();

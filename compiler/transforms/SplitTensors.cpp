@@ -12,17 +12,6 @@ namespace ingot::llm {
 
 namespace {
 
-/// A tensor's or a cache's type with that many columns.
-Type withColumns(Type type, int64_t columns) {
-  if (auto cache = dyn_cast<CacheType>(type))
-    return CacheType::get(type.getContext(), cache.getK(), cache.getV(), columns / cache.getDim(),
-                          cache.getDim());
-  auto tensor = cast<ShapedType>(type);
-  if (tensor.getRank() == 2)
-    return withRowShape(type, columns);
-  return withRowShape(type, {columns / tensor.getDimSize(2), tensor.getDimSize(2)});
-}
-
 SmallVector<int64_t> rangesOf(ArrayRef<int32_t> indices) {
   SmallVector<int64_t> ranges;
   for (int32_t index : indices) {
@@ -41,12 +30,12 @@ public:
   }
 
   void build(const SharedStep &step) {
-    SmallVector<Value> operands;
-    size_t leftOut = lacksSharedExpert(step) ? ExpertsOp::SharedExpert::operands : 0;
-    for (auto [operand, wanted] :
-         llvm::zip(step.op->getOperands().drop_back(leftOut), step.operands))
-      operands.push_back(get(operand, wanted));
-    Operation *local = buildLocal(step, operands);
+    RankPart part = {builder, step, rank};
+    for (auto [operand, wanted] : llvm::zip_equal(step.op->getOperands(), step.operands)) {
+      bool isEmpty = wanted.shares && columnsOf(wanted.shares, rank).empty();
+      part.operands.push_back(isEmpty ? Value() : get(operand, wanted));
+    }
+    Operation *local = cast<ShardableOpInterface>(step.op).buildPart(part);
     if (local->getNumResults() == 0)
       return;
     Value whole = step.op->getResult(0), result = local->getResult(0);
@@ -58,12 +47,6 @@ public:
   }
 
 private:
-  /// Whether the op has a shared expert, its last operands, of which this rank gets no columns.
-  bool lacksSharedExpert(const SharedStep &step) const {
-    auto experts = dyn_cast<ExpertsOp>(step.op);
-    return experts && experts.hasShared() && columnsOf(step.operands.back().shares, rank).empty();
-  }
-
   /// Tensors are built by earlier steps, and weights where they are first read.
   Value get(Value value, Wanted wanted) {
     if (Value known = built.lookup({value, wanted.shares, wanted.axis}))
@@ -86,35 +69,6 @@ private:
                                 wanted.axis, ranges);
   }
 
-  Operation *buildLocal(const SharedStep &step, ValueRange operands) {
-    Location location = step.op->getLoc();
-    ArrayRef<int32_t> columns = step.shares ? columnsOf(step.shares, rank) : ArrayRef<int32_t>();
-    auto firstOf = [&](OpOperand &operand) {
-      return columnsOf(step.operands[operand.getOperandNumber()].shares, rank).front();
-    };
-    if (auto embedding = dyn_cast<EmbeddingOp>(step.op))
-      return EmbeddingShareOp::create(builder, location, embedding.getType(), operands[0],
-                                      operands[1], firstOf(embedding.getTableMutable()));
-    // The input has just the columns that the slice would take.
-    if (auto slice = dyn_cast<SliceOp>(step.op); slice && step.shares)
-      return ReshapeOp::create(builder, location, withColumns(slice.getType(), std::ssize(columns)),
-                               operands[0]);
-
-    Operation *local = builder.clone(*step.op);
-    if (lacksSharedExpert(step))
-      cast<ExpertsOp>(local).getSharedMutable().clear();
-    local->setOperands(operands);
-    if (step.shares)
-      local->getResult(0).setType(withColumns(local->getResult(0).getType(), std::ssize(columns)));
-    if (auto gather = dyn_cast<GatherColumnsOp>(local); gather && step.shares)
-      gather.setOrder(
-          llvm::map_to_vector(columns, [&](int32_t at) { return gather.getOrder()[at]; }));
-    if (auto experts = dyn_cast<ExpertsOp>(local);
-        experts && experts.getCount() != cast<ExpertsOp>(step.op).getCount())
-      experts.setFirst(firstOf(experts.getDownMutable()));
-    return local;
-  }
-
   Value gather(Value share, Shares shares, Type whole) {
     Location location = share.getLoc();
     auto flat = [](Type type) { return withRowShape(type, rowWidth(type)); };
@@ -133,6 +87,10 @@ private:
 
 struct SplitTensors : impl::SplitTensorsBase<SplitTensors> {
   using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registerShardingModels(registry);
+  }
 
   void runOnOperation() override {
     auto decoder = getOperation().lookupSymbol<func::FuncOp>(decoderName);

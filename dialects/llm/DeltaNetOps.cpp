@@ -1,9 +1,11 @@
-// Verifies `llm.delta_net`.
+// Defines `llm.delta_net`.
 #include "dialects/llm/LlmDialect.h"
 
 using namespace mlir;
 
 namespace ingot::llm {
+
+bool DeltaNetOp::takesEpilogue() { return true; }
 
 int64_t DeltaNetOp::getStateBytes() {
   int64_t matrices = getValueHeads() * getSize() * getSize();
@@ -25,8 +27,6 @@ LogicalResult DeltaNetOp::verify() {
   if (rowWidth(getDecay().getType()) != getValueHeads())
     return emitOpError() << "needs a decay and a rate for each of " << getValueHeads()
                          << " value heads, but got " << getDecay().getType();
-  if (hasOutputRows(input) || hasOutputRows(getDecay().getType()) || hasOutputRows(getType()))
-    return emitOpError("needs a row for every token, but has only output rows");
   return success();
 }
 

@@ -2,13 +2,9 @@
 #ifndef INGOT_LLM_DELTA_NET_OPS_TD
 #define INGOT_LLM_DELTA_NET_OPS_TD
 
-def Llm_StatePlacementAttr : Llm_Attr<"StatePlacement", "state"> {
-  let summary = "a recurrent state's byte offset within a slot, and the bytes of the whole slot";
-  let parameters = (ins "int64_t":$offset, "int64_t":$slotBytes);
-  let assemblyFormat = "`<` struct(params) `>`";
-}
-
-def Llm_DeltaNetOp : Llm_Op<"delta_net", [Pure, AllTypesMatch<["decay", "rate"]>]> {
+def Llm_DeltaNetOp : Llm_Op<"delta_net", [
+    Pure, AllTypesMatch<["decay", "rate"]>, Llm_StatefulOpInterface,
+    DeclareOpInterfaceMethods<Llm_CoreOpInterface, ["takesEpilogue"]>]> {
   let summary = "a causal convolution and the gated delta rule, along each token's own sequence";
   let description = [{
     The input has K query heads, K key heads and V value heads, and the result V heads. With C taps,

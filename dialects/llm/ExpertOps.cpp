@@ -1,4 +1,4 @@
-// Verifies `llm.experts`.
+// Defines `llm.experts`.
 #include "dialects/llm/LlmDialect.h"
 
 using namespace mlir;
@@ -27,6 +27,22 @@ static LogicalResult verifyShared(ExpertsOp op) {
 ExpertsOp::SharedExpert ExpertsOp::getSharedExpert() {
   auto part = [&](size_t index) { return cast<TypedValue<StoredType>>(getShared()[index]); };
   return {part(0), part(1), part(2), part(3)};
+}
+
+bool ExpertsOp::takesTile(OpOperand &) { return true; }
+
+bool ExpertsOp::takesEpilogue() { return true; }
+
+bool ExpertsOp::belongsToRank() { return getFirst().has_value(); }
+
+/// Routers are left out: they multiply f32.
+SmallVector<TypedValue<StoredType>> ExpertsOp::getMatrices() {
+  SmallVector<TypedValue<StoredType>> matrices = {getGate(), getUpSource(), getDown()};
+  if (hasShared()) {
+    SharedExpert shared = getSharedExpert();
+    matrices.append({shared.gate, shared.up, shared.down});
+  }
+  return matrices;
 }
 
 LogicalResult ExpertsOp::verify() {

@@ -2,8 +2,12 @@
 #ifndef INGOT_LLM_EXPERT_OPS_TD
 #define INGOT_LLM_EXPERT_OPS_TD
 
-def Llm_ExpertsOp : Llm_Op<"experts", [Pure, IsolatedFromAbove, SingleBlock, AttrSizedOperandSegments,
-                                       AllTypesMatch<["input", "router_input", "result"]>]> {
+def Llm_ExpertsOp : Llm_Op<"experts", [
+    Pure, IsolatedFromAbove, SingleBlock, AttrSizedOperandSegments,
+    AllTypesMatch<["input", "router_input", "result"]>,
+    DeclareOpInterfaceMethods<Llm_CoreOpInterface, ["takesTile", "takesEpilogue"]>,
+    DeclareOpInterfaceMethods<Llm_MultiplyingOpInterface>,
+    DeclareOpInterfaceMethods<Llm_RankOpInterface, ["belongsToRank"]>]> {
   let summary = "the weighted sum of the gated feed-forward networks that a router chooses";
   let description = [{
     A token takes the `choices` experts with the largest logits `router * router_input`, computed

@@ -1,9 +1,11 @@
-// Verifies llm.gather_columns.
+// Defines `llm.gather_columns`.
 #include "dialects/llm/LlmDialect.h"
 
 using namespace mlir;
 
 namespace ingot::llm {
+
+bool GatherColumnsOp::takesTile(OpOperand &) { return false; }
 
 LogicalResult GatherColumnsOp::verify() {
   int64_t width = rowWidth(getInput().getType());

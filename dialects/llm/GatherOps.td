@@ -2,7 +2,7 @@
 #ifndef INGOT_LLM_GATHER_OPS_TD
 #define INGOT_LLM_GATHER_OPS_TD
 
-def Llm_GatherColumnsOp : Llm_Op<"gather_columns", [Pure]> {
+def Llm_GatherColumnsOp : Llm_Op<"gather_columns", [Pure, Llm_GatheringRowOp, Llm_KeepsMagnitude]> {
   let summary = "result[k] = input[order[k]]";
   let description = "A column may be taken any number of times.";
   let arguments = (ins Llm_Rows:$input, DenseI32ArrayAttr:$order);

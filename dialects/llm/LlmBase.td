@@ -51,11 +51,6 @@ def Llm_MaskKind : Llm_Enum<"MaskKind", "mask term", [
   I32EnumAttrCase<"Spans", 6, "spans">, I32EnumAttrCase<"Tensor", 7, "tensor">,
   I32EnumAttrCase<"And", 8, "and">, I32EnumAttrCase<"Or", 9, "or">]>;
 
-def Llm_FusionKind : Llm_Enum<"FusionKind", "what a fused group is built around", [
-  I32EnumAttrCase<"Rows", 0, "rows">, I32EnumAttrCase<"Linear", 1, "linear">,
-  I32EnumAttrCase<"Attention", 2, "attention">, I32EnumAttrCase<"Experts", 3, "experts">,
-  I32EnumAttrCase<"DeltaNet", 4, "delta_net">]>;
-
 class Llm_Attr<string name, string attrMnemonic> : AttrDef<Llm_Dialect, name> {
   let mnemonic = attrMnemonic;
 }
@@ -113,6 +108,12 @@ def Llm_OutputsAttr : Llm_Attr<"Outputs", "outputs"> {
 def Llm_PlacementAttr : Llm_Attr<"Placement", "placement"> {
   let summary = "a cache's group of pages, and its byte offset within one page of that group";
   let parameters = (ins "int64_t":$group, "int64_t":$offset);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Llm_StatePlacementAttr : Llm_Attr<"StatePlacement", "state"> {
+  let summary = "a recurrent state's byte offset within a slot, and the bytes of the whole slot";
+  let parameters = (ins "int64_t":$offset, "int64_t":$slotBytes);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

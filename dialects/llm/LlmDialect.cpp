@@ -7,6 +7,17 @@
 using namespace mlir;
 using namespace ingot::llm;
 
+static ParseResult parseKeyword(OpAsmParser &parser, StringAttr &keyword) {
+  std::string text;
+  ParseResult result = parser.parseKeywordOrString(&text);
+  keyword = parser.getBuilder().getStringAttr(text);
+  return result;
+}
+
+static void printKeyword(OpAsmPrinter &printer, Operation *, StringAttr keyword) {
+  printer.printKeywordOrString(keyword);
+}
+
 #include "dialects/llm/LlmDialect.cpp.inc"
 #include "dialects/llm/LlmEnums.cpp.inc"
 #define GET_ATTRDEF_CLASSES

@@ -53,12 +53,34 @@ llvm::APFloat hiddenBias(mlir::FloatType type);
 /// The `llm.context_length` of the module around `op`.
 int64_t contextLength(mlir::Operation *op);
 
+// LlmInterfaces.td describes these traits.
+template <class Op>
+struct PartOfCore : mlir::OpTrait::TraitBase<Op, PartOfCore> {};
+template <class Op>
+struct Unfused : mlir::OpTrait::TraitBase<Op, Unfused> {};
+template <class Op>
+struct KeepsMagnitude : mlir::OpTrait::TraitBase<Op, KeepsMagnitude> {};
+
+mlir::LogicalResult verifyStateful(mlir::Operation *op);
+
 } // namespace ingot::llm
 
+#include "dialects/llm/LlmInterfaces.h.inc"
 #define GET_OP_CLASSES
 #include "dialects/llm/LlmOps.h.inc"
 
 namespace ingot::llm {
+
+/// Whether the op says how it fuses, which makes it an op that a decoder may hold.
+bool isDecoderOp(mlir::Operation *op);
+/// Whether the op reads earlier tokens of a sequence, from a cache or a state.
+bool isMixer(mlir::Operation *op);
+
+/// Gives each of the ops its instance of an external model.
+template <template <class> class Model, class... Ops>
+void attachToEach(mlir::MLIRContext &context) {
+  (Ops::template attachInterface<Model<Ops>>(context), ...);
+}
 
 /// The `llm.cache` that a cache value comes from, through appends and fusions.
 CacheOp findCache(mlir::Value cache);

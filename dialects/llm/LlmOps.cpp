@@ -1,4 +1,4 @@
-// Verifiers and folders of the `llm` dialect's ops.
+// Verifiers, folders and interface methods of the `llm` dialect's ops.
 #include "dialects/llm/LlmDialect.h"
 #include "dialects/llm/Mask.h"
 
@@ -117,16 +117,26 @@ LogicalResult PositionEmbeddingOp::verify() {
   return verifyTable(*this, getTable().getType());
 }
 
+bool RmsNormOp::canBeEpilogue() { return true; }
+
 LogicalResult RmsNormOp::verify() {
   return failure(failed(verifyEpsilon(*this, getEpsilon())) ||
                  failed(verifyColumns(*this, getWeight())));
 }
+
+bool LayerNormOp::canBeEpilogue() { return true; }
 
 LogicalResult LayerNormOp::verify() {
   return failure(failed(verifyEpsilon(*this, getEpsilon())) ||
                  failed(verifyColumns(*this, getWeight())) ||
                  failed(verifyColumns(*this, getBias())));
 }
+
+bool LinearOp::takesTile(OpOperand &) { return true; }
+
+bool LinearOp::takesEpilogue() { return true; }
+
+SmallVector<TypedValue<StoredType>> LinearOp::getMatrices() { return {getWeight()}; }
 
 LogicalResult LinearOp::verify() {
   ArrayRef<int64_t> shape = getWeight().getType().getShape();
@@ -143,6 +153,8 @@ LogicalResult ReshapeOp::verify() {
                          << " elements into rows of " << rowWidth(getType());
   return verifyResult(*this, withRowShape(getInput().getType(), getType().getShape().drop_front()));
 }
+
+bool SliceOp::takesTile(OpOperand &) { return false; }
 
 LogicalResult SliceOp::verify() {
   int64_t offset = getOffsetAttr().getInt(), stride = getStrideAttr().getInt();
@@ -206,6 +218,8 @@ void ElementwiseOp::build(OpBuilder &builder, OperationState &state, Type result
   YieldOp::create(builder, state.location, body(builder, state.location, block->getArguments()));
 }
 
+bool ElementwiseOp::canBeEpilogue() { return true; }
+
 LogicalResult ElementwiseOp::verify() {
   if (llvm::none_of(getOperandTypes(), llvm::IsaPred<RankedTensorType>))
     return emitOpError("needs at least one tensor");
@@ -252,6 +266,8 @@ LogicalResult AppendOp::verify() {
   return verifyTokenRows(*this, getKeys());
 }
 
+bool AttentionOp::takesTile(OpOperand &operand) { return &operand == &getQueriesMutable(); }
+
 LogicalResult AttentionOp::verify() {
   CacheType cache = getCache().getType();
   int64_t heads = getType().getDimSize(1);
@@ -292,6 +308,8 @@ OpFoldResult AttentionOp::fold(FoldAdaptor) {
   return getResult();
 }
 
+bool OutputRowsOp::takesTile(OpOperand &) { return false; }
+
 LogicalResult OutputRowsOp::verify() {
   RankedTensorType input = getInput().getType();
   if (failed(verifyTokenRows(*this, getInput())))
@@ -301,6 +319,19 @@ LogicalResult OutputRowsOp::verify() {
 
 LogicalResult CheckpointOp::verify() { return verifyTokenRows(*this, getInput()); }
 
-LogicalResult FusionOp::verify() { return verifyYield(*this); }
+Operation *FusionOp::getCore() {
+  auto core = llvm::find_if(*getBody(), llvm::IsaPred<CoreOpInterface>);
+  return core == getBody()->end() ? nullptr : &*core;
+}
+
+StringRef FusionOp::kindAround(Operation *core) {
+  return core ? core->getName().stripDialect() : "rows";
+}
+
+LogicalResult FusionOp::verify() {
+  if (StringRef kind = kindAround(getCore()); getKind() != kind)
+    return emitOpError() << "is of the kind " << kind << ", not " << getKind();
+  return verifyYield(*this);
+}
 
 } // namespace ingot::llm

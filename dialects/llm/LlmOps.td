@@ -3,6 +3,7 @@
 #define INGOT_LLM_OPS_TD
 
 include "dialects/llm/LlmBase.td"
+include "dialects/llm/LlmInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -10,7 +11,13 @@ class Llm_Op<string mnemonic, list<Trait> traits = []> : Op<Llm_Dialect, mnemoni
   let hasVerifier = 1;
 }
 
-def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
+defvar Llm_GatheringRowOp = DeclareOpInterfaceMethods<Llm_RowOpInterface, ["takesTile"]>;
+defvar Llm_EpilogueRowOp = DeclareOpInterfaceMethods<Llm_RowOpInterface, ["canBeEpilogue"]>;
+
+class Llm_SameTypeOp<string mnemonic, list<Trait> traits>
+    : Llm_Op<mnemonic, [Pure, AllTypesMatch<["input", "result"]>] # traits>;
+
+def Llm_WeightOp : Llm_Op<"weight", [Pure, Llm_Unfused]> {
   let summary = "refers to a weight of the model's file by name";
   let arguments = (ins StrAttr:$name);
   let results = (outs Llm_StoredType:$result);
@@ -18,7 +25,7 @@ def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
   let hasVerifier = 0;
 }
 
-def Llm_EmbeddingOp : Llm_Op<"embedding", [Pure]> {
+def Llm_EmbeddingOp : Llm_Op<"embedding", [Pure, Llm_RowOpInterface]> {
   let summary = "the table's row for each token's id";
   let arguments = (ins Llm_StoredType:$table, Llm_BatchType:$batch);
   let results = (outs Llm_Rows:$result);
@@ -27,7 +34,7 @@ def Llm_EmbeddingOp : Llm_Op<"embedding", [Pure]> {
   }];
 }
 
-def Llm_PositionEmbeddingOp : Llm_Op<"position_embedding", [Pure]> {
+def Llm_PositionEmbeddingOp : Llm_Op<"position_embedding", [Pure, Llm_RowOpInterface]> {
   let summary = "the table's row for each token's position";
   let arguments = (ins Llm_StoredType:$table, Llm_BatchType:$batch);
   let results = (outs Llm_Rows:$result);
@@ -36,14 +43,14 @@ def Llm_PositionEmbeddingOp : Llm_Op<"position_embedding", [Pure]> {
   }];
 }
 
-def Llm_ImageRowsOp : Llm_Op<"image_rows", [Pure, AllTypesMatch<["input", "result"]>]> {
+def Llm_ImageRowsOp : Llm_SameTypeOp<"image_rows", [Llm_RowOpInterface]> {
   let summary = "the image encoder's row for a token of an image, and the input's row for any other";
   let arguments = (ins Llm_Rows:$input, Llm_BatchType:$batch);
   let results = (outs Llm_Rows:$result);
   let assemblyFormat = "$input `,` $batch attr-dict `:` type($input)";
 }
 
-def Llm_RmsNormOp : Llm_Op<"rms_norm", [Pure, AllTypesMatch<["input", "result"]>]> {
+def Llm_RmsNormOp : Llm_SameTypeOp<"rms_norm", [Llm_EpilogueRowOp, Llm_NormOpInterface]> {
   let summary = "weight * x / sqrt(mean(x^2) + epsilon) along the last dimension";
   let description = "The weight is a vector, a matrix with a row for each head, or absent.";
   let arguments = (ins Llm_Floats:$input, Optional<Llm_StoredType>:$weight, F32Attr:$epsilon);
@@ -54,7 +61,7 @@ def Llm_RmsNormOp : Llm_Op<"rms_norm", [Pure, AllTypesMatch<["input", "result"]>
   }];
 }
 
-def Llm_LayerNormOp : Llm_Op<"layer_norm", [Pure, AllTypesMatch<["input", "result"]>]> {
+def Llm_LayerNormOp : Llm_SameTypeOp<"layer_norm", [Llm_EpilogueRowOp, Llm_NormOpInterface]> {
   let summary = "rms_norm of x - mean(x), plus the bias";
   let description = "The weight and the bias are vectors, or matrices with a row for each head.";
   let arguments = (ins Llm_Floats:$input, Llm_StoredType:$weight, Optional<Llm_StoredType>:$bias,
@@ -66,7 +73,9 @@ def Llm_LayerNormOp : Llm_Op<"layer_norm", [Pure, AllTypesMatch<["input", "resul
   }];
 }
 
-def Llm_LinearOp : Llm_Op<"linear", [Pure]> {
+def Llm_LinearOp : Llm_Op<"linear", [
+    Pure, DeclareOpInterfaceMethods<Llm_CoreOpInterface, ["takesTile", "takesEpilogue"]>,
+    DeclareOpInterfaceMethods<Llm_MultiplyingOpInterface>]> {
   let summary = "result[n] = sum over k of weight[n][k] * input[k]";
   let arguments = (ins Llm_Rows:$input, Llm_StoredType:$weight);
   let results = (outs Llm_Rows:$result);
@@ -77,7 +86,7 @@ def Llm_LinearOp : Llm_Op<"linear", [Pure]> {
 
 include "dialects/llm/GatherOps.td"
 
-def Llm_ReshapeOp : Llm_Op<"reshape", [Pure]> {
+def Llm_ReshapeOp : Llm_Op<"reshape", [Pure, Llm_Unfused, Llm_KeepsMagnitude]> {
   let summary = "splits each row into heads, or merges its heads";
   let arguments = (ins Llm_AnyTensor:$input);
   let results = (outs Llm_AnyTensor:$result);
@@ -85,7 +94,7 @@ def Llm_ReshapeOp : Llm_Op<"reshape", [Pure]> {
   let hasFolder = 1;
 }
 
-def Llm_SliceOp : Llm_Op<"slice", [Pure]> {
+def Llm_SliceOp : Llm_Op<"slice", [Pure, Llm_GatheringRowOp, Llm_KeepsMagnitude]> {
   let summary = "some columns of each row, as a row or as heads";
   let description = [{
     Element d of the result's head h is element `offset + h * stride + d` of the input's row, whose
@@ -99,7 +108,7 @@ def Llm_SliceOp : Llm_Op<"slice", [Pure]> {
   }];
 }
 
-def Llm_RopeOp : Llm_Op<"rope", [Pure, AllTypesMatch<["input", "result"]>]> {
+def Llm_RopeOp : Llm_SameTypeOp<"rope", [Llm_RowOpInterface, Llm_KeepsMagnitude]> {
   let summary = "rotary position embedding";
   let description = [{
     Pair p < dims / 2 of each head turns by position * base^(-2p / dims) / factor / divisors[p]:
@@ -119,7 +128,7 @@ def Llm_RopeOp : Llm_Op<"rope", [Pure, AllTypesMatch<["input", "result"]>]> {
   }];
 }
 
-def Llm_HadamardOp : Llm_Op<"hadamard", [Pure, AllTypesMatch<["input", "result"]>]> {
+def Llm_HadamardOp : Llm_SameTypeOp<"hadamard", [Llm_RowOpInterface, Llm_KeepsMagnitude]> {
   let summary = "multiplies each run of `size` elements by Sylvester's Hadamard matrix / sqrt(size)";
   let description = "The matrix is orthonormal and its own inverse.";
   let arguments = (ins Llm_Floats:$input, I64Attr:$size);
@@ -127,7 +136,8 @@ def Llm_HadamardOp : Llm_Op<"hadamard", [Pure, AllTypesMatch<["input", "result"]
   let assemblyFormat = "$input `size` `(` $size `)` attr-dict `:` type($input)";
 }
 
-def Llm_ElementwiseOp : Llm_Op<"elementwise", [Pure, IsolatedFromAbove, SingleBlock]> {
+def Llm_ElementwiseOp : Llm_Op<"elementwise", [Pure, IsolatedFromAbove, SingleBlock,
+                                               Llm_EpilogueRowOp]> {
   let summary = "applies a scalar region to each element";
   let description = [{
     An input is a tensor of the result's shape, or a weight that gives every row the same f32s: a
@@ -148,14 +158,14 @@ def Llm_ElementwiseOp : Llm_Op<"elementwise", [Pure, IsolatedFromAbove, SingleBl
   let hasRegionVerifier = 1;
 }
 
-def Llm_CacheOp : Llm_Op<"cache"> {
+def Llm_CacheOp : Llm_Op<"cache", [Llm_Unfused]> {
   let summary = "one layer's cache, with the keys and values of earlier steps";
   let arguments = (ins OptionalAttr<Llm_PlacementAttr>:$placement);
   let results = (outs Res<Llm_CacheType, "", [MemAlloc]>:$result);
   let assemblyFormat = "(`at` $placement^)? attr-dict `:` qualified(type($result))";
 }
 
-def Llm_AppendOp : Llm_Op<"append", [Pure, AllTypesMatch<["cache", "result"]>,
+def Llm_AppendOp : Llm_Op<"append", [Pure, Llm_PartOfCore, AllTypesMatch<["cache", "result"]>,
                                      AllTypesMatch<["keys", "values"]>]> {
   let summary = "the cache with this step's keys and values added, rounded to its formats";
   let arguments = (ins Llm_CacheType:$cache, Llm_Heads:$keys, Llm_Heads:$values,
@@ -166,8 +176,9 @@ def Llm_AppendOp : Llm_Op<"append", [Pure, AllTypesMatch<["cache", "result"]>,
   }];
 }
 
-def Llm_AttentionOp : Llm_Op<"attention", [Pure, AttrSizedOperandSegments,
-                                           AllTypesMatch<["queries", "result"]>]> {
+def Llm_AttentionOp : Llm_Op<"attention", [
+    Pure, AttrSizedOperandSegments, AllTypesMatch<["queries", "result"]>,
+    DeclareOpInterfaceMethods<Llm_CoreOpInterface, ["takesTile"]>]> {
   let summary = "softmax attention over the visible keys of each token's own sequence";
   let description = [{
     Query head h reads KV head h / (H / KV heads). A query's position is its token's
@@ -192,14 +203,14 @@ def Llm_AttentionOp : Llm_Op<"attention", [Pure, AttrSizedOperandSegments,
   let hasFolder = 1;
 }
 
-def Llm_OutputRowsOp : Llm_Op<"output_rows", [Pure]> {
+def Llm_OutputRowsOp : Llm_Op<"output_rows", [Pure, Llm_GatheringRowOp]> {
   let summary = "the rows whose logits are wanted";
   let arguments = (ins Llm_Rows:$input, Llm_BatchType:$batch);
   let results = (outs Llm_Rows:$result);
   let assemblyFormat = "$input `,` $batch attr-dict `:` type($input) `->` type($result)";
 }
 
-def Llm_CheckpointOp : Llm_Op<"checkpoint"> {
+def Llm_CheckpointOp : Llm_Op<"checkpoint", [Llm_Unfused]> {
   let summary = "names a value that a self-test compares with the reference interpreter's";
   let arguments = (ins Llm_Rows:$input, StrAttr:$name);
   let assemblyFormat = "$input $name attr-dict `:` type($input)";
@@ -207,10 +218,18 @@ def Llm_CheckpointOp : Llm_Op<"checkpoint"> {
 
 def Llm_FusionOp : Llm_Op<"fusion", [RecursiveMemoryEffects, SingleBlock]> {
   let summary = "ops that are lowered together; the region reads outer values directly";
-  let arguments = (ins Llm_FusionKind:$kind);
+  let description = "`kind` is the name of its core without the dialect, or `rows` if it has none.";
+  let arguments = (ins StrAttr:$kind);
   let results = (outs Variadic<AnyType>:$results);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$kind (`->` type($results)^)? attr-dict-with-keyword $region";
+  let assemblyFormat = [{
+    custom<Keyword>($kind) (`->` type($results)^)? attr-dict-with-keyword $region
+  }];
+  let extraClassDeclaration = [{
+    /// The first op with kernels of its own; null for a chain of row ops.
+    ::mlir::Operation *getCore();
+    static ::llvm::StringRef kindAround(::mlir::Operation *core);
+  }];
 }
 
 include "dialects/llm/DeltaNetOps.td"

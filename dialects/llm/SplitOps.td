@@ -3,7 +3,10 @@
 #ifndef INGOT_LLM_SPLIT_OPS_TD
 #define INGOT_LLM_SPLIT_OPS_TD
 
-def Llm_WeightPartOp : Llm_Op<"weight_part", [Pure]> {
+class Llm_RankOp<string mnemonic, list<Trait> traits>
+    : Llm_Op<mnemonic, traits # [Llm_RankOpInterface]>;
+
+def Llm_WeightPartOp : Llm_RankOp<"weight_part", [Pure, Llm_Unfused]> {
   let summary = "some ranges along one axis of a weight, end to end";
   let description = [{
     `ranges` has each range's begin and end. Ranges may repeat. Along the last axis of a matrix
@@ -17,7 +20,7 @@ def Llm_WeightPartOp : Llm_Op<"weight_part", [Pure]> {
   }];
 }
 
-def Llm_EmbeddingShareOp : Llm_Op<"embedding_share", [Pure]> {
+def Llm_EmbeddingShareOp : Llm_RankOp<"embedding_share", [Pure, Llm_RowOpInterface]> {
   let summary = "`llm.embedding` for a table that starts at token `first`; other tokens get zeros";
   let arguments = (ins Llm_StoredType:$table, Llm_BatchType:$batch, I64Attr:$first);
   let results = (outs Llm_Rows:$result);
@@ -28,7 +31,7 @@ def Llm_EmbeddingShareOp : Llm_Op<"embedding_share", [Pure]> {
 
 // These four wait for other ranks, so no pass may move, merge or drop them.
 
-def Llm_AllReduceOp : Llm_Op<"all_reduce", [AllTypesMatch<["input", "result"]>]> {
+def Llm_AllReduceOp : Llm_RankOp<"all_reduce", [Llm_Unfused, AllTypesMatch<["input", "result"]>]> {
   let summary = "the sum of all ranks' inputs";
   let arguments = (ins Llm_Rows:$input);
   let results = (outs Llm_Rows:$result);
@@ -36,21 +39,21 @@ def Llm_AllReduceOp : Llm_Op<"all_reduce", [AllTypesMatch<["input", "result"]>]>
   let hasVerifier = 0;
 }
 
-def Llm_AllGatherOp : Llm_Op<"all_gather"> {
+def Llm_AllGatherOp : Llm_RankOp<"all_gather", [Llm_Unfused]> {
   let summary = "all ranks' inputs side by side, which have these `widths`";
   let arguments = (ins Llm_Rows:$input, DenseI32ArrayAttr:$widths);
   let results = (outs Llm_Rows:$result);
   let assemblyFormat = "$input $widths attr-dict `:` type($input) `->` type($result)";
 }
 
-def Llm_SendOp : Llm_Op<"send"> {
+def Llm_SendOp : Llm_RankOp<"send", [Llm_Unfused]> {
   let summary = "hands a tensor to the next rank";
   let arguments = (ins Llm_AnyTensor:$input);
   let assemblyFormat = "$input attr-dict `:` type($input)";
   let hasVerifier = 0;
 }
 
-def Llm_ReceiveOp : Llm_Op<"receive"> {
+def Llm_ReceiveOp : Llm_RankOp<"receive", [Llm_Unfused]> {
   let summary = "the next of the tensors that the rank before has sent";
   let results = (outs Llm_AnyTensor:$result);
   let assemblyFormat = "attr-dict `:` type($result)";

@@ -178,6 +178,14 @@ func.func @fusion_yields_another_type(%x: !heads) {
   return
 }
 
+func.func @fusion_without_its_core(%x: !rows) {
+  // expected-error @+1 {{is of the kind rows, not linear}}
+  %0 = llm.fusion linear -> !rows {
+    llm.yield %x : !rows
+  }
+  return
+}
+
 func.func @yield_in_a_function() {
   // expected-error @+1 {{expects parent op to be one of 'llm.elementwise, llm.experts, llm.fusion'}}
   llm.yield
