@@ -8,10 +8,10 @@
 
 namespace ingot::batching {
 
-static Result<StepPlanner> checkRequest(const Request &request, const ServiceLimits &limits) {
-  INGOT_ASSIGN(StepPlanner planner,
-               StepPlanner::create(*limits.decoder, std::ssize(request.prompt), request.spans));
-  planner.alignCuts(limits.cutAlignment);
+static Result<PromptCutter> checkRequest(const Request &request, const ServiceLimits &limits) {
+  INGOT_ASSIGN(PromptCutter cutter,
+               PromptCutter::create(*limits.decoder, std::ssize(request.prompt), request.spans));
+  cutter.alignCuts(limits.cutAlignment);
   INGOT_TRY(checkTokens(*limits.decoder, request.prompt));
   INGOT_TRY(checkSampling(request.sampling, limits.choices));
   if (request.maxTokens.value_or(0) < 0)
@@ -19,14 +19,14 @@ static Result<StepPlanner> checkRequest(const Request &request, const ServiceLim
   if (request.topLogprobs.value_or(0) < 0)
     return fail("{} top logprobs are wanted; expected 0 or more", *request.topLogprobs);
   if (request.maxTokens != 0)
-    INGOT_TRY(planner.checkGeneration());
+    INGOT_TRY(cutter.checkGeneration());
 
   int64_t most = request.scoresPrompt ? limits.scheduler.scoredTokens : limits.chunkTokens;
-  if (int64_t uncut = planner.longestUncut(); uncut > most)
+  if (int64_t uncut = cutter.longestUncut(); uncut > most)
     return fail("the model's mask needs {} of the prompt's tokens in one step, and a step {} at "
                 "most {}",
                 uncut, request.scoresPrompt ? "scores" : "holds", most);
-  return planner;
+  return cutter;
 }
 
 tl::expected<std::unique_ptr<Job>, Refusal> Job::create(Request request,
@@ -39,14 +39,14 @@ tl::expected<std::unique_ptr<Job>, Refusal> Job::create(Request request,
                                length == limits.longestSequence ? ", with the reply" : "")};
     return tl::unexpected(Refusal{error, Refusal::Kind::TooLong});
   }
-  Result<StepPlanner> planner = checkRequest(request, limits);
-  if (!planner)
-    return tl::unexpected(Refusal{planner.error(), Refusal::Kind::Invalid});
-  return std::make_unique<Job>(std::move(request), std::move(*planner), limits);
+  Result<PromptCutter> cutter = checkRequest(request, limits);
+  if (!cutter)
+    return tl::unexpected(Refusal{cutter.error(), Refusal::Kind::Invalid});
+  return std::make_unique<Job>(std::move(request), std::move(*cutter), limits);
 }
 
-Job::Job(Request given, StepPlanner checked, const ServiceLimits &limits)
-    : Sequence{.tokens = std::move(given.prompt), .planner = std::move(checked)},
+Job::Job(Request given, PromptCutter checked, const ServiceLimits &limits)
+    : Sequence{.tokens = std::move(given.prompt), .cutter = std::move(checked)},
       request(std::move(given)), limits(limits),
       sampler(request.sampling, request.seed, tokens, limits.suppression),
       maxTokens(
@@ -59,7 +59,7 @@ Job::Job(Request given, StepPlanner checked, const ServiceLimits &limits)
 const Sampler *Job::samplerForDevice() const {
   bool needsLogits = request.topLogprobs || request.wantsLogits ||
                      (request.filter && request.filter->isActive()) ||
-                     (request.scoresPrompt && firstWanted < planner.promptTokens());
+                     (request.scoresPrompt && firstWanted < cutter.promptTokens());
   return needsLogits ? nullptr : &sampler;
 }
 
@@ -75,7 +75,7 @@ void Job::noteStep(Clock::time_point start) {
   if (!isInPrompt())
     promptEnd = now;
   if (request.onProgress)
-    request.onProgress({.promptTokens = planner.promptTokens(),
+    request.onProgress({.promptTokens = cutter.promptTokens(),
                         .cachedTokens = cachedTokens.value_or(0),
                         .readTokens = computed,
                         .seconds = secondsBetween(*firstStepStart, now)});
@@ -93,7 +93,7 @@ void Job::end(FinishReason reason, std::string error) {
 
 Outcome Job::outcome() const {
   Outcome outcome = ending;
-  outcome.promptTokens = planner.promptTokens();
+  outcome.promptTokens = cutter.promptTokens();
   outcome.cachedTokens = cachedTokens.value_or(0);
   outcome.generatedTokens = generatedTokens();
   return outcome;

@@ -16,7 +16,7 @@ public:
   /// It touches nothing shared, so any thread may call it. `limits` must outlive the job.
   static tl::expected<std::unique_ptr<Job>, Refusal> create(Request request,
                                                             const ServiceLimits &limits);
-  Job(Request request, StepPlanner planner, const ServiceLimits &limits);
+  Job(Request request, PromptCutter cutter, const ServiceLimits &limits);
 
   /// Null if the next token can only be picked from logits on the host.
   const Sampler *samplerForDevice() const;
@@ -31,7 +31,7 @@ public:
   void end(FinishReason reason, std::string error = {});
   bool hasEnded() const { return ended; }
   Outcome outcome() const;
-  int64_t generatedTokens() const { return length() - planner.promptTokens(); }
+  int64_t generatedTokens() const { return length() - cutter.promptTokens(); }
 
   RequestId id = 0;
   /// Without its prompt and spans.

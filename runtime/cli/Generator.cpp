@@ -42,19 +42,19 @@ Result<std::span<const float>> Generator::step(std::span<const uint32_t> tokens,
   return result.logits;
 }
 
-Status Generator::read(std::span<const uint32_t> prompt, const StepPlanner &planner,
+Status Generator::read(std::span<const uint32_t> prompt, const PromptCutter &cutter,
                        OutputFile *logitsFile) {
   // The last token always runs, since its logits are not cached.
   int64_t shared =
       std::ranges::mismatch(prompt.first(prompt.size() - 1), runner.tokens()).in1 - prompt.begin();
-  while (!planner.mayCut(shared))
+  while (!cutter.mayCut(shared))
     --shared;
   runner.rewind(shared);
   sampler.emplace(sampling, seed, prompt, suppressionOf(*engine.program().header));
   if (seed)
     ++*seed;
 
-  INGOT_ASSIGN(auto steps, planner.steps(runner.length(), options.stepTokens));
+  INGOT_ASSIGN(auto steps, cutter.steps(runner.length(), options.stepTokens));
   Progress progress("reading the prompt", prompt.size() - runner.length());
   reading = writing = {};
   replyTokens = 0;
@@ -67,7 +67,7 @@ Status Generator::read(std::span<const uint32_t> prompt, const StepPlanner &plan
     // With nothing to pick, the last row still shows whether the model overflowed.
     int64_t logitRows = logitsFile ? tokens : int64_t{isLast && !picks};
     INGOT_ASSIGN(auto logits,
-                 step(prompt.subspan(runner.length(), tokens), planner.spans(), logitRows, picks));
+                 step(prompt.subspan(runner.length(), tokens), cutter.spans(), logitRows, picks));
     reading = {reading.tokens + tokens, reading.time + (Clock::now() - start)};
     if (logitsFile)
       INGOT_TRY(logitsFile->write(std::as_bytes(logits)));

@@ -5,7 +5,7 @@
 #include "runtime/cli/StatsFile.h"
 #include "runtime/engine/SequenceRunner.h"
 #include "runtime/sampling/Sampler.h"
-#include "runtime/scheduler/StepPlanner.h"
+#include "runtime/scheduler/PromptCutter.h"
 #include "text/Tokenizer.h"
 
 #include <chrono>
@@ -22,7 +22,7 @@ public:
   /// Runs the prompt, but for a start that is already cached. Every row of logits that is computed
   /// goes to `logitsFile`, unless that is null. Only tokens are compared with the cache, so every
   /// prompt must have the same images.
-  Status read(std::span<const uint32_t> prompt, const StepPlanner &planner, OutputFile *logitsFile);
+  Status read(std::span<const uint32_t> prompt, const PromptCutter &cutter, OutputFile *logitsFile);
 
   /// Continues the prompt until an end token, -n, or the end of the context or the pool.
   Status generate(const std::function<Status(uint32_t token, bool isEnd)> &emit);

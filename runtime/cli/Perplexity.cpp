@@ -1,7 +1,7 @@
 // `ingot perplexity`: scores a text in chunks, as llama-perplexity does.
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Model.h"
-#include "runtime/scheduler/StepPlanner.h"
+#include "runtime/scheduler/PromptCutter.h"
 #include "text/Tokenizer.h"
 
 #include <algorithm>
@@ -96,8 +96,8 @@ Status perplexity(const PerplexityOptions &options) {
   if (uint32_t largest = std::ranges::max(tokens); largest >= decoder.logit_count)
     return fail("the text has the token {}, but {} gives only {} logits", largest, options.artifact,
                 decoder.logit_count);
-  INGOT_ASSIGN(StepPlanner planner, StepPlanner::create(decoder, chunkTokens, {}));
-  INGOT_ASSIGN(std::vector<int64_t> steps, planner.steps(0, options.stepTokens));
+  INGOT_ASSIGN(PromptCutter cutter, PromptCutter::create(decoder, chunkTokens, {}));
+  INGOT_ASSIGN(std::vector<int64_t> steps, cutter.steps(0, options.stepTokens));
 
   Capacity capacity{.tokens = std::ranges::max(steps)};
   capacity.outputs = std::min(capacity.tokens, chunkTokens - chunkTokens / 2);

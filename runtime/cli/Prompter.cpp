@@ -81,19 +81,19 @@ Result<std::vector<Image>> loadImages(const artifact::Reader &artifact, const Ru
   return images;
 }
 
-Result<StepPlanner> planPrompt(const artifact::Reader &artifact, std::span<uint32_t> prompt,
-                               std::span<const Image> images, const RunOptions &options) {
+Result<PromptCutter> planPrompt(const artifact::Reader &artifact, std::span<uint32_t> prompt,
+                                std::span<const Image> images, const RunOptions &options) {
   const schema::DecoderT &decoder = *artifact.header().decoder;
   std::vector<Span> spans;
   if (const auto &encoder = artifact.header().image_encoder) {
     INGOT_ASSIGN(spans, bindImages(prompt, images, *encoder));
   }
   spans.insert(spans.end(), options.spans.begin(), options.spans.end());
-  INGOT_ASSIGN(auto planner, StepPlanner::create(decoder, std::ssize(prompt), std::move(spans)));
+  INGOT_ASSIGN(auto cutter, PromptCutter::create(decoder, std::ssize(prompt), std::move(spans)));
   INGOT_TRY(checkTokens(decoder, prompt));
   if (options.newTokens != 0)
-    INGOT_TRY(planner.checkGeneration());
-  return planner;
+    INGOT_TRY(cutter.checkGeneration());
+  return cutter;
 }
 
 } // namespace ingot::cli

@@ -4,7 +4,7 @@
 #include "artifact/Reader.h"
 #include "runtime/cli/Commands.h"
 #include "runtime/image/ImagePrompt.h"
-#include "runtime/scheduler/StepPlanner.h"
+#include "runtime/scheduler/PromptCutter.h"
 #include "text/ChatTemplate.h"
 
 namespace ingot::cli {
@@ -28,8 +28,8 @@ struct Prompter {
 
 Result<std::vector<Image>> loadImages(const artifact::Reader &artifact, const RunOptions &options);
 
-/// Gives the images the places of the prompt's placeholders. They must outlive the planner.
-Result<StepPlanner> planPrompt(const artifact::Reader &artifact, std::span<uint32_t> prompt,
-                               std::span<const Image> images, const RunOptions &options);
+/// Gives the images the places of the prompt's placeholders. They must outlive the cutter.
+Result<PromptCutter> planPrompt(const artifact::Reader &artifact, std::span<uint32_t> prompt,
+                                std::span<const Image> images, const RunOptions &options);
 
 } // namespace ingot::cli

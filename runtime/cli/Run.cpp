@@ -35,8 +35,8 @@ Status sizePools(Capacity &capacity, const schema::DecoderT &decoder, const RunO
 }
 
 Result<Capacity> capacityForPrompt(const schema::DecoderT &decoder, const RunOptions &options,
-                                   const StepPlanner &planner, int64_t promptLength) {
-  INGOT_ASSIGN(auto steps, planner.steps(0, options.stepTokens));
+                                   const PromptCutter &cutter, int64_t promptLength) {
+  INGOT_ASSIGN(auto steps, cutter.steps(0, options.stepTokens));
   Capacity capacity{.tokens = std::ranges::max(steps)};
   capacity.outputs = options.logitsFile ? capacity.tokens : 1;
   // The last token that is generated is never cached.
@@ -118,8 +118,8 @@ Status runPrompt(artifact::Reader &artifact, const RunOptions &options,
     INGOT_ASSIGN(prompt, prompter->encode({&message, 1}, images.size()));
   }
   const schema::DecoderT &decoder = *artifact.header().decoder;
-  INGOT_ASSIGN(StepPlanner planner, planPrompt(artifact, prompt, images, options));
-  INGOT_ASSIGN(Capacity capacity, capacityForPrompt(decoder, options, planner, std::ssize(prompt)));
+  INGOT_ASSIGN(PromptCutter cutter, planPrompt(artifact, prompt, images, options));
+  INGOT_ASSIGN(Capacity capacity, capacityForPrompt(decoder, options, cutter, std::ssize(prompt)));
 
   std::optional<OutputFile> logits;
   if (options.logitsFile) {
@@ -127,7 +127,7 @@ Status runPrompt(artifact::Reader &artifact, const RunOptions &options,
     INGOT_TRY(logits->write(npyHeader(std::ssize(prompt), decoder.logit_count)));
   }
   INGOT_TRY(withGenerator(artifact, options, capacity, [&](Generator &generator) -> Status {
-    INGOT_TRY(generator.read(prompt, planner, logits ? &*logits : nullptr));
+    INGOT_TRY(generator.read(prompt, cutter, logits ? &*logits : nullptr));
     if (options.newTokens != 0 && prompter)
       INGOT_TRY(printReply(generator, prompter->tokenizer, prompter->chatTemplate.has_value()));
     else if (options.newTokens != 0)

@@ -15,7 +15,7 @@ struct Turn {
   /// The number of the oldest exchanges, each a message and its reply, that are left out.
   size_t dropped = 0;
   std::vector<uint32_t> prompt;
-  StepPlanner planner;
+  PromptCutter cutter;
 };
 
 class TerminalChat {
@@ -86,8 +86,8 @@ private:
     if (std::ssize(prompt) >= limit)
       return fail("the message makes a prompt of {} tokens by itself, and the context holds {}",
                   prompt.size(), limit);
-    INGOT_ASSIGN(StepPlanner planner, planPrompt(artifact, prompt, imagesAfter(dropped), options));
-    return Turn{dropped, std::move(prompt), std::move(planner)};
+    INGOT_ASSIGN(PromptCutter cutter, planPrompt(artifact, prompt, imagesAfter(dropped), options));
+    return Turn{dropped, std::move(prompt), std::move(cutter)};
   }
 
   Status answer(const Turn &turn) {
@@ -96,7 +96,7 @@ private:
                        limit, turn.dropped, messages.size() / 2));
     messages.erase(messages.begin(), messages.begin() + 2 * turn.dropped);
     images = imagesAfter(turn.dropped);
-    INGOT_TRY(generator.read(turn.prompt, turn.planner, nullptr));
+    INGOT_TRY(generator.read(turn.prompt, turn.cutter, nullptr));
     INGOT_ASSIGN(std::string reply, printReply(generator, prompter.tokenizer, /*startsText=*/true));
     if (Keyboard::isInterrupted() && reply.empty()) {
       note("stopped: the message is taken back");

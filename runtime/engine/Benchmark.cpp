@@ -2,7 +2,7 @@
 
 #include "artifact/Expression.h"
 #include "artifact/Validation.h"
-#include "runtime/scheduler/StepPlanner.h"
+#include "runtime/scheduler/PromptCutter.h"
 #include "support/Progress.h"
 
 #include <chrono>
@@ -39,12 +39,12 @@ Result<Schedule> schedule(const schema::DecoderT &decoder, const BenchmarkCase &
                 length, decoder.context_length);
   Schedule steps;
   if (test.depth > 0) {
-    INGOT_ASSIGN(StepPlanner planner, StepPlanner::create(decoder, test.depth));
-    INGOT_ASSIGN(steps.untimed, planner.steps(0, stepTokens));
+    INGOT_ASSIGN(PromptCutter cutter, PromptCutter::create(decoder, test.depth));
+    INGOT_ASSIGN(steps.untimed, cutter.steps(0, stepTokens));
   }
-  INGOT_ASSIGN(StepPlanner planner, StepPlanner::create(decoder, length));
-  INGOT_ASSIGN(steps.timed, planner.steps(test.depth, test.isPrompt ? stepTokens : 1));
-  if (!planner.mayCut(test.depth) || (!test.isPrompt && std::ranges::max(steps.timed) > 1))
+  INGOT_ASSIGN(PromptCutter cutter, PromptCutter::create(decoder, length));
+  INGOT_ASSIGN(steps.timed, cutter.steps(test.depth, test.isPrompt ? stepTokens : 1));
+  if (!cutter.mayCut(test.depth) || (!test.isPrompt && std::ranges::max(steps.timed) > 1))
     return fail("cannot run {}: the model's mask sees the future at those positions", test.name());
   return steps;
 }

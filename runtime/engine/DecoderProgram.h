@@ -2,7 +2,7 @@
 #pragma once
 
 #include "artifact/Artifact_generated.h"
-#include "runtime/scheduler/Step.h"
+#include "runtime/scheduler/SequenceStep.h"
 #include "support/Result.h"
 
 #include <compare>

@@ -1,7 +1,7 @@
 #include "runtime/engine/SelfTest.h"
 
 #include "runtime/engine/SequenceRunner.h"
-#include "runtime/scheduler/StepPlanner.h"
+#include "runtime/scheduler/PromptCutter.h"
 #include "support/Progress.h"
 #include "support/RelativeError.h"
 
@@ -52,11 +52,11 @@ private:
     given.reserve(test.spans.size());
     for (const schema::Span &span : test.spans)
       given.push_back({span.begin(), span.end()});
-    INGOT_ASSIGN(planner,
-                 StepPlanner::create(*engine.program().decoder, std::ssize(tokens), given));
+    INGOT_ASSIGN(cutter,
+                 PromptCutter::create(*engine.program().decoder, std::ssize(tokens), given));
     int64_t position = 0;
     for (int64_t count : steps) {
-      if (!planner.mayCut(position))
+      if (!cutter.mayCut(position))
         return fail("the self-test cuts its probe after {} tokens, where the mask forbids it",
                     position);
       position += count;
@@ -123,7 +123,7 @@ private:
     progress.advance(count);
     int64_t known =
         std::clamp<int64_t>(runner.length() + count - references.back().first, 0, count);
-    return runner.step(std::span(tokens).subspan(runner.length(), count), planner.spans(),
+    return runner.step(std::span(tokens).subspan(runner.length(), count), cutter.spans(),
                        std::min(logitRows, known), options);
   }
 
@@ -176,7 +176,7 @@ private:
   std::vector<int64_t> steps;
   SequenceRunner runner;
   Progress progress;
-  StepPlanner planner;
+  PromptCutter cutter;
   /// One for each comparison.
   std::vector<Reference> references;
   SelfTestResult result;

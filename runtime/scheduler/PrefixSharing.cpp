@@ -24,7 +24,7 @@ PrefixKey PrefixSharing::keyOf(const Sequence &sequence, int64_t index, int64_t 
   int64_t begin = covered;
   int64_t pageEnd = (index + 1) * pageTokens;
   if (covered < pageEnd)
-    covered = sequence.planner.nextCut(pageEnd);
+    covered = sequence.cutter.nextCut(pageEnd);
 
   // The count keeps tokens from being taken for the words of a span.
   PrefixKey key = {static_cast<uint32_t>(covered - begin)};
@@ -32,7 +32,7 @@ PrefixKey PrefixSharing::keyOf(const Sequence &sequence, int64_t index, int64_t 
   if (index == 0)
     appendWords(key, *sequence.cacheScope);
   key.insert(key.end(), sequence.tokens.begin() + begin, sequence.tokens.begin() + covered);
-  std::span<const Span> spans = sequence.planner.spans();
+  std::span<const Span> spans = sequence.cutter.spans();
   for (auto span = std::ranges::lower_bound(spans, begin, {}, &Span::begin);
        span != spans.end() && span->begin < covered; ++span) {
     // An image counts by its content. Its address may later be another's.
@@ -46,7 +46,7 @@ PrefixKey PrefixSharing::keyOf(const Sequence &sequence, int64_t index, int64_t 
 int64_t PrefixSharing::sharedLimit(const Sequence &sequence, int64_t length) const {
   if (!sequence.cacheScope)
     return 0;
-  return (promptsOnly ? std::min(length, sequence.planner.promptTokens()) : length) / pageTokens;
+  return (promptsOnly ? std::min(length, sequence.cutter.promptTokens()) : length) / pageTokens;
 }
 
 bool PrefixSharing::mayResumeAt(const Sequence &sequence, int64_t pages, const PrefixNode &node,
@@ -55,7 +55,7 @@ bool PrefixSharing::mayResumeAt(const Sequence &sequence, int64_t pages, const P
   for (size_t group = 0; group < lastGaps.size(); ++group)
     if (lastGaps[group] > firstWindowPage(*decoder.cache_groups[group], position))
       return false;
-  return sequence.planner.mayCut(position) && (decoder.state_bytes == 0 || node.hasSnapshot());
+  return sequence.cutter.mayCut(position) && (decoder.state_bytes == 0 || node.hasSnapshot());
 }
 
 PrefixHit PrefixSharing::find(const Sequence &sequence) const {
@@ -97,11 +97,11 @@ static SnapshotReason reasonOf(const Sequence &sequence, const PlannedSnapshot &
 }
 
 void PrefixSharing::planSnapshots(Sequence &sequence, const PrefixHit &hit) {
-  int64_t promptEnd = sequence.planner.promptTokens() - 1;
+  int64_t promptEnd = sequence.cutter.promptTokens() - 1;
   auto plan = [&](int64_t parting, SnapshotKind kind) {
     parting = std::clamp<int64_t>(parting, 0, promptEnd);
     int64_t position = parting - parting % snapshotTokens;
-    while (!sequence.planner.mayCut(position))
+    while (!sequence.cutter.mayCut(position))
       position -= snapshotTokens;
     if (position > hit.tokens) {
       sequence.plannedSnapshots.push_back({position, kind, parting});
@@ -158,13 +158,13 @@ void PrefixSharing::publish(Sequence &sequence) {
   int64_t limit = sharedLimit(sequence, sequence.computed);
   if (sequence.sharedPages == limit)
     return;
-  int64_t covered = sequence.planner.nextCut(sequence.sharedPages * pageTokens);
+  int64_t covered = sequence.cutter.nextCut(sequence.sharedPages * pageTokens);
   for (int64_t &index = sequence.sharedPages; index < limit; ++index)
     sequence.lastNode =
         prefixes.append(sequence.lastNode, keyOf(sequence, index, covered), *sequence.slot, index);
 
   if (decoder.state_bytes != 0 && sequence.computed == limit * pageTokens &&
-      sequence.computed % snapshotTokens == 0 && sequence.planner.mayCut(sequence.computed))
+      sequence.computed % snapshotTokens == 0 && sequence.cutter.mayCut(sequence.computed))
     takeSnapshot(sequence);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/scheduler/Sequence.h"
-#include "runtime/scheduler/Step.h"
+#include "runtime/scheduler/SequenceStep.h"
 
 namespace ingot {
 

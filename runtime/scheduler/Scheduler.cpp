@@ -46,7 +46,7 @@ void Scheduler::restart() {
 }
 
 int64_t Scheduler::chunkAt(const Sequence &sequence, int64_t position) const {
-  int64_t promptLength = sequence.planner.promptTokens();
+  int64_t promptLength = sequence.cutter.promptTokens();
   int64_t budget = limits.stepTokens - promptTokensInStep;
   bool isScored = sequence.firstWanted < promptLength - 1;
   if (isScored) {
@@ -63,7 +63,7 @@ int64_t Scheduler::chunkAt(const Sequence &sequence, int64_t position) const {
       std::ranges::upper_bound(sequence.plannedSnapshots, position, {}, &PlannedSnapshot::position);
   int64_t wanted =
       snapshot == sequence.plannedSnapshots.end() ? budget : snapshot->position - position;
-  int64_t tokens = sequence.planner.chunkAt(position, std::min(budget, wanted));
+  int64_t tokens = sequence.cutter.chunkAt(position, std::min(budget, wanted));
   return tokens <= budget || promptTokensInStep == 0 ? tokens : 0;
 }
 
@@ -84,12 +84,12 @@ void Scheduler::append(Sequence &sequence, int64_t tokens) {
   step.parts.push_back({.slot = *sequence.slot,
                         .position = position,
                         .tokens = std::span(sequence.tokens).subspan(position, tokens),
-                        .spans = sequence.planner.spans(),
+                        .spans = sequence.cutter.spans(),
                         .logitRows = logitRows});
   step.sequences.push_back(&sequence);
   if (sequence.isInPrompt() || tokens > 1) {
     promptTokensInStep += tokens;
-    if (sequence.firstWanted < sequence.planner.promptTokens() - 1)
+    if (sequence.firstWanted < sequence.cutter.promptTokens() - 1)
       scoredTokensInStep += logitRows;
   }
   if (step.kernels == Kernels::InvariantDecode)
@@ -143,7 +143,7 @@ void Scheduler::admitWaiting() {
     if (!sequence.cachedTokens) {
       sequence.cachedTokens = hit.tokens;
       counted.cachedTokens += hit.tokens;
-      counted.promptTokens += sequence.planner.promptTokens();
+      counted.promptTokens += sequence.cutter.promptTokens();
     }
 
     int64_t tokens = tokensToRun(sequence);

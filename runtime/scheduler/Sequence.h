@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/scheduler/ContentKey.h"
+#include "runtime/scheduler/PromptCutter.h"
 #include "runtime/scheduler/Snapshots.h"
-#include "runtime/scheduler/StepPlanner.h"
 
 namespace ingot {
 
@@ -18,7 +18,7 @@ struct Sequence {
   /// The prompt, then what has been generated.
   std::vector<uint32_t> tokens;
   /// Made for the prompt.
-  StepPlanner planner;
+  PromptCutter cutter;
   /// The first position whose logits are still wanted. Those of every later one are, too.
   int64_t firstWanted = 0;
   /// It shares pages and snapshots only with sequences of the same scope; without one, with none.
@@ -42,7 +42,7 @@ struct Sequence {
   int64_t round = -1;
 
   int64_t length() const { return std::ssize(tokens); }
-  bool isInPrompt() const { return computed < planner.promptTokens(); }
+  bool isInPrompt() const { return computed < cutter.promptTokens(); }
 };
 
 } // namespace ingot

@@ -1,6 +1,6 @@
 ingot_unit_test(runtime_test
   engine/EngineTest.cpp kv_cache/KvCacheTest.cpp sampling/SamplerTest.cpp
-  scheduler/StepPlannerTest.cpp
+  scheduler/PromptCutterTest.cpp
   LINK ingot_commands sample_artifact)
 ingot_unit_test(batching_test
   engine/HostMemoryTest.cpp scheduler/SchedulerTest.cpp batching/ServiceTest.cpp

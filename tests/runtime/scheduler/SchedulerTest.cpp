@@ -66,9 +66,9 @@ public:
     Client &client = clients.emplace_back();
     int64_t length = std::ssize(prompt);
     client.tokens = std::move(prompt);
-    client.planner = *StepPlanner::create(decoder, length, spans);
+    client.cutter = *PromptCutter::create(decoder, length, spans);
     if (model.isRecurrent && limits.deterministic)
-      client.planner.alignCuts(recurrentBlockTokens);
+      client.cutter.alignCuts(recurrentBlockTokens);
     client.firstWanted = client.nextLogits = scored ? 0 : length - 1;
     client.finalLength = length + newTokens;
     client.cacheScope = cacheScope;
@@ -172,7 +172,7 @@ private:
         continue;
       promptTokens += std::ssize(step.parts[index].tokens);
       if (prompts++ == 0)
-        uncut = client.planner.nextCut(client.computed + 1) - client.computed;
+        uncut = client.cutter.nextCut(client.computed + 1) - client.computed;
     }
     int64_t decodes = std::ssize(step.parts) - prompts;
     mixedSteps += prompts > 0 && decodes > 0;

@@ -1,4 +1,4 @@
-#include "runtime/scheduler/StepPlanner.h"
+#include "runtime/scheduler/PromptCutter.h"
 
 #include "artifact/CutRules.h"
 
@@ -6,8 +6,8 @@
 
 namespace ingot {
 
-Result<StepPlanner> StepPlanner::create(const schema::DecoderT &decoder, int64_t promptLength,
-                                        std::vector<Span> spans) {
+Result<PromptCutter> PromptCutter::create(const schema::DecoderT &decoder, int64_t promptLength,
+                                          std::vector<Span> spans) {
   if (promptLength == 0)
     return fail("the prompt is empty: it has no tokens");
   if (promptLength > decoder.context_length)
@@ -32,14 +32,14 @@ Result<StepPlanner> StepPlanner::create(const schema::DecoderT &decoder, int64_t
     previous = span;
   }
 
-  StepPlanner planner;
-  planner.decoder = &decoder;
-  planner.promptLength = promptLength;
-  planner.sortedSpans = std::move(spans);
-  return planner;
+  PromptCutter cutter;
+  cutter.decoder = &decoder;
+  cutter.promptLength = promptLength;
+  cutter.sortedSpans = std::move(spans);
+  return cutter;
 }
 
-bool StepPlanner::mayCut(int64_t position) const {
+bool PromptCutter::mayCut(int64_t position) const {
   if (position == 0)
     return true;
   if (spanAt(sortedSpans, position - 1).end > position)
@@ -48,13 +48,13 @@ bool StepPlanner::mayCut(int64_t position) const {
          artifact::allowsCut(*decoder, position);
 }
 
-int64_t StepPlanner::nextCut(int64_t position) const {
+int64_t PromptCutter::nextCut(int64_t position) const {
   while (position < promptLength && !mayCut(position))
     ++position;
   return position;
 }
 
-int64_t StepPlanner::longestUncut() const {
+int64_t PromptCutter::longestUncut() const {
   int64_t longest = 0;
   for (int64_t position = 0; position < promptLength;) {
     int64_t begin = std::exchange(position, nextCut(position + 1));
@@ -63,7 +63,7 @@ int64_t StepPlanner::longestUncut() const {
   return longest;
 }
 
-int64_t StepPlanner::chunkAt(int64_t position, int64_t budget) const {
+int64_t PromptCutter::chunkAt(int64_t position, int64_t budget) const {
   assert(position < promptLength && budget > 0);
   if (budget >= promptLength - position)
     return promptLength - position;
@@ -73,7 +73,7 @@ int64_t StepPlanner::chunkAt(int64_t position, int64_t budget) const {
   return nextCut(position + budget) - position;
 }
 
-Result<int64_t> StepPlanner::nextStep(int64_t position, int64_t budget) const {
+Result<int64_t> PromptCutter::nextStep(int64_t position, int64_t budget) const {
   if (int64_t tokens = chunkAt(position, std::min(budget, maxStepTokens)); tokens <= maxStepTokens)
     return tokens;
 
@@ -85,7 +85,7 @@ Result<int64_t> StepPlanner::nextStep(int64_t position, int64_t budget) const {
               position, maxStepTokens);
 }
 
-Result<std::vector<int64_t>> StepPlanner::steps(int64_t position, int64_t budget) const {
+Result<std::vector<int64_t>> PromptCutter::steps(int64_t position, int64_t budget) const {
   std::vector<int64_t> lengths;
   while (position < promptLength) {
     INGOT_ASSIGN(int64_t tokens, nextStep(position, budget));
@@ -95,7 +95,7 @@ Result<std::vector<int64_t>> StepPlanner::steps(int64_t position, int64_t budget
   return lengths;
 }
 
-Status StepPlanner::checkGeneration() const {
+Status PromptCutter::checkGeneration() const {
   for (const auto &rule : decoder->cut_rules) {
     if (rule->outside_spans || std::ranges::count(rule->multiples_of, 1) > 0)
       continue;

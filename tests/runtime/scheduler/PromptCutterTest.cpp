@@ -1,5 +1,5 @@
 // Where prompts are cut into steps.
-#include "runtime/scheduler/StepPlanner.h"
+#include "runtime/scheduler/PromptCutter.h"
 #include "tests/harness/SampleArtifact.h"
 
 #include <gmock/gmock.h>
@@ -13,9 +13,9 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-class StepPlannerTest : public ::testing::Test {
+class PromptCutterTest : public ::testing::Test {
 protected:
-  StepPlannerTest() {
+  PromptCutterTest() {
     decoder.context_length = 100;
     decoder.has_spans = true;
   }
@@ -25,29 +25,29 @@ protected:
   }
 
   Result<std::vector<int64_t>> steps(int64_t length, int64_t budget, std::vector<Span> spans = {}) {
-    INGOT_ASSIGN(StepPlanner planner, StepPlanner::create(decoder, length, std::move(spans)));
-    return planner.steps(0, budget);
+    INGOT_ASSIGN(PromptCutter cutter, PromptCutter::create(decoder, length, std::move(spans)));
+    return cutter.steps(0, budget);
   }
 
   Status generateAfter(int64_t length) {
-    return must(StepPlanner::create(decoder, length)).checkGeneration();
+    return must(PromptCutter::create(decoder, length)).checkGeneration();
   }
 
   schema::DecoderT decoder;
 };
 
-TEST_F(StepPlannerTest, CausalPromptIsCutAtTheBudget) {
+TEST_F(PromptCutterTest, CausalPromptIsCutAtTheBudget) {
   EXPECT_THAT(must(steps(17, 7)), ElementsAre(7, 7, 3));
   EXPECT_THAT(must(steps(17, 512)), ElementsAre(17));
 }
 
-TEST_F(StepPlannerTest, StepShrinksOrGrowsAroundASpan) {
+TEST_F(PromptCutterTest, StepShrinksOrGrowsAroundASpan) {
   EXPECT_THAT(must(steps(12, 4, {{2, 5}})), ElementsAre(2, 4, 4, 2));
   EXPECT_THAT(must(steps(12, 4, {{2, 9}})), ElementsAre(2, 7, 3));
   EXPECT_THAT(must(steps(7, 1, {{3, 6}, {1, 3}})), ElementsAre(1, 2, 3, 1));
 }
 
-TEST_F(StepPlannerTest, EveryRuleMustAllowACut) {
+TEST_F(PromptCutterTest, EveryRuleMustAllowACut) {
   addRule().multiples_of = {4, 6};
   EXPECT_THAT(must(steps(14, 1)), ElementsAre(4, 2, 2, 4, 2));
   addRule().at_least = 7;
@@ -56,7 +56,7 @@ TEST_F(StepPlannerTest, EveryRuleMustAllowACut) {
   EXPECT_THAT(must(steps(14, 1)), ElementsAre(14));
 }
 
-TEST_F(StepPlannerTest, NoStepEndsInsideASpanOrGrowsWithoutNeed) {
+TEST_F(PromptCutterTest, NoStepEndsInsideASpanOrGrowsWithoutNeed) {
   for (uint32_t seed = 0; seed < 500; ++seed) {
     std::mt19937 random(seed);
     int64_t length = 1 + random() % 60;
@@ -80,7 +80,7 @@ TEST_F(StepPlannerTest, NoStepEndsInsideASpanOrGrowsWithoutNeed) {
   }
 }
 
-TEST_F(StepPlannerTest, BadRequestsAreNamed) {
+TEST_F(PromptCutterTest, BadRequestsAreNamed) {
   EXPECT_THAT(errorOf(steps(0, 4)), HasSubstr("empty"));
   EXPECT_THAT(errorOf(steps(101, 4)), AllOf(HasSubstr("101 tokens"), HasSubstr("holds 100")));
   EXPECT_THAT(errorOf(steps(9, 4, {{4, 8}, {1, 5}})), HasSubstr("4:8 overlaps --span 1:5"));
@@ -90,7 +90,7 @@ TEST_F(StepPlannerTest, BadRequestsAreNamed) {
   EXPECT_THAT(errorOf(steps(9, 4, {{1, 3}})), HasSubstr("`spans` term"));
 }
 
-TEST_F(StepPlannerTest, StepCannotGrowPastTheLimit) {
+TEST_F(PromptCutterTest, StepCannotGrowPastTheLimit) {
   decoder.context_length = 2 * maxStepTokens;
   EXPECT_THAT(errorOf(steps(maxStepTokens + 5, 4, {{0, maxStepTokens + 1}})),
               HasSubstr("must be read in one step"));
@@ -98,7 +98,7 @@ TEST_F(StepPlannerTest, StepCannotGrowPastTheLimit) {
   EXPECT_THAT(errorOf(steps(maxStepTokens + 1, 4)), HasSubstr("allows no cut"));
 }
 
-TEST_F(StepPlannerTest, GenerationNeedsEveryLaterCut) {
+TEST_F(PromptCutterTest, GenerationNeedsEveryLaterCut) {
   addRule().outside_spans = true;
   addRule().at_least = 10;
   EXPECT_EQ(errorOf(generateAfter(10)), "no error");

@@ -10,11 +10,11 @@ namespace ingot {
 /// The most tokens of one sequence in a step, however far the step must grow.
 inline constexpr int64_t maxStepTokens = int64_t{1} << 20;
 
-class StepPlanner {
+class PromptCutter {
 public:
-  /// Checks the prompt's length and spans against `decoder`, which must outlive the planner.
-  static Result<StepPlanner> create(const schema::DecoderT &decoder, int64_t promptLength,
-                                    std::vector<Span> spans = {});
+  /// Checks the prompt's length and spans against `decoder`, which must outlive the cutter.
+  static Result<PromptCutter> create(const schema::DecoderT &decoder, int64_t promptLength,
+                                     std::vector<Span> spans = {});
 
   /// In order.
   std::span<const Span> spans() const { return sortedSpans; }
