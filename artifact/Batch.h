@@ -3,12 +3,8 @@
 // A step's rows are the new tokens of all its sequences, end to end. A sequence's rows have
 // consecutive positions, and its keys are those at positions 0 to that of its last row.
 //
-// A decoder with recurrent layers has one buffer of `Decoder.state_bytes` for each slot, end to
-// end. A `State` argument points `value` bytes into slot 0's, and a kernel adds `slot *
-// state_bytes` in 64 bits. It takes the state as zero if the sequence's first row has position 0,
-// whatever the buffer holds, and leaves there the state after the sequence's last row. A padding
-// row, and a sequence with no rows, touch no state. Between steps the runtime may copy one slot's
-// to another.
+// An entry point lists only the dimensions and buffers that it uses, in any order, but always has
+// the first three inputs.
 #pragma once
 
 #include "artifact/TokenRow.h"
@@ -31,6 +27,10 @@ inline constexpr std::string_view outputs = "outputs";
 inline constexpr std::string_view sequenceTokens = "sequence_tokens";
 /// Followed by the index of a cache group: the pages in its pool.
 inline constexpr std::string_view pagesPrefix = "pages.";
+/// The rows of each page table.
+inline constexpr std::string_view slots = "slots";
+/// The recurrent states: one for each slot, then the runtime's snapshots.
+inline constexpr std::string_view states = "states";
 
 // Inputs.
 /// TokenRow[tokens].
@@ -42,6 +42,18 @@ inline constexpr std::string_view outputRows = "output_rows";
 /// float[tokens][the image encoder's width], of which the first rows are those of the step's
 /// images. Only a rank that embeds images has it.
 inline constexpr std::string_view imageRows = "image_rows";
+
+// Inputs that last from step to step.
+/// Followed by the index of a cache group: this GPU's share of each of its pages.
+inline constexpr std::string_view poolPrefix = "pool.";
+/// Followed by the index of a cache group: int32[slots][pagesPerSequence].
+inline constexpr std::string_view pageTablePrefix = "page_table.";
+/// This GPU's share of each of the `states`, end to end. An argument points into the first, and a
+/// kernel adds `slot` times the size of one, in 64 bits. It takes the state as zero if the
+/// sequence's first row has position 0, whatever the buffer holds, and leaves there the state after
+/// the sequence's last row. A padding row, and a sequence with no rows, touch no state. Between
+/// steps the runtime may copy one state to another.
+inline constexpr std::string_view state = "state";
 
 // Outputs.
 /// float[outputs][logit_count]. Of a decoder split by layers, only the last rank has it.

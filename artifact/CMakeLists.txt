@@ -9,6 +9,6 @@ add_library(ingot_schema INTERFACE)
 target_include_directories(ingot_schema SYSTEM INTERFACE ${PROJECT_BINARY_DIR})
 add_dependencies(ingot_schema ingot_schema_headers)
 
-ingot_library(ingot_artifact Expression.cpp HeaderBounds.cpp Reader.cpp Validation.cpp Writer.cpp
-              LINK ingot_schema ingot_support PkgConfig::xxhash)
+ingot_library(ingot_artifact Expression.cpp HeaderBounds.cpp Lift.cpp Reader.cpp Validation.cpp
+              Writer.cpp LINK ingot_schema ingot_support PkgConfig::xxhash)
 ingot_cold_code(ingot_artifact)

@@ -2,6 +2,7 @@
 
 #include "artifact/Format.h"
 #include "artifact/HeaderBounds.h"
+#include "artifact/Lift.h"
 #include "artifact/Validation.h"
 #include "support/MappingGuard.h"
 #include "support/Progress.h"
@@ -78,6 +79,7 @@ static Result<std::unique_ptr<schema::HeaderT>> readHeader(const MappedFile &fil
   if (!schema::VerifyHeaderBuffer(verifier))
     return fail("its header is malformed");
   auto header = schema::UnPackHeader(bytes.data());
+  INGOT_TRY(lift(*header, preamble.version));
   INGOT_TRY(validate(*header, preamble.headerOffset));
   return header;
 }

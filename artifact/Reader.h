@@ -12,7 +12,8 @@ class Reader {
 public:
   static Result<Reader> open(const std::filesystem::path &path);
 
-  /// Validated, and at a fixed address for as long as the reader lives.
+  /// In today's form whatever the file's version, validated, and at a fixed address for as long as
+  /// the reader lives.
   const schema::HeaderT &header() const { return *unpacked; }
   /// As the file stores it; null if the model has no tokenizer.
   const schema::Vocabulary *vocabulary() const {
@@ -21,6 +22,7 @@ public:
     return hasTokens ? schema::GetHeader(file.bytes().data() + dataEnd)->vocabulary() : nullptr;
   }
   const std::filesystem::path &path() const { return filePath; }
+  /// Only to be shown.
   uint32_t version() const { return fileVersion; }
 
   /// The bytes of one of the header's blobs, once they match its checksum.

@@ -14,9 +14,13 @@ inline constexpr std::string_view entryPoint = "sampler";
 /// Its one dimension: the tokens to pick.
 inline constexpr std::string_view draws = "draws";
 
-/// Its inputs: the decoder's logits, which it may change, Draw[draws] and Adjustment[].
-enum Input : uint8_t { LogitsInput, DrawsInput, AdjustmentsInput, InputCount };
-// Its one output is Pick[draws].
+// Its inputs, with the decoder's `logits`, which it may change.
+/// Draw[draws].
+inline constexpr std::string_view drawList = "draws";
+/// Adjustment[], with as many for each draw.
+inline constexpr std::string_view adjustments = "adjustments";
+/// Its one output: Pick[draws].
+inline constexpr std::string_view picks = "picks";
 
 /// A draw with more adjustments is made on the host.
 inline constexpr int64_t maxAdjustments = 16384;

@@ -80,14 +80,6 @@ struct ProgramChecker {
       return checkIndex("input", argument.index, entry.inputs.size());
     case ArgumentKind::Output:
       return checkIndex("output", argument.index, entry.outputs.size());
-    case ArgumentKind::Cache:
-    case ArgumentKind::PageTable:
-      return checkIndex("cache group", argument.index,
-                        header.decoder ? header.decoder->cache_groups.size() : 0);
-    case ArgumentKind::State:
-      if (!header.decoder || header.decoder->state_bytes == 0)
-        return fail("it refers to recurrent state, and the model has none");
-      return {};
     }
     return fail("an argument has the unknown kind {}", static_cast<int>(argument.kind));
   }
@@ -200,8 +192,9 @@ Status checkKernel(const TargetT &target, const KernelT &kernel) {
 Status checkTarget(const HeaderT &header, const TargetT &target) {
   for (const auto &module : target.modules) {
     INGOT_TRY(within("module", module->name, checkBlob(header, module->code)));
-    if (module->source)
-      INGOT_TRY(within("module", module->name, checkBlob(header, module->source)));
+    for (const auto *text : {&module->source, &module->library})
+      if (*text)
+        INGOT_TRY(within("module", module->name, checkBlob(header, *text)));
   }
   for (const auto &kernel : target.kernels)
     INGOT_TRY(within("kernel", kernel->name, checkKernel(target, *kernel)));
@@ -211,15 +204,9 @@ Status checkTarget(const HeaderT &header, const TargetT &target) {
   size_t ranks =
       isSplit ? std::clamp<size_t>(header.targets.front()->ranks.size(), 2, maxRanks) : 1;
   INGOT_TRY(checkRange("its count of GPUs", target.ranks.size(), ranks, ranks));
-  for (const auto &rank : target.ranks) {
-    size_t groups = isSplit ? header.decoder->cache_groups.size() : 0;
-    INGOT_TRY(checkRange("a GPU's count of page sizes", rank->page_bytes.size(), groups, groups));
-    for (uint64_t bytes : rank->page_bytes)
-      INGOT_TRY(checkRange("a GPU's share of a page", bytes, 0, maxPageBytes));
-    INGOT_TRY(checkRange("a GPU's share of the state", rank->state_bytes, 0, maxPageBytes));
+  for (const auto &rank : target.ranks)
     for (const auto &entry : rank->entry_points)
       INGOT_TRY(within("entry point", entry->name, ProgramChecker{header, target, *entry}.check()));
-  }
   return {};
 }
 

@@ -67,7 +67,10 @@ RULES = {
     "runtime/scheduler": [*BASE, "runtime/kv_cache"],
     "runtime/grammar": [*BASE, "text"],
     "runtime/syntax": [*BASE, "runtime/grammar", "text"],
-    "runtime/engine": [*RUNTIME, "codegen/targets"],
+    # These know nothing of decoders.
+    "runtime/exec": [*BASE, "runtime/driver"],
+    "runtime/graph": [*BASE, "runtime/driver", "runtime/exec"],
+    "runtime/replay": [*BASE, "runtime/driver", "runtime/memory/StagedBuffer.h", "codegen/targets"],
     "runtime/cli": [*RUNTIME, "formats"],
 }
 TOP_FOLDERS = [folder for folder in RULES if "/" not in folder]

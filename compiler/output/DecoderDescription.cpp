@@ -40,9 +40,9 @@ void describeAttention(ModuleOp module, schema::DecoderT &decoder) {
     append(decoder.layers, describeLayer(attention, group));
   });
 
-  schema::RankT sizes = describeRank(module, retentions.size());
-  decoder.state_bytes = sizes.state_bytes;
-  for (auto [retention, bytes] : llvm::zip(retentions, sizes.page_bytes)) {
+  CacheShare sizes = measureCacheShare(module, retentions.size());
+  decoder.state_bytes = sizes.stateBytes;
+  for (auto [retention, bytes] : llvm::zip(retentions, sizes.pageBytes)) {
     schema::CacheGroupT group;
     group.page_tokens = llm::pageTokens;
     group.page_bytes = bytes;
@@ -61,15 +61,15 @@ void describeAttention(ModuleOp module, schema::DecoderT &decoder) {
 
 } // namespace
 
-schema::RankT describeRank(Operation *rank, size_t groups) {
-  schema::RankT sizes;
-  sizes.page_bytes.resize(groups);
+CacheShare measureCacheShare(Operation *rank, size_t groups) {
+  CacheShare sizes;
+  sizes.pageBytes.resize(groups);
   rank->walk([&](llm::CacheOp cache) {
     if (llm::PlacementAttr placement = cache.getPlacementAttr())
-      sizes.page_bytes[placement.getGroup()] += cache.getType().getPageBytes();
+      sizes.pageBytes[placement.getGroup()] += cache.getType().getPageBytes();
   });
   rank->walk([&](llm::StatefulOpInterface op) {
-    sizes.state_bytes = op.getPlacementAttr().getSlotBytes();
+    sizes.stateBytes = op.getPlacementAttr().getSlotBytes();
   });
   return sizes;
 }

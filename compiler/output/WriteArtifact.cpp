@@ -82,11 +82,9 @@ void addRanks(ModuleOp functions, ModuleOp kernels, const schema::HeaderT &heade
               WeightTable &weights, schema::TargetT &target) {
   const schema::DecoderT &decoder = *header.decoder;
   for (auto function : functions.getOps<func::FuncOp>()) {
-    schema::RankT &rank = append(target.ranks);
-    if (decoder.split != schema::Split::None)
-      rank = describeRank(function, decoder.cache_groups.size());
-    append(rank.entry_points,
-           describePrograms(kernels, kernel::programPrefix(function), header, weights));
+    CacheShare share = measureCacheShare(function, decoder.cache_groups.size());
+    append(append(target.ranks).entry_points,
+           describePrograms(kernels, kernel::programPrefix(function), header, share, weights));
   }
   auto &picking =
       decoder.split == schema::Split::Layers ? target.ranks.back() : target.ranks.front();

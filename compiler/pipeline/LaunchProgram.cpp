@@ -14,7 +14,8 @@ using kernel::Dimension;
 using schema::ArgumentKind;
 using schema::Operator;
 
-/// The entry point lists the dialect's dimensions in their order, then each group's pages.
+/// The entry point lists the dialect's dimensions in their order, then each group's pages, the
+/// slots and the states.
 constexpr unsigned firstPagesDimension = kernel::getMaxEnumValForDimension() + 1;
 
 void appendPostfix(AffineExpr expression, std::vector<schema::Term> &terms) {
@@ -52,11 +53,9 @@ std::unique_ptr<schema::ExpressionT> toExpression(AffineExpr expression) {
 std::pair<ArgumentKind, uint32_t> placeOf(kernel::SamplerBufferOp buffer) {
   using Place = std::pair<ArgumentKind, uint32_t>;
   return TypeSwitch<Type, Place>(buffer.getType())
-      .Case([](kernel::BufferType) { return Place(ArgumentKind::Input, sampling::LogitsInput); })
-      .Case([](kernel::DrawsType) { return Place(ArgumentKind::Input, sampling::DrawsInput); })
-      .Case([](kernel::AdjustmentsType) {
-        return Place(ArgumentKind::Input, sampling::AdjustmentsInput);
-      })
+      .Case([](kernel::BufferType) { return Place(ArgumentKind::Input, 0); })
+      .Case([](kernel::DrawsType) { return Place(ArgumentKind::Input, 1); })
+      .Case([](kernel::AdjustmentsType) { return Place(ArgumentKind::Input, 2); })
       .Case([](kernel::PicksType) { return Place(ArgumentKind::Output, 0); })
       .Default(Place(ArgumentKind::Scratch, 0));
 }
@@ -72,6 +71,9 @@ public:
   AffineExpr size(Dimension dimension) const {
     return getAffineSymbolExpr(static_cast<unsigned>(dimension), context);
   }
+
+  /// The names of the inputs so far. Those that last from step to step join at their first use.
+  SmallVector<std::string> inputs;
 
   std::unique_ptr<schema::VariantT> describe(kernel::ProgramOp program) {
     auto variant = std::make_unique<schema::VariantT>();
@@ -102,6 +104,12 @@ public:
   }
 
 private:
+  uint32_t indexOfInput(StringRef name) {
+    if (!llvm::is_contained(inputs, name))
+      inputs.emplace_back(name);
+    return llvm::find(inputs, name) - inputs.begin();
+  }
+
   std::unique_ptr<schema::LaunchT> describe(kernel::LaunchOp source) {
     auto launch = std::make_unique<schema::LaunchT>();
     auto [function, index] = kernels.at(source.getKernel());
@@ -149,7 +157,7 @@ private:
     TypeSwitch<Operation *>(value.getDefiningOp())
         .Case([&](kernel::DimOp op) { set(ArgumentKind::Int32, 0, size(op.getDimension())); })
         .Case([&](kernel::InputOp op) {
-          set(ArgumentKind::Input, static_cast<uint32_t>(op.getInput()));
+          set(ArgumentKind::Input, indexOfInput(stringifyInput(op.getInput())));
         })
         .Case([&](kernel::SamplerBufferOp op) {
           auto [kind, index] = placeOf(op);
@@ -158,13 +166,19 @@ private:
         .Case([&](kernel::LogitsOp) { set(ArgumentKind::Output, 0); })
         .Case<kernel::WeightOp, kernel::TableOp>(
             [&](auto op) { set(ArgumentKind::Weight, weights.indexOf(op)); })
-        .Case([&](kernel::PageTableOp op) { set(ArgumentKind::PageTable, op.getGroup()); })
+        .Case([&](kernel::PageTableOp op) {
+          set(ArgumentKind::Input,
+              indexOfInput(fmt::format("{}{}", batch::pageTablePrefix, op.getGroup())));
+        })
         .Case([&](kernel::PoolOp op) {
           AffineExpr pages = getAffineSymbolExpr(firstPagesDimension + op.getGroup(), context);
-          set(ArgumentKind::Cache, op.getGroup(), pages * op.getOffset());
+          set(ArgumentKind::Input,
+              indexOfInput(fmt::format("{}{}", batch::poolPrefix, op.getGroup())),
+              pages * op.getOffset());
         })
         .Case([&](kernel::StateOp op) {
-          set(ArgumentKind::State, 0, getAffineConstantExpr(op.getOffset(), context));
+          set(ArgumentKind::Input, indexOfInput(batch::state),
+              getAffineConstantExpr(op.getOffset(), context));
         })
         .Case([&](kernel::ScratchOp op) {
           set(ArgumentKind::Scratch, 0, size(Dimension::Tokens) * *op.getOffset());
@@ -188,7 +202,8 @@ void addBuffer(std::vector<std::unique_ptr<schema::BufferT>> &buffers, std::stri
 } // namespace
 
 schema::EntryPointT describePrograms(ModuleOp module, StringRef prefix,
-                                     const schema::HeaderT &header, WeightTable &weights) {
+                                     const schema::HeaderT &header, const CacheShare &share,
+                                     WeightTable &weights) {
   const schema::DecoderT &decoder = *header.decoder;
   ProgramWriter writer(module, weights);
   schema::EntryPointT entry;
@@ -198,27 +213,39 @@ schema::EntryPointT describePrograms(ModuleOp module, StringRef prefix,
     entry.dimensions.emplace_back(name);
   for (size_t group = 0; group < decoder.cache_groups.size(); ++group)
     entry.dimensions.push_back(fmt::format("{}{}", batch::pagesPrefix, group));
+  auto dimension = [&](size_t index) { return getAffineSymbolExpr(index, module.getContext()); };
+  AffineExpr slots = dimension(entry.dimensions.size());
+  entry.dimensions.emplace_back(batch::slots);
+  AffineExpr states = dimension(entry.dimensions.size());
+  entry.dimensions.emplace_back(batch::states);
 
-  // In the order of kernel::Input.
-  addBuffer(entry.inputs, batch::tokenRows,
-            writer.size(Dimension::Tokens) * sizeof(batch::TokenRow));
-  addBuffer(entry.inputs, batch::sequenceStarts,
-            (writer.size(Dimension::Sequences) + 1) * sizeof(int32_t));
-  addBuffer(entry.inputs, batch::outputRows, writer.size(Dimension::Outputs) * sizeof(int32_t));
+  llvm::StringMap<AffineExpr> bytes;
+  bytes[batch::tokenRows] = writer.size(Dimension::Tokens) * sizeof(batch::TokenRow);
+  bytes[batch::sequenceStarts] = (writer.size(Dimension::Sequences) + 1) * sizeof(int32_t);
+  bytes[batch::outputRows] = writer.size(Dimension::Outputs) * sizeof(int32_t);
+  bytes[batch::state] = states * share.stateBytes;
+  if (const auto &encoder = header.image_encoder)
+    bytes[batch::imageRows] = writer.size(Dimension::Tokens) * (encoder->width * sizeof(float));
+  for (auto [index, group] : llvm::enumerate(decoder.cache_groups)) {
+    bytes[fmt::format("{}{}", batch::poolPrefix, index)] =
+        dimension(firstPagesDimension + index) * share.pageBytes[index];
+    bytes[fmt::format("{}{}", batch::pageTablePrefix, index)] =
+        slots *
+        (batch::pagesPerSequence(decoder.context_length, group->page_tokens) * sizeof(int32_t));
+  }
 
-  bool hasImages = false, hasLogits = false;
+  for (std::string_view name : {batch::tokenRows, batch::sequenceStarts, batch::outputRows})
+    writer.inputs.emplace_back(name);
+  bool hasLogits = false;
   for (auto program : module.getOps<kernel::ProgramOp>()) {
     StringRef name = program.getSymName();
     if (name == StringRef(sampling::entryPoint) || !name.consume_front(prefix))
       continue;
     entry.variants.emplace_back(writer.describe(program))->name = name;
     hasLogits |= !program.getOps<kernel::LogitsOp>().empty();
-    for (auto input : program.getOps<kernel::InputOp>())
-      hasImages |= input.getInput() == kernel::Input::ImageRows;
   }
-  if (hasImages)
-    addBuffer(entry.inputs, batch::imageRows,
-              writer.size(Dimension::Tokens) * (header.image_encoder->width * sizeof(float)));
+  for (const std::string &name : writer.inputs)
+    addBuffer(entry.inputs, name, bytes.at(name));
   if (hasLogits)
     addBuffer(entry.outputs, batch::logits,
               writer.size(Dimension::Outputs) * (decoder.logit_count * sizeof(float)));
@@ -239,14 +266,14 @@ std::optional<schema::EntryPointT> describeSampler(ModuleOp module, WeightTable 
   variant.phase = "decode";
 
   // The program has its inputs in their order.
-  constexpr std::array inputNames = {"logits", "draws", "adjustments"};
+  constexpr std::array inputNames = {batch::logits, sampling::drawList, sampling::adjustments};
   for (auto buffer : program.getOps<kernel::SamplerBufferOp>()) {
     AffineExpr bytes = writer.size(Dimension::Tokens) * buffer.getBytes();
     auto [kind, index] = placeOf(buffer);
     if (kind == ArgumentKind::Input)
       addBuffer(entry.inputs, inputNames[index], bytes);
     else if (kind == ArgumentKind::Output)
-      addBuffer(entry.outputs, "picks", bytes);
+      addBuffer(entry.outputs, sampling::picks, bytes);
     else
       variant.scratch_bytes = toExpression(bytes);
   }

@@ -75,10 +75,9 @@ public:
     std::vector<MemoryTaken> taken;
     for (const auto &rank : engine.ranks()) {
       const MemoryPlan &plan = rank->memory().plan;
-      uint64_t imageBytes = taken.empty() ? ImageRows::memoryBytes(rank->program()).value_or(0) : 0;
       taken.push_back({.device = rank->device().info().index,
                        .deviceBytes = rank->device().info().memoryBytes,
-                       .weightBytes = plan.weightBytes() + imageBytes,
+                       .weightBytes = plan.weights + plan.imageEncoderBytes(),
                        .poolBytes = plan.cacheBytes() - plan.states,
                        .stateBytes = plan.states,
                        .workingBytes = plan.workingBytes()});

@@ -5,7 +5,7 @@
 #include "runtime/batching/Metrics.h"
 #include "runtime/batching/Request.h"
 #include "runtime/batching/ServiceOptions.h"
-#include "runtime/engine/Placement.h"
+#include "runtime/team/Placement.h"
 
 namespace ingot::batching {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/batching/ServiceOptions.h"
-#include "runtime/engine/MemoryPlan.h"
+#include "runtime/memory/MemoryPlan.h"
 #include "runtime/sampling/Sampler.h"
 #include "runtime/scheduler/Scheduler.h"
 

@@ -1,7 +1,7 @@
 // Presents benchmark results against the limits of the card.
 #pragma once
 
-#include "runtime/engine/Benchmark.h"
+#include "runtime/bench/Benchmark.h"
 
 namespace ingot::cli {
 

@@ -4,8 +4,9 @@
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Extract.h"
 #include "runtime/cli/Json.h"
-#include "runtime/engine/ImageRows.h"
 #include "runtime/graph/GraphInputs.h"
+#include "runtime/kv_cache/KvCache.h"
+#include "runtime/memory/MemoryPlan.h"
 
 namespace ingot::cli {
 
@@ -30,8 +31,8 @@ Result<std::vector<MemoryNeed>> planFullContext(const schema::HeaderT &header, s
   for (size_t rank = 0; rank < countRanks(header); ++rank) {
     INGOT_ASSIGN(DecoderProgram program, DecoderProgram::find(header, target, rank));
     INGOT_ASSIGN(MemoryPlan plan, planMemory(program, capacity));
-    INGOT_ASSIGN(uint64_t encoder, ImageRows::memoryBytes(program));
-    needs.push_back({plan.weightBytes(), plan.cacheBytes(), plan.workingBytes(), encoder});
+    needs.push_back(
+        {plan.weights, plan.cacheBytes(), plan.workingBytes(), plan.imageEncoderBytes()});
   }
   return needs;
 }

@@ -1,7 +1,7 @@
 // What the commands that print JSON share.
 #pragma once
 
-#include "runtime/engine/Counts.h"
+#include "runtime/bench/Counts.h"
 
 #include <nlohmann/json.hpp>
 

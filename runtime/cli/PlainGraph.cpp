@@ -45,24 +45,12 @@ std::string fileNameOf(const std::string &output) {
 }
 
 Result<std::string> describeLaunches(const GraphRunner &runner, driver::Device &device) {
-  std::vector<driver::LaunchCounters> counters;
-  if (device.info().simulated) {
-    INGOT_ASSIGN(counters, device.takeCounters());
-  }
+  INGOT_ASSIGN(auto counted, takeCounts(runner.executor(), std::array{&runner.latestCall()}));
   Json launches = Json::array();
-  for (const schema::KernelT *kernel : runner.launched()) {
-    size_t index = launches.size();
-    launches.push_back({{"kernel", kernel->name}, {"role", kernel->role}});
-    if (index >= counters.size())
-      continue;
-    Counts counts{.instructions = counters[index].instructions,
-                  .cycles = counters[index].costs.cycles};
-    for (const auto &[address, bytes] : counters[index].bytesLoaded) {
-      bool isWeight =
-          std::ranges::count(runner.weightBuffers(), address, &driver::DeviceBuffer::address) > 0;
-      (isWeight ? counts.weights : counts.other).add(bytes);
-    }
-    addCounts(launches.back(), counts, isPriced(counters[index].costs));
+  for (const CountedLaunch &launch : counted) {
+    launches.push_back({{"kernel", launch.kernel->name}, {"role", launch.kernel->role}});
+    if (launch.counts)
+      addCounts(launches.back(), *launch.counts, isPriced(launch.costs));
   }
   Json step = {{"phase", "prefill"}, {"tokens", 0}, {"launches", std::move(launches)}};
   return toText({{"device", device.info().label()}, {"steps", Json::array({step})}}) + "\n";

@@ -1,6 +1,6 @@
 #include "runtime/cli/Prompter.h"
 
-#include "runtime/engine/StepOrder.h"
+#include "runtime/decoder/StepLayout.h"
 #include "runtime/image/LoadImage.h"
 #include "support/MappedFile.h"
 #include "support/MappingGuard.h"

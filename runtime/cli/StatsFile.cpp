@@ -31,15 +31,15 @@ Status StatsFile::add(const Engine &engine, const StepResult &step,
         addPlacement(launches.back(), launch.costs);
       }
     }
-    for (const PlannedLaunch &launch : rank->plan().launches)
+    for (const exec::Launch &launch : rank->latestStep().model().launches)
       if (!launch.kernel && !launch.skipped)
         transfers.push_back({{"rank", rank->program().rank},
-                             {"kind", schema::EnumNameTransfer(launch.launch->transfer)},
+                             {"kind", schema::EnumNameTransfer(launch.source->transfer)},
                              {"bytes", launch.transferBytes}});
   }
-  Json entry = {{"phase", step.plan->variant->phase},
-                {"variant", step.plan->variant->name},
-                {"tokens", step.plan->shape.tokens},
+  Json entry = {{"phase", step.prepared->variant().phase},
+                {"variant", step.prepared->variant().name},
+                {"tokens", step.prepared->shape.tokens},
                 {"graph", step.replayedGraph},
                 {"pages_in_use", std::vector(pagesInUse.begin(), pagesInUse.end())},
                 {"launches", std::move(launches)}};

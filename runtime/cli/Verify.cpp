@@ -1,7 +1,7 @@
 // `ingot verify`: runs an artifact's self-test and reports on it.
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Model.h"
-#include "runtime/engine/SelfTest.h"
+#include "runtime/verify/SelfTest.h"
 
 #include <fmt/format.h>
 

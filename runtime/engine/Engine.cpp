@@ -28,18 +28,14 @@ Result<Engine> Engine::load(artifact::Reader &artifact, const Placement &placeme
       INGOT_ASSIGN(engine.programs.emplace_back(), DecoderProgram::find(header, target, rank));
     }
   }
-  // The encoder comes first, because the pools may take all the memory that is left.
-  if (header.image_encoder && weights == WeightData::Upload) {
-    INGOT_ASSIGN(engine.images,
-                 ImageRows::load(artifact, placement.target(), engine.program(), engine.device()));
-  }
   INGOT_TRY(engine.team->load(artifact, capacity, weights));
   return engine;
 }
 
 const schema::VariantT &Engine::variantFor(const DecoderProgram &program,
                                            const StepShape &shape) const {
-  return program.selectVariant(program.dimensions(shape, poolPages()), order.kernels);
+  return program.selectVariant(program.model.dimensions(shape, memory().plan.cache),
+                               layout.kernels);
 }
 
 StepShape Engine::padToBucket(const StepShape &shape) const {
@@ -56,22 +52,24 @@ StepShape Engine::padToBucket(const StepShape &shape) const {
 }
 
 void Engine::chooseGraph(const StepShape &shape, const StepOptions &options) {
-  order.kernels = options.kernels;
+  layout.kernels = options.kernels;
   std::pair exact(shape, options.kernels);
-  if (options.useGraph && !distrustsGraphs && !options.observer && shape.sequenceTokens == 1) {
+  // The check of a replay knows only what the host has sent, which image rows are not.
+  if (options.useGraph && !distrustsGraphs && !options.observer && shape.sequenceTokens == 1 &&
+      layout.imageRows == 0) {
     std::pair key(padToBucket(shape), options.kernels);
     bool lasts = plainStep == exact && plainSteps >= stepsBeforeExactGraph;
     if (graphs.contains(key) || variantFor(program(), shape).phase == "decode" ||
         (lasts && graphs.size() < maxGraphs)) {
       graphs.insert(key);
-      order.shape = key.first;
-      order.asGraph = true;
+      layout.shape = key.first;
+      layout.asGraph = true;
       return;
     }
   }
   plainSteps = std::exchange(plainStep, exact) == exact ? plainSteps + 1 : 1;
-  order.shape = shape;
-  order.asGraph = false;
+  layout.shape = shape;
+  layout.asGraph = false;
 }
 
 int64_t countNonFinite(std::span<const float> logits) {
@@ -117,22 +115,7 @@ int64_t Engine::invariantDecodeSequences() const {
 }
 
 void Engine::copyStates(std::span<const StateCopy> copies) {
-  order.copies.insert(order.copies.end(), copies.begin(), copies.end());
-}
-
-Status Engine::encodeImages(std::span<const SequenceStep> sequences) {
-  order.imageRows.clear();
-  for (const SequenceStep &sequence : sequences) {
-    auto span = std::ranges::upper_bound(sequence.spans, sequence.position, {}, &Span::end);
-    for (; span != sequence.spans.end() && span->begin < sequence.end(); ++span) {
-      if (!span->image || sequence.tokens.empty())
-        continue;
-      if (!images)
-        return fail("the artifact has no image encoder");
-      INGOT_TRY(images->append(sequence, *span, order.imageRows));
-    }
-  }
-  return {};
+  layout.copies.insert(layout.copies.end(), copies.begin(), copies.end());
 }
 
 Status Engine::discardCounts() {
@@ -143,7 +126,7 @@ Status Engine::discardCounts() {
 }
 
 Status Engine::checkReplay() {
-  if (!order.asGraph || std::ranges::none_of(ranks(), &RankEngine::replayWasStale))
+  if (!layout.asGraph || std::ranges::none_of(ranks(), &RankEngine::replayWasStale))
     return {};
   INGOT_TRY(discardCounts());
   hasLostCache = distrustsGraphs = true;
@@ -155,13 +138,13 @@ Status Engine::checkReplay() {
 Result<StepResult> Engine::readResults() const {
   const DeviceMemory &buffers = team->rankWithResults().memory();
   size_t hostRows = 0;
-  for (const StepOrder::Range &range : order.hostLogits)
+  for (const StepLayout::Range &range : layout.hostLogits)
     hostRows += range.count;
   StepResult result{
-      .plan = &ranks().front()->plan(),
-      .replayedGraph = order.asGraph,
+      .prepared = &ranks().front()->latestStep(),
+      .replayedGraph = layout.asGraph,
       .logits = buffers.logits.hostAs<float>().first(hostRows * program().decoder->logit_count),
-      .picks = buffers.picks.hostAs<sampling::Pick>().first(order.picks)};
+      .picks = buffers.picks.hostAs<sampling::Pick>().first(layout.picks)};
   for (const sampling::Pick &pick : result.picks)
     if (pick.nonFinite == 0 && (pick.token < 0 || pick.token >= program().choices()))
       return fail("the device picked token {}, and the vocabulary has {}", pick.token,
@@ -175,18 +158,18 @@ Result<StepResult> Engine::step(std::span<const SequenceStep> sequences,
   hasLostCache = false;
   // The edits come first, so that a step which is refused does not lose them.
   INGOT_TRY(checkEdits(decoder, limits.sequences, poolPages(), edits));
-  order.edits.insert(order.edits.end(), edits.begin(), edits.end());
+  layout.edits.insert(layout.edits.end(), edits.begin(), edits.end());
   INGOT_ASSIGN(StepShape shape, measureStep(decoder, limits, sequences));
   assert(std::ranges::all_of(sequences, [&](const SequenceStep &sequence) {
     return !sequence.sampler || (sequence.logitRows == 1 && canDraw(*sequence.sampler));
   }));
 
-  INGOT_TRY(encodeImages(sequences));
+  findImages(sequences, layout);
   chooseGraph(shape, options);
-  layOut(sequences, order);
-  INGOT_TRY(team->run(order, options.observer));
-  order.edits.clear();
-  order.copies.clear();
+  layOut(sequences, layout);
+  INGOT_TRY(team->run(layout, options.observer));
+  layout.edits.clear();
+  layout.copies.clear();
   INGOT_TRY(checkReplay());
   INGOT_ASSIGN(StepResult result, readResults());
   if (options.checkFinite)

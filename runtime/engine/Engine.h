@@ -1,8 +1,7 @@
 // Runs the steps of an artifact's decoder on its GPUs.
 #pragma once
 
-#include "runtime/engine/ImageRows.h"
-#include "runtime/engine/Team.h"
+#include "runtime/team/Team.h"
 
 #include <set>
 
@@ -21,7 +20,7 @@ struct StepOptions {
 /// Valid until the engine's next step.
 struct StepResult {
   /// The first GPU's.
-  const StepPlan *plan = nullptr;
+  const PreparedStep *prepared = nullptr;
   bool replayedGraph = false;
   /// The wanted rows of the sequences that have no sampler, in their order.
   std::span<const float> logits;
@@ -77,20 +76,17 @@ public:
 private:
   const schema::VariantT &variantFor(const DecoderProgram &program, const StepShape &shape) const;
   StepShape padToBucket(const StepShape &shape) const;
-  /// Sets the order's shape, and whether it is a graph.
+  /// Sets the layout's shape, and whether it is a graph.
   void chooseGraph(const StepShape &shape, const StepOptions &options);
-  Status encodeImages(std::span<const SequenceStep> sequences);
   Status checkReplay();
   Result<StepResult> readResults() const;
 
   Capacity limits;
   /// Every program that a GPU of any process may be running.
   std::vector<DecoderProgram> programs;
-  /// Before the team, which must end its collectives before any memory is freed.
-  std::optional<ImageRows> images;
   std::unique_ptr<Team> team;
   /// Kept for its memory, and for the edits and copies that no step has made yet.
-  StepOrder order;
+  StepLayout layout;
   std::set<std::pair<StepShape, Kernels>> graphs;
   /// The latest step that was launched plainly, and how many in a row have been like it.
   std::pair<StepShape, Kernels> plainStep;

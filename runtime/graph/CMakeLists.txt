@@ -1,1 +1,1 @@
-ingot_library(ingot_graph_runner GraphInputs.cpp GraphRunner.cpp NpyTensor.cpp LINK ingot_loading)
+ingot_library(ingot_graph_runner GraphInputs.cpp GraphRunner.cpp NpyTensor.cpp LINK ingot_exec)

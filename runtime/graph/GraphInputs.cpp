@@ -117,33 +117,16 @@ ElementTraits traitsOf(ElementType type) {
   return traits.at(static_cast<size_t>(type));
 }
 
-std::string explain(const schema::RefusalT &refusal, std::span<const int64_t> dimensions) {
-  // The name of a node comes first, and may itself hold braces.
-  std::string message = refusal.message;
-  size_t place = message.size();
-  for (size_t index = refusal.shown.size(); index-- > 0;) {
-    place = message.rfind("{}", place);
-    if (place == std::string::npos)
-      break;
-    Result<int64_t> value = artifact::evaluate(refusal.shown[index].get(), dimensions);
-    message.replace(place, 2, value ? std::to_string(*value) : "too many");
-  }
-  return message;
-}
-
 Result<std::vector<int64_t>> bindDimensions(const schema::EntryPointT &entry,
                                             const HostTensors &inputs) {
   INGOT_ASSIGN(std::vector<const HostTensor *> tensors, inOrder(entry, inputs));
-  std::vector<int64_t> dimensions;
-  for (const auto &source : entry.graph->sources) {
-    Result<int64_t> value =
-        source->origin == Origin::Derived ? artifact::evaluate(source->value.get(), dimensions)
-        : source->origin == Origin::Axis
-            ? tensors[source->input]->shape[source->index]
-            : elementOf(entry.inputs[source->input]->name, *tensors[source->input], source->index);
-    INGOT_TRY(value);
-    dimensions.push_back(*value);
-  }
+  auto readInput = [&](const schema::DimensionSourceT &source) -> Result<int64_t> {
+    const HostTensor &tensor = *tensors[source.input];
+    if (source.origin == Origin::Axis)
+      return tensor.shape[source.index];
+    return elementOf(entry.inputs[source.input]->name, tensor, source.index);
+  };
+  INGOT_ASSIGN(exec::Dimensions dimensions, exec::deriveDimensions(*entry.graph, readInput));
 
   for (size_t index = 0; index < tensors.size(); ++index) {
     const schema::BufferT &input = *entry.inputs[index];
@@ -153,11 +136,7 @@ Result<std::vector<int64_t>> bindDimensions(const schema::EntryPointT &entry,
       return fail("the input '{}' has {} bytes, but its shape needs {}", input.name,
                   tensors[index]->bytes.size(), bytes);
   }
-  for (const auto &requirement : entry.graph->requirements) {
-    INGOT_ASSIGN(int64_t condition, artifact::evaluate(requirement->condition.get(), dimensions));
-    if (condition < 0)
-      return fail("the inputs do not fit {}", explain(*requirement, dimensions));
-  }
+  INGOT_TRY(exec::checkRequirements(*entry.graph, dimensions));
   return dimensions;
 }
 

@@ -19,7 +19,4 @@ ElementTraits traitsOf(schema::ElementType type);
 Result<std::vector<int64_t>> bindDimensions(const schema::EntryPointT &entry,
                                             const HostTensors &inputs);
 
-/// The message with its numbers filled in.
-std::string explain(const schema::RefusalT &refusal, std::span<const int64_t> dimensions);
-
 } // namespace ingot

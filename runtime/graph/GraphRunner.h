@@ -1,7 +1,7 @@
-// Runs an artifact's plain graph on one device, at any size of its inputs.
+// Runs an artifact's plain graph on tensors of the host, at any size.
 #pragma once
 
-#include "runtime/loading/LoadedKernels.h"
+#include "runtime/exec/Executor.h"
 
 namespace ingot {
 
@@ -35,35 +35,31 @@ public:
   /// Checks and uploads the artifact's data. `artifact` and `device` must outlive the runner.
   static Result<GraphRunner> load(artifact::Reader &artifact, size_t target,
                                   driver::Device &device);
-  /// The same for one of several entry points, of whose data it checks only what it reads.
-  static Result<GraphRunner> load(artifact::Reader &artifact, size_t target,
-                                  const schema::EntryPointT &entry, driver::Device &device);
 
-  /// Takes the memory now that a run on such inputs needs.
-  Status reserveFor(const HostTensors &inputs);
   /// Takes exactly the graph's inputs, and waits for its outputs.
   tl::expected<HostTensors, GraphError> run(const HostTensors &inputs);
 
   const schema::EntryPointT &entryPoint() const { return *entry; }
-  /// The kernels of the last run's launches, in order.
-  std::span<const schema::KernelT *const> launched() const { return lastLaunches; }
-  std::span<const driver::DeviceBuffer> weightBuffers() const { return weights; }
+  const exec::Executor &executor() const { return gpu; }
+  /// That of the latest run.
+  const exec::Call &latestCall() const { return call; }
 
 private:
-  struct Plan;
+  using BufferMap = std::map<std::string, driver::DeviceBuffer, std::less<>>;
 
-  tl::expected<void, GraphError> reserve(const Plan &plan);
-  Status execute(const Plan &plan, HostTensors &outputs, int32_t &fault);
+  GraphRunner(driver::Device &device, const schema::EntryPointT &entry)
+      : gpu(device), entry(&entry) {}
 
-  driver::Device *gpu = nullptr;
-  const schema::TargetT *target = nullptr;
-  const schema::EntryPointT *entry = nullptr;
-  LoadedKernels kernels;
-  std::vector<driver::DeviceBuffer> weights;
-  /// The inputs, the outputs, then the scratch memory. They only grow.
-  std::vector<driver::DeviceBuffer> buffers;
-  driver::PinnedBuffer staging;
-  std::vector<const schema::KernelT *> lastLaunches;
+  /// Grows the buffers to what these dimensions need.
+  tl::expected<exec::Buffers, GraphError> reserve(const exec::Dimensions &dimensions);
+  Result<HostTensors> fetchOutputs();
+
+  exec::Executor gpu;
+  const schema::EntryPointT *entry;
+  BufferMap inputBuffers;
+  BufferMap outputBuffers;
+  driver::DeviceBuffer scratch;
+  exec::Call call;
 };
 
 } // namespace ingot

@@ -116,8 +116,13 @@ TEST(Artifact, InvalidHeaderIsRefusedAndTheOldFileStays) {
       {"kernel 2", [&](Header &header) { launch(header).kernel = 2; }},
       {"grid has 2", [&](Header &header) { launch(header).grid.pop_back(); }},
       {"weight 1", [&](Header &header) { launch(header).arguments[Weight]->index = 1; }},
-      {"input 3", [&](Header &header) { launch(header).arguments[Rows]->index = 3; }},
-      {"cache group 0", [](Header &header) { header.decoder.reset(); }},
+      {"input 5", [&](Header &header) { launch(header).arguments[Rows]->index = 5; }},
+      {"unknown kind 5",
+       [&](Header &header) { launch(header).arguments[Table]->kind = schema::ArgumentKind{5}; }},
+      {"no blob of 7",
+       [](Header &header) {
+         header.targets[0]->modules[0]->library = std::make_unique<schema::Blob>(256, 7, 0);
+       }},
       {"lacks an operand", [&](Header &header) { launch(header).grid[0] = expression("1 +"); }},
       {"leaves 2 values", [&](Header &header) { launch(header).grid[0] = expression("1 1"); }},
       {"dimension 9", [](Header &header) { variantOf(header, 0).limits[0]->dimension = 9; }},

@@ -19,7 +19,7 @@ if(NOT INGOT_SANITIZE)
   target_compile_options(fuzz_uses PRIVATE -O0)
 endif()
 
-ingot_fuzz_target(artifact FuzzArtifact.cpp LINK fuzz_uses ingot_engine)
+ingot_fuzz_target(artifact FuzzArtifact.cpp LINK fuzz_uses ingot_memory)
 ingot_fuzz_target(gguf FuzzGguf.cpp LINK fuzz_uses ingot_description ingot_vocabulary)
 ingot_fuzz_target(jinja FuzzJinja.cpp LINK ingot_text)
 ingot_fuzz_target(request FuzzRequest.cpp LINK ingot_wire)

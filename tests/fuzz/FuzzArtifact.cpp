@@ -1,7 +1,7 @@
 // Fuzzes artifacts. The input is a preamble and a header; the blobs between them are all zeros.
 #include "artifact/Format.h"
 #include "artifact/Reader.h"
-#include "runtime/engine/MemoryPlan.h"
+#include "runtime/memory/MemoryPlan.h"
 #include "tests/fuzz/Folder.h"
 #include "tests/fuzz/Target.h"
 #include "tests/fuzz/Uses.h"

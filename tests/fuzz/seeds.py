@@ -5,6 +5,7 @@
 
 import copy
 import json
+import lzma
 import struct
 import sys
 import tempfile
@@ -115,9 +116,13 @@ def safetensors_seeds(folder):
 
 
 def artifact_seeds(folder):
-    def seed(model, *flags):
-        path = folder / "model.ingot"
-        ingot("compile", model, "--target", "gfx1100", *flags, "-o", path)
+    path = folder / "model.ingot"
+
+    def seed(model):
+        ingot("compile", model, "--target", "gfx1100", "-o", path)
+        return shrunk()
+
+    def shrunk():
         file = ArtifactFile(path)
         # The target fills blobs with zeros. Few launches keep the mutations on all kinds of table.
         file.data = bytearray(256)
@@ -144,6 +149,10 @@ def artifact_seeds(folder):
     yield seed(write_gguf(folder / "model.gguf", random_model(config, tokenizer=True)))
     graph = "g (float[n, 4] x, int64[m] i) => (float[m, 4] y) { y = Gather(x, i) }"
     yield seed(saved(parse(graph), folder))
+    path.write_bytes(
+        lzma.decompress((ROOT / "tests/released/format-1-layers.ingot.xz").read_bytes())
+    )
+    yield shrunk()
 
 
 def jinja_seeds(_):

@@ -274,15 +274,30 @@ def test_artifact(message, make, tmp_path):
     [
         ("recurrent state is 1152921504606846976", {"state_bytes": 2**60}),
         ("logits are too small", {"logit_count": 2**31 - 1}),
-        (
-            "memory",
-            {"state_bytes": 2**32, "cache_groups": [{"page_tokens": 1, "page_bytes": 2**32}]},
-        ),
     ],
 )
 def test_decoder_sizes(message, sizes, artifact, tmp_path):
     file = ArtifactFile(artifact)
     file.header["decoder"] |= sizes
+    path = file.write(tmp_path / "m.ingot")
+    assert_refused(message, "run", path, "--device", "sim", "-p", "a", "-n", 200)
+
+
+@pytest.mark.parametrize(
+    ("message", "name", "size"),
+    [
+        ("memory", "pool.0", 2**32),
+        ("'pool.0' takes 4294967297 bytes", "pool.0", 2**32 + 1),
+        ("'pool.0' would take -1 bytes", "pool.0", -1),
+        ("bytes of 'page_table.0'", "page_table.0", 2**20),
+    ],
+)
+def test_sizes_of_the_cache(message, name, size, artifact, tmp_path):
+    file = ArtifactFile(artifact)
+    inputs = file.target["ranks"][0]["entry_points"][0]["inputs"]
+    (terms,) = [buffer["bytes"]["terms"] for buffer in inputs if buffer["name"] == name]
+    (factor,) = [term for term in terms if term["op"] == "Constant"]
+    factor["value"] = size
     path = file.write(tmp_path / "m.ingot")
     assert_refused(message, "run", path, "--device", "sim", "-p", "a", "-n", 200)
 

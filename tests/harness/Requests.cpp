@@ -125,7 +125,7 @@ Status draw(Engine &engine, const json &source) {
       for (uint32_t token : source.value("history", std::vector<uint32_t>()))
         sampler.accept(token);
       sequences.push_back({slot, 0, std::span(request.prompt).first(1), {}, 1, &sampler});
-      INGOT_TRY(engine.ranks().front()->upload(
+      INGOT_TRY(engine.ranks().front()->executor.upload(
           engine.memory().logits.device.address() + slot * file.bytes().size(), file.bytes()));
       if (countNonFinite(row) == 0)
         line["host"].push_back(*drawOnHost(sampler, row));
@@ -146,7 +146,7 @@ Status runDraws(artifact::Reader &artifact, const driver::OpenedDevice &opened,
                     pagesNeeded(*artifact.header().decoder, 1, 1)};
   INGOT_ASSIGN(Engine engine, Engine::load(artifact, opened.target, *opened.device, capacity));
   // With no launches of its own, the decoder leaves the logits as they were uploaded.
-  for (const auto &variant : engine.program().entry->variants)
+  for (const auto &variant : engine.program().model->variants)
     variant->launches.clear();
   for (const json &source : script.at("draws"))
     INGOT_TRY(draw(engine, source));

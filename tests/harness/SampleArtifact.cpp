@@ -12,8 +12,8 @@ namespace ingot::testing {
 
 using namespace schema;
 
-static const std::vector<std::string> dimensionNames = {"outputs", "tokens", "sequence_tokens",
-                                                        "sequences", "pages.0"};
+static const std::vector<std::string> dimensionNames = {"outputs",   "tokens",  "sequence_tokens",
+                                                        "sequences", "pages.0", "slots"};
 
 TemporaryFile::TemporaryFile() {
   static int count = 0;
@@ -71,8 +71,9 @@ static VariantT &addVariant(EntryPointT &entry, const std::string &name) {
   };
   for (uint32_t input : {0, 1, 2})
     addArgument(ArgumentKind::Input, input);
-  for (ArgumentKind kind : {ArgumentKind::Output, ArgumentKind::PageTable, ArgumentKind::Weight})
-    addArgument(kind, 0);
+  addArgument(ArgumentKind::Output, 0);
+  addArgument(ArgumentKind::Input, 3);
+  addArgument(ArgumentKind::Weight, 0);
   for (const char *dimension : {"tokens", "sequences", "outputs"})
     addArgument(ArgumentKind::Int32, 0, dimension);
   addLaunch(variant, 1, "outputs");
@@ -89,6 +90,9 @@ static void addProgram(EntryPointT &entry) {
   describe(add(entry.inputs), "token_rows", "tokens 24 *");
   describe(add(entry.inputs), "sequence_starts", "sequences 1 + 4 *");
   describe(add(entry.inputs), "output_rows", "outputs 4 *");
+  describe(add(entry.inputs), "page_table.0",
+           fmt::format("slots {} *", 4 * sampleContext / samplePageTokens));
+  describe(add(entry.inputs), "pool.0", fmt::format("pages.0 {} *", samplePageBytes));
   describe(add(entry.outputs), "logits", fmt::format("outputs {} *", 4 * sampleVocabulary));
 
   VariantT &decode = addVariant(entry, "decode");

@@ -14,7 +14,9 @@
 //   0, and "logit_rows" (logits for that many of its last tokens) covers all its tokens. "graph"
 //   defaults to true, and matters only in decode steps. The optional file gets the wanted rows of
 //   all the sequences, finite or not. Each step prints a line of JSON with "variant", "graph" and
-//   "rows" (the tokens, with padding).
+//   "rows" (the tokens, with padding). A span's third item is the bytes of an image's pixels.
+// {"op": "copies"}
+//   Prints "to_device" and "to_host": the bytes copied for all GPUs since the last such action.
 // {"op": "fill", "group": 0, "offset": 0, "bytes": 4096, "pattern": [0, 126]}
 //   Repeats the pattern's bytes over a range of a pool.
 // {"op": "dump", "group": 0, "offset": 0, "bytes": 4096, "file": "pool.bin"}
@@ -22,13 +24,15 @@
 //
 // In a pool of P pages, a layer's part starts at P times the layer's offset within `page_bytes`.
 // It holds that layer's pages one after another, each its K bytes and then its V bytes.
-#include "runtime/driver/DeviceChoice.h"
 #include "runtime/engine/Engine.h"
+#include "runtime/image/Image.h"
 #include "support/Npy.h"
+#include "tests/harness/CountingDevice.h"
 
 #include <nlohmann/json.hpp>
 
 #include <iostream>
+#include <list>
 
 using namespace ingot;
 using nlohmann::json;
@@ -39,6 +43,7 @@ namespace {
 struct ScriptedStep {
   std::vector<std::vector<uint32_t>> tokens;
   std::vector<std::vector<Span>> spans;
+  std::list<Image> images;
   std::vector<SequenceStep> sequences;
 };
 
@@ -47,8 +52,11 @@ ScriptedStep parseStep(const json &action) {
   for (const json &sequence : action.at("sequences")) {
     auto &tokens = step.tokens.emplace_back(sequence.at("tokens").get<std::vector<uint32_t>>());
     auto &spans = step.spans.emplace_back();
-    for (const json &span : sequence.value("spans", json::array()))
+    for (const json &span : sequence.value("spans", json::array())) {
       spans.push_back({span.at(0), span.at(1)});
+      if (span.size() > 2)
+        spans.back().image = &step.images.emplace_back(Image{span[2].get<std::vector<uint8_t>>()});
+    }
     std::ranges::sort(spans, {}, &Span::begin);
     step.sequences.push_back({.slot = sequence.value<int32_t>("slot", step.sequences.size()),
                               .position = sequence.value("position", 0),
@@ -77,7 +85,8 @@ Capacity capacityFor(const json &script) {
 
 class Interpreter {
 public:
-  explicit Interpreter(Engine &engine) : engine(engine) {}
+  Interpreter(Engine &engine, std::list<testing::CountingDevice> &devices)
+      : engine(engine), devices(devices) {}
 
   Status perform(const json &action) {
     std::string op = action.at("op");
@@ -85,6 +94,8 @@ public:
       return setPages(action);
     if (op == "step")
       return step(action);
+    if (op == "copies")
+      return printCopies();
     if (op == "fill")
       return fill(action);
     if (op == "dump")
@@ -123,15 +134,25 @@ private:
     ScriptedStep step = parseStep(action);
     StepOptions options{.useGraph = action.value("graph", true), .checkFinite = false};
     INGOT_ASSIGN(StepResult result, engine.step(step.sequences, std::exchange(edits, {}), options));
-    std::cout << json{{"variant", result.plan->variant->name},
+    std::cout << json{{"variant", result.prepared->variant().name},
                       {"graph", result.replayedGraph},
-                      {"rows", result.plan->shape.tokens}}
+                      {"rows", result.prepared->shape.tokens}}
               << '\n';
     if (!action.contains("logits"))
       return {};
     int64_t width = engine.program().decoder->logit_count;
     return writeNpy(action.at("logits").get<std::string>(), std::ssize(result.logits) / width,
                     width, result.logits);
+  }
+
+  Status printCopies() {
+    uint64_t toDevice = 0, toHost = 0;
+    for (testing::CountingDevice &device : devices) {
+      toDevice += std::exchange(device.bytesToDevice, 0);
+      toHost += std::exchange(device.bytesToHost, 0);
+    }
+    std::cout << json{{"to_device", toDevice}, {"to_host", toHost}} << '\n';
+    return {};
   }
 
   Status fill(const json &action) {
@@ -149,12 +170,13 @@ private:
   Status dump(const json &action) {
     INGOT_ASSIGN(Range range, poolRange(action));
     std::string contents(range.bytes, '\0');
-    INGOT_TRY(engine.ranks().front()->download(range.address,
-                                               std::as_writable_bytes(std::span(contents))));
+    INGOT_TRY(engine.ranks().front()->executor.download(
+        range.address, std::as_writable_bytes(std::span(contents))));
     return writeFile(action.at("file").get<std::string>(), contents);
   }
 
   Engine &engine;
+  std::list<testing::CountingDevice> &devices;
   std::vector<PageTableEdit> edits;
 };
 
@@ -162,14 +184,13 @@ Status runScript(const char *artifactPath, const char *scriptPath) {
   INGOT_ASSIGN(artifact::Reader artifact, artifact::Reader::open(artifactPath));
   INGOT_ASSIGN(MappedFile file, MappedFile::open(scriptPath));
   json script = json::parse(file.text());
-  std::vector<std::string> targets;
-  for (const auto &target : artifact.header().targets)
-    targets.push_back(target->name);
   INGOT_ASSIGN(auto request, driver::parseDeviceRequest(script.value("device", "sim")));
-  INGOT_ASSIGN(driver::OpenedDevice opened, driver::openDevice(request, targets));
-  INGOT_ASSIGN(Engine engine,
-               Engine::load(artifact, opened.target, *opened.device, capacityFor(script)));
-  Interpreter interpreter(engine);
+  INGOT_ASSIGN(Placement placement, Placement::open(artifact.header(), request));
+  std::list<testing::CountingDevice> devices;
+  for (Placement::Seat &seat : placement.seats)
+    seat.device = &devices.emplace_back(*seat.device);
+  INGOT_ASSIGN(Engine engine, Engine::load(artifact, placement, capacityFor(script)));
+  Interpreter interpreter(engine, devices);
   for (const json &action : script.at("actions"))
     INGOT_TRY(interpreter.perform(action));
   return {};

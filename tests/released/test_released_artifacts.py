@@ -13,6 +13,7 @@ from harness import ingot
 from harness.accuracy import BOUNDS, assert_accurate
 from harness.artifact import Artifact
 from harness.models import TINY_LLAMA
+from harness.server_support import Server
 
 FOLDER = Path(__file__).parent
 
@@ -45,6 +46,17 @@ def test_its_tokenizer_template_and_self_test_are_whole(released):
     assert ids.strip() == str(expected["tokens"].tolist())
     ingot("run", released.path, "--device", "sim", "--chat", "-p", "Hi", "-n", 1)
     ingot("verify", released.path, "--device", "sim")
+
+
+def test_it_is_served_measured_and_extracted(released, tmp_path):
+    expected = np.load(FOLDER / "expected.npz")
+    tokens = expected["tokens"].tolist()
+    with Server(released, "--kv-tokens", 256) as server:
+        assert server.complete(tokens, max_tokens=2, temperature=0).usage.completion_tokens == 2
+    ingot("bench", released.path, "--device", "sim", "-p", 4, "-n", 1)
+    ingot("inspect", released.path, "--extract", tmp_path / "out")
+    source = "".join(path.read_text() for path in tmp_path.glob("out/*/*.hip"))
+    assert all(kernel["name"] in source for kernel in released.inspect()["kernels"])
 
 
 def test_it_shows_its_own_version(released):

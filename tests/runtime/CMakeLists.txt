@@ -3,7 +3,7 @@ ingot_unit_test(runtime_test
   scheduler/PromptCutterTest.cpp
   LINK ingot_commands sample_artifact)
 ingot_unit_test(batching_test
-  engine/HostMemoryTest.cpp scheduler/SchedulerTest.cpp batching/ServiceTest.cpp
+  memory/HostMemoryTest.cpp scheduler/SchedulerTest.cpp batching/ServiceTest.cpp
   LINK ingot_batching sample_artifact)
 
 ingot_add_subdirectories()

@@ -1,7 +1,7 @@
 // The service's threads, queue and endings, on a device whose model is a formula.
 #include "runtime/batching/Service.h"
 #include "artifact/Batch.h"
-#include "runtime/engine/MemoryPlan.h"
+#include "runtime/memory/MemoryPlan.h"
 #include "tests/harness/FakeDevice.h"
 #include "tests/harness/SampleArtifact.h"
 
@@ -303,7 +303,7 @@ TEST_F(ServiceTest, PoolOfAnIntegratedGpuTakesHalfOfWhatTheHostCanSpare) {
   driver::DeviceInfo gpu{.integrated = true};
   auto pagesWith = [&](std::optional<uint64_t> hostBytes) {
     uint64_t budget = must(planBudget(program, capacity, gpu, 1600 * samplePageBytes, hostBytes));
-    return must(planMemoryWithin(program, capacity, budget)).poolPages[0];
+    return must(planMemoryWithin(program, capacity, budget)).cache.poolPages[0];
   };
   EXPECT_NEAR(pagesWith(std::nullopt), 1500, 1);
   EXPECT_NEAR(pagesWith(216 * samplePageBytes), 116, 1);

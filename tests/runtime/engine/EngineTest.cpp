@@ -74,8 +74,9 @@ protected:
 TEST_F(EngineTest, LoadUploadsTheWeightsAndLeavesThePoolAlone) {
   Engine engine = must(load());
   const DeviceMemory &memory = engine.memory();
-  EXPECT_EQ(readArray<uint8_t>(memory.weights[0].address(), sampleWeightBytes).back(), 299 % 256);
-  EXPECT_THAT(device.uploads, ElementsAre(FieldsAre(memory.weights[0].address(), sampleWeightBytes),
+  driver::DeviceAddress weight = engine.ranks()[0]->executor.weights()[0].address();
+  EXPECT_EQ(readArray<uint8_t>(weight, sampleWeightBytes).back(), 299 % 256);
+  EXPECT_THAT(device.uploads, ElementsAre(FieldsAre(weight, sampleWeightBytes),
                                           FieldsAre(memory.pageTables[0].device.address(), 320)));
   EXPECT_THAT(readArray<Page>(memory.pageTables[0].device.address(), 80),
               ::testing::Each(absentPage));
@@ -88,7 +89,7 @@ TEST_F(EngineTest, StepLaysSequencesEndToEnd) {
   std::vector<Span> spans = {{10, 12}};
   std::vector<SequenceStep> sequences = {{3, 10, first, spans, 2}, {0, 4}, {1, 0, last, {}, 1}};
   StepResult result = must(engine.step(sequences, {}));
-  EXPECT_EQ(result.plan->variant->name, "prefill");
+  EXPECT_EQ(result.prepared->variant().name, "prefill");
   EXPECT_THAT(rows, ElementsAre(FieldsAre(1, 10, 3, 10, 12, -1), FieldsAre(2, 11, 3, 10, 12, -1),
                                 FieldsAre(3, 12, 3, 0, 0, -1), FieldsAre(4, 0, 1, 0, 0, -1),
                                 FieldsAre(5, 1, 1, 0, 0, -1)));
@@ -114,8 +115,8 @@ TEST_F(EngineTest, DecodeReplaysOneGraphForEachBucket) {
 TEST_F(EngineTest, MemoryIsPlannedForThePadding) {
   Engine engine = must(load({3, 3, 3, {4}}));
   EXPECT_THAT(tokensOf(must(decode(engine, {1, 2, 3}))), ElementsAre(1, 2, 3));
-  EXPECT_GE(engine.memory().inputs[0].device.size, 4 * sizeof(batch::TokenRow));
-  EXPECT_GE(engine.memory().inputs[1].device.size, 5 * sizeof(int32_t));
+  EXPECT_GE(engine.memory().tokenRows.device.size, 4 * sizeof(batch::TokenRow));
+  EXPECT_GE(engine.memory().sequenceStarts.device.size, 5 * sizeof(int32_t));
   EXPECT_GE(engine.memory().logits.device.size, 4 * sizeof(float) * sampleVocabulary);
 }
 
@@ -155,6 +156,29 @@ TEST_F(EngineTest, IllegalLaunchIsRefusedBeforeAnyRuns) {
   EXPECT_EQ(errorOf(decode(engine, {1})), "no error");
 }
 
+TEST_F(EngineTest, BuffersAreBoundByName) {
+  Engine engine = must(load({8, 5, 8, {16}}, [](schema::HeaderT &header) {
+    auto &inputs = header.targets[0]->ranks[0]->entry_points[0]->inputs;
+    std::ranges::reverse(inputs);
+    for (auto &argument : variantOf(header, 0).launches[0]->arguments)
+      if (argument->kind == schema::ArgumentKind::Input)
+        argument->index = inputs.size() - 1 - argument->index;
+  }));
+  EXPECT_THAT(tokensOf(must(decode(engine, {3, 1}))), ElementsAre(3, 1));
+}
+
+TEST_F(EngineTest, UnknownNamesAreRefused) {
+  auto errorWith = [&](const std::function<void(schema::EntryPointT &)> &edit) {
+    return errorOf(load({8, 5, 8, {16}}, [&](schema::HeaderT &header) {
+      edit(*header.targets[0]->ranks[0]->entry_points[0]);
+    }));
+  };
+  EXPECT_THAT(errorWith([](auto &entry) { entry.inputs.back()->name = "pool.1"; }),
+              HasSubstr("unknown buffer 'pool.1'"));
+  EXPECT_THAT(errorWith([](auto &entry) { entry.dimensions.back() = "beams"; }),
+              HasSubstr("unknown dimension 'beams'"));
+}
+
 TEST_F(EngineTest, BadStepsAreRefused) {
   Engine engine = must(load());
   Ids two = {1, 2};
@@ -188,13 +212,13 @@ TEST_F(EngineTest, ModelThatDoesNotFitIsRefusedBeforeAnyUpload) {
 
 TEST_F(EngineTest, PoolShrinksToTheFreeMemory) {
   device.freeBytes = 40 << 10;
-  EXPECT_THAT(must(load({8, 1, 1, {16}, {2}})).memory().plan.poolPages, ElementsAre(9));
+  EXPECT_THAT(must(load({8, 1, 1, {16}, {2}})).memory().plan.cache.poolPages, ElementsAre(9));
   EXPECT_THAT(errorOf(load({8, 1, 1, {16}, {10}})), HasSubstr("does not fit"));
 }
 
 TEST_F(EngineTest, PoolShrinksWhenALargeAllocationFails) {
   device.largestAllocation = 5 * samplePageBytes;
-  EXPECT_THAT(must(load({8, 1, 1, {16}, {2}})).memory().plan.poolPages,
+  EXPECT_THAT(must(load({8, 1, 1, {16}, {2}})).memory().plan.cache.poolPages,
               ElementsAre(AllOf(::testing::Ge(2), ::testing::Le(5))));
   EXPECT_THAT(errorOf(load({8, 1, 1, {16}, {6}})),
               HasSubstr("1.00 GiB is free, but an allocation failed"));

@@ -1,5 +1,6 @@
 """`ingot run --image` gives the logits of a NumPy model, from Pillow's pixels."""
 
+import json
 import shutil
 
 import pytest
@@ -99,6 +100,17 @@ def test_an_interactive_chat_has_the_images_in_its_first_message(artifact, two_i
     first = run_with(artifact, two_images[:1], *flags, "--chat", "-p", "Hi").stdout
     both = run_with(artifact, two_images[:1], *flags, stdin="Hi\nAnd?\n").stdout
     assert both.startswith(first) and len(both) > len(first)
+
+
+def test_stats_count_the_encoder_once_for_each_image(artifact, two_images, tmp_path):
+    def launches(images):
+        tokens = token_list((PLACE * len(images) + [5] * 18)[:19])
+        run_with(artifact, images, "--tokens", tokens, "-n", 1, "--stats", tmp_path / "stats.json")
+        (step,) = json.loads((tmp_path / "stats.json").read_bytes())["steps"]
+        return len(step["launches"])
+
+    none, one, two = (launches(two_images[:count]) for count in range(3))
+    assert two - one == one - none > 0
 
 
 def test_wrong_prompts_are_refused(artifact, two_images):

@@ -1,0 +1,2 @@
+ingot_library(ingot_decoder DecoderProgram.cpp StepLayout.cpp
+              LINK ingot_exec ingot_sampling ingot_scheduler)

@@ -1,0 +1,91 @@
+// One GPU's entry points of a decoder, with the names of artifact/Batch.h looked up.
+#pragma once
+
+#include "runtime/exec/EntryPoint.h"
+#include "runtime/scheduler/SequenceStep.h"
+
+#include <compare>
+
+namespace ingot {
+
+/// The sizes of one step; artifact/Batch.h defines each.
+struct StepShape {
+  int64_t tokens = 0;
+  int64_t sequences = 0;
+  int64_t outputs = 0;
+  int64_t sequenceTokens = 0;
+  /// The tokens that the sampler then picks.
+  int64_t draws = 0;
+
+  auto operator<=>(const StepShape &) const = default;
+};
+
+/// The dimensions of artifact/Batch.h that are the same in every step.
+struct CacheShape {
+  int64_t slots = 0;
+  int64_t states = 0;
+  std::vector<int64_t> poolPages;
+};
+
+/// The GPUs that an artifact runs on.
+inline size_t countRanks(const schema::HeaderT &header) {
+  return header.targets.front()->ranks.size();
+}
+
+/// The name of a cache group's pool, page table or count of pages.
+inline std::string nameInGroup(std::string_view prefix, size_t group) {
+  return fmt::format("{}{}", prefix, group);
+}
+
+/// An entry point whose dimensions are those of a step.
+struct StepEntry {
+  const schema::EntryPointT *entry = nullptr;
+  exec::NamedDimensions named;
+
+  explicit operator bool() const { return entry != nullptr; }
+  const schema::EntryPointT &operator*() const { return *entry; }
+  const schema::EntryPointT *operator->() const { return entry; }
+
+  exec::Dimensions dimensions(const StepShape &step, const CacheShape &cache) const;
+};
+
+/// A view of a header, which must outlive it.
+class DecoderProgram {
+public:
+  static Result<DecoderProgram> find(const schema::HeaderT &header, size_t target, size_t rank = 0);
+
+  /// Those that this GPU has.
+  exec::EntryPoints entryPoints() const;
+
+  const schema::VariantT &selectVariant(const exec::Dimensions &dimensions, Kernels kernels) const;
+  /// The most sequences in a step of `Kernels::InvariantDecode`.
+  int64_t invariantDecodeSequences() const;
+  /// The tokens that can be picked: logits past the vocabulary only pad a row.
+  int64_t choices() const { return std::min(decoder->logit_count, decoder->vocabulary_size); }
+  /// Whether the variant accepts rows that only fill a graph's batch.
+  bool acceptsPadding(const schema::VariantT &variant) const;
+  bool hasLogits() const { return !model->outputs.empty(); }
+
+  const schema::HeaderT *header = nullptr;
+  const schema::DecoderT *decoder = nullptr;
+  const schema::TargetT *target = nullptr;
+  size_t rank = 0;
+  /// From tokens to logits, or this GPU's part of that. Not every GPU has the other two.
+  StepEntry model;
+  StepEntry sampler;
+  const schema::EntryPointT *imageEncoder = nullptr;
+  /// Every image has the same size.
+  exec::Dimensions imageDimensions;
+
+  /// What this GPU holds of a page of each cache group, and of a recurrent state. Any may be 0.
+  std::vector<uint64_t> pageBytes;
+  uint64_t stateBytes = 0;
+
+private:
+  Status checkOutputs() const;
+  Status bindImageEncoder();
+  Status measureCache();
+  const schema::VariantT &lastDecodeVariant() const;
+};
+
+} // namespace ingot

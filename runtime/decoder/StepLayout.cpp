@@ -1,0 +1,127 @@
+#include "runtime/decoder/StepLayout.h"
+
+#include "runtime/sampling/Sampler.h"
+
+namespace ingot {
+
+Status checkTokens(const schema::DecoderT &decoder, std::span<const uint32_t> tokens) {
+  for (uint32_t token : tokens)
+    if (token >= decoder.vocabulary_size)
+      return fail("token {} is outside the model's vocabulary of {}", token,
+                  decoder.vocabulary_size);
+  return {};
+}
+
+Result<StepShape> measureStep(const schema::DecoderT &decoder, const Capacity &capacity,
+                              std::span<const SequenceStep> sequences) {
+  StepShape shape{.sequences = std::ssize(sequences)};
+  std::vector<bool> slotTaken(capacity.sequences);
+  for (const SequenceStep &sequence : sequences) {
+    int64_t rows = std::ssize(sequence.tokens);
+    if (sequence.slot < 0 || sequence.slot >= capacity.sequences || slotTaken[sequence.slot])
+      return fail("slot {} is used twice in a step, or is not one of the {} slots", sequence.slot,
+                  capacity.sequences);
+    slotTaken[sequence.slot] = true;
+    if (sequence.position < 0 || sequence.position > decoder.context_length - rows)
+      return fail("{} tokens at position {} do not fit the context of {}", rows, sequence.position,
+                  decoder.context_length);
+    if (sequence.logitRows < 0 || sequence.logitRows > rows)
+      return fail("{} rows of logits are wanted from {} tokens", sequence.logitRows, rows);
+    INGOT_TRY(checkTokens(decoder, sequence.tokens));
+    shape.tokens += rows;
+    shape.outputs += sequence.logitRows;
+    shape.draws += sequence.sampler != nullptr;
+    shape.sequenceTokens = std::max(shape.sequenceTokens, rows);
+  }
+  if (shape.tokens == 0)
+    return fail("a step needs at least one token");
+  if (shape.tokens > capacity.tokens || shape.outputs > capacity.outputs)
+    return fail("a step has {} tokens and {} rows of logits, and memory was planned for {} and {}",
+                shape.tokens, shape.outputs, capacity.tokens, capacity.outputs);
+  return shape;
+}
+
+Status checkEdits(const schema::DecoderT &decoder, int64_t slots,
+                  std::span<const int64_t> poolPages, std::span<const PageTableEdit> edits) {
+  for (const PageTableEdit &edit : edits) {
+    if (edit.group < 0 || edit.group >= std::ssize(poolPages))
+      return fail("there is no cache group {}", edit.group);
+    int64_t width = batch::pagesPerSequence(decoder.context_length,
+                                            decoder.cache_groups[edit.group]->page_tokens);
+    if (edit.slot < 0 || edit.slot >= slots || edit.index < 0 || edit.index >= width)
+      return fail("the page table has no entry {} in slot {}", edit.index, edit.slot);
+    if (edit.page != absentPage && (edit.page < 0 || edit.page >= poolPages[edit.group]))
+      return fail("page {} is outside the pool of {} pages", edit.page, poolPages[edit.group]);
+  }
+  return {};
+}
+
+void findImages(std::span<const SequenceStep> sequences, StepLayout &layout) {
+  layout.images.clear();
+  layout.imageRows = 0;
+  for (const SequenceStep &sequence : sequences) {
+    auto span = std::ranges::upper_bound(sequence.spans, sequence.position, {}, &Span::end);
+    for (; span != sequence.spans.end() && span->begin < sequence.end(); ++span) {
+      int64_t first = std::max(span->begin, sequence.position);
+      int64_t rows = std::min(span->end, sequence.end()) - first;
+      if (!span->image || rows <= 0)
+        continue;
+      layout.images.push_back({span->image, span->end - span->begin, first - span->begin, rows});
+      layout.imageRows += rows;
+    }
+  }
+}
+
+static void layOutRows(std::span<const SequenceStep> sequences, StepLayout &layout) {
+  layout.rows.assign(layout.shape.tokens, {.position = batch::paddingPosition});
+  // Outputs that only pad the batch repeat the first row.
+  layout.outputs.assign(layout.shape.outputs, 0);
+  layout.starts.clear();
+  int32_t row = 0;
+  int32_t imageRows = 0;
+  auto output = layout.outputs.begin();
+  for (const SequenceStep &sequence : sequences) {
+    layout.starts.push_back(row);
+    auto position = static_cast<int32_t>(sequence.position);
+    for (uint32_t token : sequence.tokens) {
+      Span span = spanAt(sequence.spans, position);
+      layout.rows[row++] = {.token = static_cast<int32_t>(token),
+                            .position = position++,
+                            .slot = sequence.slot,
+                            .spanBegin = static_cast<int32_t>(span.begin),
+                            .spanEnd = static_cast<int32_t>(span.end),
+                            .imageRow = span.image ? imageRows++ : -1};
+    }
+    for (int32_t wanted = row - sequence.logitRows; wanted < row; ++wanted)
+      *output++ = wanted;
+  }
+  // Each row of padding is a sequence.
+  for (; row <= layout.shape.tokens; ++row)
+    layout.starts.push_back(row);
+}
+
+static void layOutResults(std::span<const SequenceStep> sequences, StepLayout &layout) {
+  layout.draws.assign(layout.shape.draws, {});
+  layout.adjustments.clear();
+  layout.hostLogits.clear();
+  layout.picks = 0;
+  int32_t rows = 0;
+  for (const SequenceStep &sequence : sequences) {
+    if (sequence.sampler) {
+      sampling::Draw &draw = layout.draws[layout.picks++] = sequence.sampler->draw();
+      draw.row = rows;
+      draw.firstAdjustment = static_cast<int32_t>(layout.adjustments.size());
+      std::ranges::copy(sequence.sampler->adjustments(), std::back_inserter(layout.adjustments));
+    } else if (sequence.logitRows > 0) {
+      layout.hostLogits.push_back({rows, sequence.logitRows});
+    }
+    rows += static_cast<int32_t>(sequence.logitRows);
+  }
+}
+
+void layOut(std::span<const SequenceStep> sequences, StepLayout &layout) {
+  layOutRows(sequences, layout);
+  layOutResults(sequences, layout);
+}
+
+} // namespace ingot

@@ -1,0 +1,69 @@
+// Checks what a step is asked to do, and lays it out as every GPU is told it.
+#pragma once
+
+#include "artifact/Batch.h"
+#include "artifact/Sampling.h"
+#include "runtime/decoder/Capacity.h"
+#include "runtime/decoder/DecoderProgram.h"
+#include "runtime/kv_cache/KvCache.h"
+
+namespace ingot {
+
+/// Those of an image's rows that belong to a step.
+struct ImagePart {
+  const Image *image = nullptr;
+  int64_t spanTokens = 0;
+  int64_t firstRow = 0;
+  int64_t rows = 0;
+};
+
+/// What every GPU needs of it holds no pointer, so that it can go to another process.
+struct StepLayout {
+  /// Rows of logits.
+  struct Range {
+    int64_t first = 0;
+    int64_t count = 0;
+  };
+
+  /// With its padding.
+  StepShape shape;
+  Kernels kernels = Kernels::Fastest;
+  bool asGraph = false;
+  /// These two come before the step.
+  std::vector<PageTableEdit> edits;
+  std::vector<StateCopy> copies;
+
+  /// The inputs of artifact/Batch.h.
+  std::vector<batch::TokenRow> rows;
+  std::vector<int32_t> starts;
+  std::vector<int32_t> outputs;
+  /// The rows of `image_rows` that are used.
+  int64_t imageRows = 0;
+
+  /// Only for the first GPU, which computes those rows.
+  std::vector<ImagePart> images;
+
+  /// The rest is only for the GPU whose logits are used.
+  std::vector<sampling::Draw> draws;
+  std::vector<sampling::Adjustment> adjustments;
+  /// The draws that are not padding.
+  int64_t picks = 0;
+  std::vector<Range> hostLogits;
+};
+
+Status checkTokens(const schema::DecoderT &decoder, std::span<const uint32_t> tokens);
+
+Status checkEdits(const schema::DecoderT &decoder, int64_t slots,
+                  std::span<const int64_t> poolPages, std::span<const PageTableEdit> edits);
+
+/// The step's shape without padding, if it is within `capacity` and the model's limits.
+Result<StepShape> measureStep(const schema::DecoderT &decoder, const Capacity &capacity,
+                              std::span<const SequenceStep> sequences);
+
+/// Sets the layout's images, and counts their rows.
+void findImages(std::span<const SequenceStep> sequences, StepLayout &layout);
+
+/// Sets the layout's rows and draws, padded to its shape.
+void layOut(std::span<const SequenceStep> sequences, StepLayout &layout);
+
+} // namespace ingot

@@ -1,0 +1,113 @@
+#include "runtime/exec/Executor.h"
+
+#include "runtime/exec/Weights.h"
+
+#include <algorithm>
+
+namespace ingot::exec {
+
+static constexpr size_t copyPieceBytes = 4 << 20;
+
+Status Executor::loadKernels(artifact::Reader &artifact, const schema::TargetT &target,
+                             const EntryPoints &entries) {
+  reader = &artifact;
+  this->target = &target;
+  loaded = entries;
+  INGOT_ASSIGN(kernels, LoadedKernels::load(artifact, target, entries, *gpu));
+  INGOT_ASSIGN(staging, gpu->allocatePinned(copyPieceBytes));
+  return {};
+}
+
+driver::Allocation<void> Executor::allocateWeights() {
+  for (uint64_t bytes : weightSizes(reader->header(), loaded)) {
+    driver::DeviceBuffer &buffer = weightBuffers.emplace_back();
+    if (bytes != 0) {
+      INGOT_ASSIGN(buffer, gpu->allocate(bytes));
+    }
+  }
+  return {};
+}
+
+Status Executor::uploadWeights() { return copyWeights(*reader, *gpu, weightBuffers); }
+
+Status Executor::enqueue(Launch &launch) {
+  std::vector<uint64_t> &arguments = launch.arguments;
+  uint64_t floats = launch.transferBytes / sizeof(float);
+  switch (launch.source->transfer) {
+  case schema::Transfer::AllReduce:
+    return communicator->allReduce(arguments[0], arguments[1], floats);
+  case schema::Transfer::AllGather:
+    return communicator->allGather(arguments[0], arguments[1], floats);
+  case schema::Transfer::Send:
+    return gpu->copyToHost(launch.handover, arguments[0]);
+  case schema::Transfer::Receive:
+    return gpu->copyToDevice(arguments[0], launch.handover);
+  case schema::Transfer::None:
+    break;
+  }
+  pointers.clear();
+  for (uint64_t &value : arguments)
+    pointers.push_back(&value);
+  return gpu->launch(kernels.functions[launch.source->kernel], launch.shape, pointers);
+}
+
+Status Executor::enqueue(Call &call, const Observer &observer) {
+  if (call.entry->graph)
+    INGOT_TRY(gpu->fill(call.scratch, 0, sizeof(int32_t)));
+  size_t done = 0;
+  if (observer)
+    INGOT_TRY(observer(done));
+  for (Launch &launch : call.launches) {
+    if (!launch.skipped)
+      INGOT_TRY(enqueue(launch));
+    if (observer)
+      INGOT_TRY(observer(++done));
+  }
+  return {};
+}
+
+Result<driver::Graph> Executor::capture(std::span<Call> calls, const Work &before,
+                                        const Work &after) {
+  return gpu->capture([&]() -> Status {
+    if (before)
+      INGOT_TRY(before());
+    for (Call &call : calls)
+      INGOT_TRY(enqueue(call));
+    return after ? after() : Status();
+  });
+}
+
+Result<std::optional<std::string>> Executor::readFault(const Call &call) {
+  int32_t fault = 0;
+  INGOT_TRY(download(call.scratch, std::as_writable_bytes(std::span(&fault, 1))));
+  if (fault == 0)
+    return std::nullopt;
+  const auto &faults = call.entry->graph->faults;
+  if (fault < 0 || fault > std::ssize(faults))
+    return fail("a kernel reported the unknown fault {}", fault);
+  return explain(*faults[fault - 1], call.dimensions);
+}
+
+Status Executor::wait() { return communicator ? communicator->wait(*giveUp) : gpu->synchronize(); }
+
+Status Executor::upload(driver::DeviceAddress destination, std::span<const std::byte> source) {
+  for (size_t done = 0; done < source.size(); done += staging.size) {
+    auto piece = staging.bytes().first(std::min(staging.size, source.size() - done));
+    std::ranges::copy(source.subspan(done, piece.size()), piece.begin());
+    INGOT_TRY(gpu->copyToDevice(destination + done, piece));
+    INGOT_TRY(wait());
+  }
+  return {};
+}
+
+Status Executor::download(driver::DeviceAddress source, std::span<std::byte> destination) {
+  for (size_t done = 0; done < destination.size(); done += staging.size) {
+    auto piece = staging.bytes().first(std::min(staging.size, destination.size() - done));
+    INGOT_TRY(gpu->copyToHost(piece, source + done));
+    INGOT_TRY(wait());
+    std::ranges::copy(piece, destination.subspan(done).begin());
+  }
+  return {};
+}
+
+} // namespace ingot::exec

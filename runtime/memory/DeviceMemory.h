@@ -1,0 +1,44 @@
+// Allocates everything that a decoder needs on its device, or says why it does not fit.
+#pragma once
+
+#include "runtime/exec/Executor.h"
+#include "runtime/memory/MemoryPlan.h"
+#include "runtime/memory/StagedBuffer.h"
+
+namespace ingot {
+
+struct DeviceMemory {
+  /// Has the executor allocate the weights too. Nothing is written to any buffer.
+  static Result<DeviceMemory> allocate(exec::Executor &executor, const DecoderProgram &program,
+                                       const Capacity &capacity);
+
+  /// The buffers under the names that each entry point has for them.
+  exec::Buffers forModel() const;
+  exec::Buffers forSampler() const;
+  exec::Buffers forImageEncoder(const schema::EntryPointT &encoder) const;
+
+  MemoryPlan plan;
+  driver::DeviceBuffer scratch;
+  StagedBuffer tokenRows;
+  StagedBuffer sequenceStarts;
+  StagedBuffer outputRows;
+  driver::DeviceBuffer imageRows;
+  StagedBuffer logits;
+  std::vector<StagedBuffer> pageTables;
+  std::vector<driver::DeviceBuffer> pools;
+  /// The recurrent state of each slot, then of each snapshot.
+  driver::DeviceBuffer states;
+  driver::PinnedBuffer received;
+  driver::PinnedBuffer sent;
+
+  StagedBuffer draws;
+  StagedBuffer adjustments;
+  StagedBuffer picks;
+  driver::DeviceBuffer samplerScratch;
+
+  driver::DeviceBuffer pixels;
+  driver::DeviceBuffer encodedImage;
+  driver::DeviceBuffer imageScratch;
+};
+
+} // namespace ingot

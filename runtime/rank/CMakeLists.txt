@@ -1,0 +1,2 @@
+ingot_library(ingot_rank ImageEncoder.cpp RankEngine.cpp StepInputs.cpp
+              LINK ingot_memory ingot_replay)

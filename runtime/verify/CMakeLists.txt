@@ -1,0 +1,1 @@
+ingot_library(ingot_verify SelfTest.cpp LINK ingot_engine)

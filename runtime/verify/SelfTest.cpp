@@ -1,0 +1,204 @@
+#include "runtime/verify/SelfTest.h"
+
+#include "runtime/engine/SequenceRunner.h"
+#include "runtime/scheduler/PromptCutter.h"
+#include "support/Progress.h"
+#include "support/RelativeError.h"
+
+#include <bit>
+#include <numeric>
+
+namespace ingot {
+
+namespace {
+
+std::vector<int64_t> probeSteps(const schema::SelfTestT &test) {
+  std::vector<int64_t> steps(test.prefill_chunks.begin(), test.prefill_chunks.end());
+  steps.resize(steps.size() + test.tokens.size() - std::reduce(steps.begin(), steps.end()), 1);
+  return steps;
+}
+
+/// Rows for the positions from `first` to the probe's end.
+struct Reference {
+  std::span<const float> values;
+  int64_t first;
+  size_t width;
+
+  std::span<const float> rows(int64_t position, int64_t count) const {
+    return values.subspan((position - first) * width, count * width);
+  }
+};
+
+class Probe {
+public:
+  Probe(artifact::Reader &artifact, Engine &engine, PageOrder order)
+      : artifact(artifact), engine(engine), test(*artifact.header().self_test),
+        tokens(test.tokens.begin(), test.tokens.end()), steps(probeSteps(test)),
+        runner(engine, order), progress("self-test", 4 * tokens.size()) {}
+
+  Result<SelfTestResult> run(bool useGraph) {
+    INGOT_TRY(prepare());
+    INGOT_TRY(compareLayers(/*lastVariants=*/false));
+    // These are the kernels of long prompts and of batches.
+    INGOT_TRY(compareLayers(/*lastVariants=*/true));
+    if (useGraph)
+      INGOT_TRY(compareReplay());
+    return result;
+  }
+
+private:
+  Status prepare() {
+    std::vector<Span> given;
+    given.reserve(test.spans.size());
+    for (const schema::Span &span : test.spans)
+      given.push_back({span.begin(), span.end()});
+    INGOT_ASSIGN(cutter,
+                 PromptCutter::create(*engine.program().decoder, std::ssize(tokens), given));
+    int64_t position = 0;
+    for (int64_t count : steps) {
+      if (!cutter.mayCut(position))
+        return fail("the self-test cuts its probe after {} tokens, where the mask forbids it",
+                    position);
+      position += count;
+    }
+    for (const auto &reference : test.checkpoints)
+      INGOT_TRY(addReference(reference->name, *reference->values, reference->tolerance,
+                             reference->values->size() / sizeof(float) / tokens.size()));
+    return addReference("logits", *test.logits, test.tolerance,
+                        engine.program().decoder->logit_count);
+  }
+
+  Status addReference(const std::string &name, const schema::Blob &blob, double tolerance,
+                      size_t width) {
+    INGOT_ASSIGN(auto bytes, artifact.read(blob));
+    if (bytes.empty())
+      return fail("the self-test has no values for '{}'", name);
+    std::span values(reinterpret_cast<const float *>(bytes.data()), bytes.size() / sizeof(float));
+    references.push_back(
+        {values, static_cast<int64_t>(tokens.size() - values.size() / width), width});
+    result.comparisons.push_back({.name = name, .tolerance = tolerance});
+    return {};
+  }
+
+  /// Compares consecutive rows, the first of which is at `position`.
+  void compare(size_t reference, const PreparedStep &prepared, int64_t position,
+               std::span<const float> rows) {
+    std::scoped_lock lock(resultMutex);
+    Comparison &comparison = result.comparisons[reference];
+    size_t width = references[reference].width;
+    for (; !rows.empty(); rows = rows.subspan(width), ++position) {
+      double error = relativeError(rows.first(width), references[reference].rows(position, 1));
+      if (comparison.rows++ == 0 || error > comparison.error) {
+        comparison.error = error;
+        comparison.position = position;
+        comparison.variant = prepared.variant().name;
+      }
+    }
+  }
+
+  Status visitCheckpoint(const PreparedStep &prepared, const schema::CheckpointT &checkpoint) {
+    auto found = std::ranges::find(test.checkpoints, checkpoint.name,
+                                   [](const auto &reference) { return reference->name; });
+    if (found == test.checkpoints.end())
+      return {};
+    size_t reference = found - test.checkpoints.begin();
+    if (checkpoint.width != references[reference].width)
+      return fail("checkpoint '{}' has rows of {} floats, and its reference has rows of {}",
+                  checkpoint.name, checkpoint.width, references[reference].width);
+    std::vector<float> rows(prepared.shape.tokens * checkpoint.width);
+    auto bytes = std::as_writable_bytes(std::span(rows));
+    RankEngine &rank = *engine.ranks()[prepared.rank];
+    INGOT_ASSIGN(auto address,
+                 rank.modelBinding().locate(*checkpoint.location, prepared.model().dimensions,
+                                            bytes.size()));
+    INGOT_TRY(rank.executor.download(address, bytes));
+    compare(reference, prepared, runner.length(), rows);
+    return rank.executor.upload(
+        address, std::as_bytes(references[reference].rows(runner.length(), prepared.shape.tokens)));
+  }
+
+  /// Logits come for at most `logitRows` rows, and only for those that the reference has.
+  Result<StepResult> step(int64_t count, int64_t logitRows, StepOptions options) {
+    // A NaN should be traced to its layer, not end the probe.
+    options.checkFinite = false;
+    progress.advance(count);
+    int64_t known =
+        std::clamp<int64_t>(runner.length() + count - references.back().first, 0, count);
+    return runner.step(std::span(tokens).subspan(runner.length(), count), cutter.spans(),
+                       std::min(logitRows, known), options);
+  }
+
+  Status compareLayers(bool lastVariants) {
+    auto observer = [&](const PreparedStep &prepared, size_t launches) -> Status {
+      for (const auto &checkpoint : prepared.variant().checkpoints)
+        if (checkpoint->launches == launches)
+          INGOT_TRY(visitCheckpoint(prepared, *checkpoint));
+      return {};
+    };
+    runner.rewind(0);
+    for (int64_t count : steps) {
+      Kernels last = count == 1 ? Kernels::InvariantDecode : Kernels::InvariantPrefill;
+      INGOT_ASSIGN(StepResult plain,
+                   step(count, count,
+                        {.observer = observer, .kernels = lastVariants ? last : Kernels::Fastest}));
+      int64_t rows = plain.logits.size() / references.back().width;
+      compare(references.size() - 1, *plain.prepared, runner.length() - rows, plain.logits);
+    }
+    return {};
+  }
+
+  /// The logits of each single-token step, one after another, with no checkpoint replaced.
+  Result<std::vector<float>> decodeFreely(bool useGraph) {
+    std::vector<float> logits;
+    runner.rewind(0);
+    for (int64_t count : steps) {
+      INGOT_ASSIGN(StepResult stepped, step(count, count == 1 ? 1 : 0, {.useGraph = useGraph}));
+      result.replayedSteps += stepped.replayedGraph;
+      logits.insert(logits.end(), stepped.logits.begin(), stepped.logits.end());
+    }
+    return logits;
+  }
+
+  Status compareReplay() {
+    INGOT_ASSIGN(std::vector<float> plain, decodeFreely(false));
+    INGOT_ASSIGN(std::vector<float> replayed, decodeFreely(true));
+    auto bits = [](float value) { return std::bit_cast<uint32_t>(value); };
+    auto different = std::ranges::mismatch(plain, replayed, {}, bits, bits).in1;
+    if (different != plain.end())
+      result.replayDiffersAt =
+          tokens.size() - 1 - (plain.end() - different - 1) / references.back().width;
+    return {};
+  }
+
+  artifact::Reader &artifact;
+  Engine &engine;
+  const schema::SelfTestT &test;
+  std::vector<uint32_t> tokens;
+  std::vector<int64_t> steps;
+  SequenceRunner runner;
+  Progress progress;
+  PromptCutter cutter;
+  /// One for each comparison.
+  std::vector<Reference> references;
+  SelfTestResult result;
+  /// Each GPU compares its own copy of a checkpoint.
+  std::mutex resultMutex;
+};
+
+} // namespace
+
+Capacity selfTestCapacity(const schema::HeaderT &header) {
+  int64_t tokens = std::ranges::max(probeSteps(*header.self_test));
+  int64_t logitRows =
+      header.self_test->logits->size() / sizeof(float) / header.decoder->logit_count;
+  return {.tokens = tokens,
+          .outputs = std::min<int64_t>(tokens, logitRows),
+          .poolPages = pagesNeeded(*header.decoder, std::ssize(header.self_test->tokens), tokens)};
+}
+
+Result<SelfTestResult> runSelfTest(artifact::Reader &artifact, Engine &engine, PageOrder order,
+                                   bool useGraph) {
+  return Probe(artifact, engine, order).run(useGraph);
+}
+
+} // namespace ingot

@@ -1,0 +1,75 @@
+"""An image's rows go from the encoder to the decoder without passing through the host."""
+
+import json
+
+import numpy as np
+import pytest
+
+from harness import built_test_program, run
+from harness.image_support import assert_matches
+from harness.pictures import pillow_pixels
+from harness.vision import (
+    PLACEHOLDER,
+    TINY_TOWER,
+    logits_with_images,
+    vision_artifact,
+    vision_folder,
+)
+
+COUNT = TINY_TOWER.tokens
+TOKENS = [5, *[PLACEHOLDER] * COUNT, 6, *[PLACEHOLDER] * COUNT, 7]
+SPANS = [[1, 1 + COUNT], [2 + COUNT, 2 + 2 * COUNT]]
+
+
+@pytest.fixture(
+    params=[
+        [],
+        ["--tensor-parallel", 2],
+        pytest.param(["--layer-split", "1,1"], marks=pytest.mark.sweep),
+    ],
+    ids=["whole", "tensors", "layers"],
+)
+def artifact(request, store):
+    if not request.param:
+        return vision_artifact(store)
+    return store.compile(vision_folder(store), *request.param)
+
+
+def with_pixels(images):
+    pixels = [pillow_pixels(path.read_bytes(), TINY_TOWER.size) for path in images]
+    return [[*span, image.ravel().tolist()] for span, image in zip(SPANS, pixels, strict=True)]
+
+
+def run_steps(artifact, folder, *steps):
+    """Each step is its spans and its first position. It gives its logits and the bytes copied."""
+    ids = [0 if token == PLACEHOLDER else token for token in TOKENS]
+    # The step of no interest uploads the page table.
+    actions = [
+        {"op": "pages", "slot": 0, "pages": [0]},
+        {"op": "step", "graph": False, "sequences": [{"tokens": [5]}]},
+        {"op": "copies"},
+    ]
+    for index, (spans, first) in enumerate(steps):
+        sequence = {"position": first, "tokens": ids[first:], "spans": spans}
+        file = str(folder / f"{index}.npy")
+        actions += [{"op": "step", "logits": file, "sequences": [sequence]}, {"op": "copies"}]
+    script = {"pool_pages": [1] * len(artifact.inspect()["cache_groups"]), "actions": actions}
+    (folder / "script.json").write_text(json.dumps(script))
+    lines = run(built_test_program("ingot-steps"), artifact.path, folder / "script.json").stdout
+    copies = [json.loads(line) for line in lines.splitlines()][3::2]
+    return [(np.load(folder / f"{index}.npy"), copied) for index, copied in enumerate(copies)]
+
+
+def test_only_pixels_and_a_fault_word_are_copied(artifact, two_images, tmp_path):
+    steps = (SPANS, 0), (with_pixels(two_images), 0)
+    (_, text), (logits, images) = run_steps(artifact, tmp_path, *steps)
+    assert_matches(logits, logits_with_images(TOKENS, [path.read_bytes() for path in two_images]))
+    assert images["to_device"] - text["to_device"] == 2 * 3 * TINY_TOWER.size**2
+    assert images["to_host"] - text["to_host"] == 2 * 4
+
+
+def test_a_step_that_starts_inside_an_image(artifact, two_images, tmp_path):
+    spans, first = with_pixels(two_images), 4
+    _, (logits, _) = run_steps(artifact, tmp_path, (spans, 0), (spans, first))
+    expected = logits_with_images(TOKENS, [path.read_bytes() for path in two_images])
+    assert_matches(logits, expected[first:])
