@@ -1,6 +1,8 @@
-// Adds the kernels that pick tokens from a decoder's logits, and the program that launches them.
+// Adds the kernels that pick tokens from a decoder's logits, and their entry point.
+#include "artifact/Batch.h"
 #include "artifact/Sampling.h"
 #include "codegen/device/Segment.h"
+#include "codegen/lowering/KernelBuilder.h"
 #include "codegen/lowering/Passes.h"
 
 using namespace mlir;
@@ -14,25 +16,27 @@ namespace {
 
 constexpr int64_t scanWaves = 4;
 
+/// The first rank that has logits.
+int64_t pickingRank(ModuleOp module) {
+  for (auto entry : module.getOps<EntryPointOp>())
+    for (auto output : entry.getOps<OutputOp>())
+      if (output.getName() == StringRef(batch::logits))
+        return entry.getRank();
+  return 0;
+}
+
 struct AddSampler : impl::AddSamplerBase<AddSampler> {
   using Base::Base;
 
-  /// Makes a kernel of the one op, before the program, and launches it for each draw.
+  /// Launches a kernel of the one op.
   template <class Op>
-  void launch(ImplicitLocOpBuilder &steps, StringRef name, int64_t threads, int64_t groups,
-              ValueRange buffers) {
-    ImplicitLocOpBuilder builder(steps.getLoc(), steps.getBlock()->getParentOp());
-    auto kernel = FuncOp::create(builder, name, Role::Other, threads);
-    Block *body = builder.createBlock(&kernel.getRegion());
-    for (Value buffer : buffers)
-      body->addArgument(buffer.getType(), builder.getLoc());
-    Op::create(builder, body->getArgument(0), body->getArgument(1), body->getArgument(2),
-               body->getArgument(3), count.getValue(), width.getValue());
-
-    std::array grid = {steps.getAffineConstantExpr(groups),
-                       steps.getAffineSymbolExpr(static_cast<unsigned>(Dimension::Tokens)),
-                       steps.getAffineConstantExpr(1)};
-    LaunchOp::create(steps, name, AffineMap::get(0, gridSymbols, grid, &getContext()), buffers);
+  void launch(ProgramBuilder &program, int64_t threads, ArrayRef<Dim> grid, ValueRange buffers) {
+    KernelBuilder kernel(program, getOperation().getLoc(), Role::Other, threads);
+    auto given = llvm::map_to_vector(buffers, [&](Value each) { return kernel.parameter(each); });
+    auto op = Op::create(kernel, given[0], given[1], given[2], given[3], count.getValue(),
+                         width.getValue());
+    kernel.describe(op->getName().stripDialect());
+    kernel.launch(grid);
   }
 
   void runOnOperation() override {
@@ -42,32 +46,31 @@ struct AddSampler : impl::AddSamplerBase<AddSampler> {
       emitError(module.getLoc(), "the module has no kernel.target; run kernel-select first");
       return signalPassFailure();
     }
-    auto steps = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
-    // The program's tokens are the draws.
-    NamedAttribute limit(stringifyDimension(Dimension::Tokens), steps.getI64IntegerAttr(maxGridYZ));
-    auto program = ProgramOp::create(steps, StringRef(sampling::entryPoint),
-                                     steps.getDictionaryAttr(limit), IntegerAttr());
-    steps.createBlock(&program.getRegion());
+    Builder types(module);
+    KernelTable kernels(module);
+    EntryPointBuilder entry(kernels, module.getLoc(), sampling::entryPoint, pickingRank(module));
+    Dim draws = entry.dimension(sampling::draws);
+    Value logits = entry.input(batch::logits, bufferOf(types.getF32Type()),
+                               draws * width.getValue() * sizeof(float));
+    Value drawList =
+        entry.input(sampling::drawList, types.getType<DrawsType>(), draws * sizeof(sampling::Draw));
+    Value adjustments = entry.input(sampling::adjustments, types.getType<AdjustmentsType>(),
+                                    draws * std::min(count.getValue(), sampling::maxAdjustments) *
+                                        sizeof(sampling::Adjustment));
+    Value picks =
+        entry.output(sampling::picks, types.getType<PicksType>(), draws * sizeof(sampling::Pick));
 
-    auto buffer = [&](Type type, int64_t bytes) -> Value {
-      return SamplerBufferOp::create(steps, type, bytes);
-    };
+    ProgramBuilder program(entry, sampling::entryPoint, Limit{draws, maxGridYZ}, "decode");
     bool isLarge = count >= dev::largeVocabulary;
     int64_t segmentCount = llvm::divideCeil(count.getValue(), dev::segmentTokens(count));
-    Value logits = buffer(steps.getType<BufferType>(steps.getF32Type()), width * sizeof(float));
-    Value draws = buffer(steps.getType<DrawsType>(), sizeof(sampling::Draw));
-    Value adjustments =
-        buffer(steps.getType<AdjustmentsType>(),
-               std::min(count.getValue(), sampling::maxAdjustments) * sizeof(sampling::Adjustment));
-    Value segments = buffer(steps.getType<SegmentsType>(), segmentCount * sizeof(dev::Segment));
-    Value picks = buffer(steps.getType<PicksType>(), sizeof(sampling::Pick));
-
+    Value segments =
+        program.scratch(types.getType<SegmentsType>(), draws * segmentCount * sizeof(dev::Segment));
     int64_t scanThreads = scanWaves * target.getWaveSize();
-    launch<ScanLogitsOp>(steps, "ingot_scan_logits", scanThreads,
-                         llvm::divideCeil(segmentCount, scanWaves),
-                         {segments, logits, draws, adjustments});
-    launch<PickTokenOp>(steps, "ingot_pick_token", isLarge ? maxThreads : scanThreads, 1,
-                        {picks, logits, draws, segments});
+    launch<ScanLogitsOp>(program, scanThreads,
+                         {ceilDiv(program.dim(segmentCount), scanWaves), draws},
+                         {segments, logits, drawList, adjustments});
+    launch<PickTokenOp>(program, isLarge ? maxThreads : scanThreads, {program.dim(1), draws},
+                        {picks, logits, drawList, segments});
   }
 };
 

@@ -1,10 +1,10 @@
-ingot_mlir_library(ingot_lowering
-  AddSampler.cpp AttentionTuning.cpp
-  AttentionHooks.cpp AttentionKernels.cpp DeltaNetKernels.cpp ExpertKernels.cpp
-  KernelBuilder.cpp LinearKernels.cpp PlanMemory.cpp
-  ProgramBuilder.cpp RowKernels.cpp SelectKernels.cpp TileBuilder.cpp Tuning.cpp
-  EarlyRounding.cpp LinearTuning.cpp TransferSteps.cpp
+# What the lowerings in the folders below build with.
+ingot_mlir_library(ingot_builders KernelBuilder.cpp ProgramBuilder.cpp
+  AttentionTuning.cpp LinearTuning.cpp Tuning.cpp
   LINK ingot_packing ingot_kernel_dialect ingot_targets)
-ingot_tablegen(ingot_lowering Passes.td Passes.h.inc "-gen-pass-decls -name Lowering")
 
 ingot_add_subdirectories()
+
+ingot_mlir_library(ingot_lowering AddSampler.cpp PlanMemory.cpp SelectKernels.cpp
+  LINK ingot_graph_lowering ingot_llm_lowering)
+ingot_tablegen(ingot_lowering Passes.td Passes.h.inc "-gen-pass-decls -name Lowering")

@@ -1,29 +1,34 @@
 #include "codegen/lowering/KernelBuilder.h"
 
+#include <mlir/IR/PatternMatch.h>
+#include <mlir/Transforms/RegionUtils.h>
+
 using namespace mlir;
 
 namespace ingot::kernel {
 
 KernelBuilder::KernelBuilder(ProgramBuilder &program, Location location, Role role, int64_t threads)
-    : ImplicitLocOpBuilder(location, location.getContext()), program(program),
-      kernel(FuncOp::create(*this, "unnamed", role, threads)) {
-  createBlock(&kernel.getRegion());
+    : ImplicitLocOpBuilder(location, location.getContext()), steps(program),
+      function(FuncOp::create(*this, "unnamed", role, threads)) {
+  createBlock(&function.getRegion());
 }
 
 Value KernelBuilder::parameter(Value argument) {
-  Value *found = llvm::find(arguments, argument);
-  if (found != arguments.end())
-    return kernel.getBody()->getArgument(found - arguments.begin());
-  arguments.push_back(argument);
-  return kernel.getBody()->addArgument(argument.getType(), getLoc());
+  if (arguments.insert(argument))
+    return function.getBody()->addArgument(argument.getType(), getLoc());
+  return function.getBody()->getArgument(llvm::find(arguments, argument) - arguments.begin());
+}
+
+Value KernelBuilder::size(Dim value) {
+  return value.asConstant() ? intConstant(value.getValue()) : parameter(steps.size(value));
 }
 
 Value KernelBuilder::intConstant(int64_t value) {
-  return arith::ConstantOp::create(*this, getI32IntegerAttr(value));
+  return arith::ConstantOp::create(*this, getI32IntegerAttr(static_cast<int32_t>(value)));
 }
 
-Value KernelBuilder::floatConstant(float value) {
-  return arith::ConstantOp::create(*this, getF32FloatAttr(value));
+Value KernelBuilder::floatConstant(double value) {
+  return arith::ConstantOp::create(*this, getF32FloatAttr(static_cast<float>(value)));
 }
 
 Value KernelBuilder::mapFloats(ValueRange tiles, function_ref<Value(ValueRange)> body) {
@@ -36,13 +41,22 @@ Value KernelBuilder::mapFloats(ValueRange tiles, function_ref<Value(ValueRange)>
   return map;
 }
 
-Value KernelBuilder::placeStrip(StripType strip, Dimension rows) {
-  return PlaceOp::create(*this, strip, parameter(program.dimension(rows)));
+ValueRange KernelBuilder::multiply(Value layout, Value activations, ValueRange matrices, Dim rows) {
+  for (Type matrix : matrices.getTypes()) {
+    Dim count = rows * llvm::product_of(cast<MatrixType>(matrix).getWeight().getShape());
+    products.multiplyAdds = products.multiplyAdds ? products.multiplyAdds + count : count;
+  }
+  products.inInt8 = cast<ActivationsType>(activations.getType()).getElement().isInteger();
+  SmallVector<Type> tiles(matrices.size(), floatTile(layout));
+  return ProductOp::create(*this, tiles, layout, activations, matrices).getResults();
 }
 
-void KernelBuilder::launchStrips(StripType strip, Dimension rows) {
-  launch(
-      (program.symbol(rows) * strip.getHeads()).ceilDiv(kernel.getThreads() / strip.getThreads()));
+Value KernelBuilder::placeStrip(StripType strip, Dim rows) {
+  return PlaceOp::create(*this, strip, size(rows));
+}
+
+void KernelBuilder::launchStrips(StripType strip, Dim rows) {
+  launch(ceilDiv(rows * strip.getHeads(), function.getThreads() / strip.getThreads()));
 }
 
 void KernelBuilder::describe(StringRef word) {
@@ -50,10 +64,19 @@ void KernelBuilder::describe(StringRef word) {
     words.push_back(word.str());
 }
 
-void KernelBuilder::launch(ArrayRef<AffineExpr> grid) {
+void KernelBuilder::launch(ArrayRef<Dim> grid) {
+  // Constants that were folded, and indices that cancelled out, leave ops behind.
+  IRRewriter rewriter(getContext());
+  (void)runRegionDCE(rewriter, function->getRegions());
+  SmallVector<Value> used;
+  for (auto [received, argument] : llvm::zip(function.getBody()->getArguments(), arguments))
+    if (!received.use_empty())
+      used.push_back(argument);
+  function.getBody()->eraseArguments([](BlockArgument received) { return received.use_empty(); });
+
   // The prefix keeps a one-word name such as "rope" from meeting a name of HIP's.
-  kernel.setSymName("ingot_" + llvm::join(words, "_"));
-  program.launch(kernel, grid, arguments);
+  function.setSymName("ingot_" + llvm::join(words, "_"));
+  steps.launch(function, grid, used, products);
 }
 
 } // namespace ingot::kernel

@@ -1,8 +1,9 @@
 // Builds one kernel together with its launch.
 #pragma once
 
-#include "codegen/lowering/Passes.h"
 #include "codegen/lowering/ProgramBuilder.h"
+
+#include <llvm/ADT/SetVector.h>
 
 namespace ingot::kernel {
 
@@ -12,9 +13,10 @@ public:
 
   /// The parameter that receives a value of the program.
   mlir::Value parameter(mlir::Value argument);
-  mlir::Value tokenRows() { return parameter(program.input(Input::TokenRows)); }
+  /// An i32: a constant where it can be, and otherwise a parameter.
+  mlir::Value size(Dim value);
   mlir::Value intConstant(int64_t value);
-  mlir::Value floatConstant(float value);
+  mlir::Value floatConstant(double value);
   TileType floatTile(mlir::Value layout) {
     return getType<TileType>(layout.getType(), getF32Type());
   }
@@ -22,23 +24,27 @@ public:
   /// `body` gives an element from those of the f32 tiles.
   mlir::Value mapFloats(mlir::ValueRange tiles,
                         llvm::function_ref<mlir::Value(mlir::ValueRange)> body);
+  /// Gives a tile for each matrix. Over the whole launch, each multiplies `rows` rows.
+  mlir::ValueRange multiply(mlir::Value layout, mlir::Value activations, mlir::ValueRange matrices,
+                            Dim rows);
 
   /// Places a strip on a grid that `launchStrips` then launches.
-  mlir::Value placeStrip(StripType strip, Dimension rows);
-  void launchStrips(StripType strip, Dimension rows);
+  mlir::Value placeStrip(StripType strip, Dim rows);
+  void launchStrips(StripType strip, Dim rows);
 
   /// Adds a word to the kernel's name, unless it is there already.
   void describe(llvm::StringRef word);
-  void setTuningKey(llvm::StringRef key) { kernel->setAttr(tuningKey, getStringAttr(key)); }
-  /// Ends the kernel. Sizes left out of the grid are 1.
-  void launch(llvm::ArrayRef<mlir::AffineExpr> grid);
-
-  ProgramBuilder &program;
+  void setTuningKey(llvm::StringRef key) { function->setAttr(tuningKey, getStringAttr(key)); }
+  /// Ends the kernel, and drops the ops and parameters that it does not use. Sizes left out of the
+  /// grid are 1.
+  void launch(llvm::ArrayRef<Dim> grid);
 
 private:
-  FuncOp kernel;
-  llvm::SmallVector<mlir::Value> arguments;
+  ProgramBuilder &steps;
+  FuncOp function;
+  llvm::SetVector<mlir::Value> arguments;
   llvm::SmallVector<std::string> words;
+  Products products;
 };
 
 } // namespace ingot::kernel

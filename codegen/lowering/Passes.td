@@ -1,17 +1,18 @@
-// The passes from fused `llm` ops to planned launch programs.
+// The passes from fused `llm` ops or a plain graph to planned launch programs.
 include "mlir/Pass/PassBase.td"
 
 def SelectKernels : Pass<"kernel-select", "::mlir::ModuleOp"> {
-  let summary = "Replaces a fused decoder by kernels and launch programs for one target";
+  let summary = "Replaces a fused decoder or a plain graph by kernels and entry points, for one target";
   let description = [{
-    Each rank gets four programs: for one token, for a batch of them, for a short step and for any
-    step at all. Layers and ranks of the same shape share their kernels.
+    Each rank of a decoder is an entry point with four variants: for one token, for a batch of them,
+    for a short step and for any step at all. A graph is one with a single variant. Equal kernels are
+    shared.
   }];
   let dependentDialects = ["::ingot::kernel::KernelDialect"];
   let options = [
     Option<"target", "target", "std::string", "", "The GPU">,
     Option<"activations", "activations", "std::string", [{"int8"}],
-           "What linear layers multiply: int8, f16 or bf16. Float weights take f16 for int8">,
+           "What linear layers multiply: int8, f16, bf16 or, in a graph, f32. Float weights take f16 for int8">,
     ListOption<"lean", "lean", "std::string",
                "The roles (attention, linear) or tuning keys whose tiles shrink, to need fewer registers">,
     Option<"byteScores", "byte-scores", "bool", "false", "Multiply keys as int8 or fp8">,
@@ -19,7 +20,7 @@ def SelectKernels : Pass<"kernel-select", "::mlir::ModuleOp"> {
 }
 
 def AddSampler : Pass<"kernel-add-sampler", "::mlir::ModuleOp"> {
-  let summary = "Adds the kernels and the program that pick tokens from a decoder's logits";
+  let summary = "Adds the kernels and the entry point that pick tokens from a decoder's logits";
   let dependentDialects = ["::ingot::kernel::KernelDialect"];
   let options = [
     Option<"count", "count", "int64_t", "1", "The tokens that can be picked">,

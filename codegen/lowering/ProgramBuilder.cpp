@@ -3,174 +3,129 @@
 using namespace mlir;
 
 namespace ingot::kernel {
-namespace {
 
-Value withoutReshapes(Value tensor) {
-  while (auto reshape = tensor.getDefiningOp<llm::ReshapeOp>())
-    tensor = reshape.getInput();
-  return tensor;
+FuncOp KernelTable::share(FuncOp kernel, EntryPointOp user) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  kernel->print(stream, OpPrintingFlags().printGenericOpForm().useLocalScope());
+  auto [found, isNew] = byText.try_emplace(text, kernel);
+  if (isNew)
+    symbols.insert(kernel, user->getIterator());
+  else
+    kernel.erase();
+  return found->second;
 }
 
-BufferType bufferOf(Type element) { return BufferType::get(element.getContext(), element); }
-
-} // namespace
-
-Type Selection::floatActivations() const {
-  return activations.isInteger() ? Float16Type::get(tuning.context) : activations;
+EntryPointBuilder::EntryPointBuilder(KernelTable &kernels, Location location, StringRef name,
+                                     int64_t rank)
+    : kernels(kernels) {
+  auto builder = ImplicitLocOpBuilder::atBlockEnd(location, kernels.module.getBody());
+  op = EntryPointOp::create(builder, name, rank, builder.getArrayAttr({}), ArrayAttr());
+  op.getRegion().emplaceBlock();
 }
 
-ProgramBuilder::ProgramBuilder(Selection &selection, ProgramOp program, ValueRange returned)
-    : selection(selection), program(program), builder(OpBuilder::atBlockEnd(program.getBody())) {
-  for (Value logits : returned)
-    setBuffer(logits, once<LogitsOp>(bufferOf(builder.getF32Type())));
+ImplicitLocOpBuilder EntryPointBuilder::declarations() {
+  Block::iterator place = op.getBody()->end();
+  while (place != op.getBody()->begin() && isa<VariantOp>(*std::prev(place)))
+    --place;
+  return {op.getLoc(), op.getBody(), place};
 }
 
-void ProgramBuilder::setBuffer(Value tensor, Value buffer) {
-  buffers[withoutReshapes(tensor)] = buffer;
+Dim EntryPointBuilder::dimension(Dim symbol) {
+  if (!llvm::is_contained(op.getDimensions(), symbol)) {
+    Shape all(op.getDimensions().getAsRange<Dim>());
+    all.push_back(symbol);
+    op.setDimensionsAttr(dimsAttr(op.getContext(), all));
+  }
+  return symbol;
+}
+
+Value EntryPointBuilder::input(StringRef name, Type type, Dim bytes, ArrayAttr shape) {
+  ImplicitLocOpBuilder builder = declarations();
+  return InputOp::create(builder, type, name, bytes, shape);
+}
+
+Value EntryPointBuilder::output(StringRef name, Type type, Dim bytes, ArrayAttr shape) {
+  ImplicitLocOpBuilder builder = declarations();
+  return OutputOp::create(builder, type, name, bytes, shape);
+}
+
+void EntryPointBuilder::require(Dim condition, StringRef message, ArrayAttr shown) {
+  ImplicitLocOpBuilder builder = declarations();
+  RequireOp::create(builder, condition, message, shown);
+}
+
+ProgramBuilder::ProgramBuilder(EntryPointBuilder &entry, StringRef name, ArrayRef<Limit> limits,
+                               StringRef phase)
+    : entry(entry),
+      builder(ImplicitLocOpBuilder::atBlockEnd(entry.op.getLoc(), entry.op.getBody())) {
+  NamedAttrList bounds;
+  for (const Limit &limit : limits)
+    bounds.append(limit.dimension.getName(), builder.getI64IntegerAttr(limit.most));
+  variant =
+      VariantOp::create(builder, name, bounds.getDictionary(builder.getContext()),
+                        phase.empty() ? StringAttr() : builder.getStringAttr(phase), ArrayAttr());
+  builder.createBlock(&variant.getRegion());
+}
+
+ProgramBuilder::~ProgramBuilder() {
+  for (Operation &op : llvm::make_early_inc_range(*variant.getBody()))
+    if (op.getNumResults() > 0 && op.use_empty())
+      op.erase();
 }
 
 template <class Op, class... Arguments>
 Value ProgramBuilder::once(Arguments... arguments) {
-  auto op = Op::create(builder, program.getLoc(), arguments...);
-  auto [entry, isNew] =
-      built.try_emplace({op->getName(), op->getAttrDictionary(), op.getType()}, op);
+  auto op = Op::create(builder, arguments...);
+  Value operand = op->getNumOperands() > 0 ? op->getOperand(0) : Value();
+  auto [found, isNew] =
+      built.try_emplace({op->getName(), op->getAttrDictionary(), op.getType(), operand}, op);
   if (!isNew)
     op.erase();
-  return entry->second;
+  return found->second;
 }
 
-Value ProgramBuilder::buffer(Value tensor) {
-  tensor = withoutReshapes(tensor);
-  Value &found = buffers[tensor];
-  if (!found) {
-    Type element = cast<ShapedType>(tensor.getType()).getElementType();
-    found = scratch(bufferOf(element), llm::rowBytes(tensor.getType()));
-  }
-  return found;
+Value ProgramBuilder::size(Dim value) { return once<SizeOp>(builder.getI32Type(), value); }
+
+Value ProgramBuilder::view(Value buffer, Type type, Dim offset) {
+  return once<ViewOp>(type, buffer, offset);
 }
 
-Value ProgramBuilder::scratch(Type type, int64_t bytesPerToken) {
-  return ScratchOp::create(builder, program.getLoc(), type, bytesPerToken, IntegerAttr());
-}
-
-Value ProgramBuilder::floats(int64_t count) {
-  return scratch(bufferOf(builder.getF32Type()), count * int64_t{sizeof(float)});
-}
-
-static bool isMultiplied(OpOperand &use) {
-  auto user = dyn_cast<llm::MultiplyingOpInterface>(use.getOwner());
-  return user && llvm::is_contained(user.getMatrices(), use.get());
-}
-
-/// One float matrix makes the others of its fusion multiply floats too.
-static bool multipliesFloats(OpOperand &use) {
-  auto hasFloats = [](llm::MultiplyingOpInterface op) {
-    return llvm::any_of(op.getMatrices(),
-                        [](auto matrix) { return !matrix.getType().isQuantized(); });
-  };
-  return isMultiplied(use) &&
-         llvm::any_of(use.getOwner()->getBlock()->getOps<llm::MultiplyingOpInterface>(), hasFloats);
-}
-
-Value ProgramBuilder::matrix(Value weight, ArrayRef<int64_t> shape) {
-  auto source = weight.getDefiningOp<llm::WeightOp>();
-  llm::StoredType stored = source.getType();
-  WeightType format = stored.getFormat();
-  // A table that is also multiplied is stored once, as the multiplication needs it.
-  bool multiplied = llvm::any_of(weight.getUses(), isMultiplied);
-  bool halves = selection.activations.isF16() || (selection.floatActivations().isF16() &&
-                                                  llvm::any_of(weight.getUses(), multipliesFloats));
-  if (multiplied && !stored.isQuantized())
-    format = halves ? WeightType::F16 : WeightType::BF16;
-  else if (format == WeightType::F8E4M3 || format == WeightType::F8E5M2)
-    format = WeightType::F16;
-  auto tiled =
-      llm::StoredType::get(builder.getContext(), format, shape.empty() ? stored.getShape() : shape);
-  return once<WeightOp>(MatrixType::get(builder.getContext(), tiled, multiplied && halves),
-                        source.getName());
-}
-
-Value ProgramBuilder::vector(Value weight) {
-  return once<WeightOp>(bufferOf(builder.getF32Type()),
-                        weight.getDefiningOp<llm::WeightOp>().getName());
+Value ProgramBuilder::weight(StringRef name, Type type, bool isConstant) {
+  return once<WeightOp>(type, name, isConstant);
 }
 
 Value ProgramBuilder::table(StringRef name, DenseArrayAttr values) {
   return once<TableOp>(bufferOf(values.getElementType()), name, values);
 }
 
-Value ProgramBuilder::input(Input input) {
-  if (input == Input::TokenRows)
-    return once<InputOp>(Type(builder.getType<TokenRowsType>()), input);
-  Type element = input == Input::ImageRows ? Type(builder.getF32Type()) : builder.getI32Type();
-  return once<InputOp>(Type(bufferOf(element)), input);
+Value ProgramBuilder::scratch(Type type, Dim bytes) {
+  return ScratchOp::create(builder, type, bytes, /*offset=*/Dim());
 }
 
-Value ProgramBuilder::dimension(Dimension dimension) {
-  return once<DimOp>(builder.getI32Type(), dimension);
+Value ProgramBuilder::fault(StringRef message, ArrayRef<Dim> shown) {
+  return FaultOp::create(builder, builder.getI32Type(), message,
+                         dimsAttr(builder.getContext(), shown));
 }
 
-Value ProgramBuilder::pool(Value cache) {
-  llm::CacheOp source = llm::findCache(cache);
-  llm::PlacementAttr placement = source.getPlacementAttr();
-  int64_t pages = llvm::divideCeil(llm::contextLength(source), llm::pageTokens);
-  return once<PoolOp>(builder.getType<PoolType>(source.getType(), pages), placement.getGroup(),
-                      placement.getOffset());
+Value ProgramBuilder::faultWord() { return once<FaultWordOp>(bufferOf(builder.getI32Type())); }
+
+void ProgramBuilder::checkpoint(StringRef name, Value buffer, int64_t width) {
+  CheckpointOp::create(builder, name, buffer, width);
 }
 
-Value ProgramBuilder::pageTable(Value cache) {
-  return once<PageTableOp>(bufferOf(builder.getI32Type()),
-                           llm::findCache(cache).getPlacementAttr().getGroup());
+void ProgramBuilder::transfer(Transfer kind, Dim bytes, ValueRange buffers) {
+  TransferOp::create(builder, kind, bytes, buffers);
 }
 
-Value ProgramBuilder::state(llm::DeltaNetOp deltaNet) {
-  llm::StatePlacementAttr placement = deltaNet.getPlacementAttr();
-  auto type = builder.getType<DeltaStateType>(deltaNet.getKeyHeads(), deltaNet.getValueHeads(),
-                                              deltaNet.getSize(), deltaNet.getTapCount(),
-                                              deltaNet.getGrouped(), placement.getSlotBytes());
-  return once<StateOp>(type, placement.getOffset());
-}
-
-void ProgramBuilder::checkpoint(llm::CheckpointOp checkpoint) {
-  CheckpointOp::create(builder, checkpoint.getLoc(), checkpoint.getName(),
-                       buffer(checkpoint.getInput()),
-                       llm::rowWidth(checkpoint.getInput().getType()));
-}
-
-void ProgramBuilder::transfer(Transfer kind, Dimension rows, int64_t rowBytes,
-                              ValueRange exchanged) {
-  TransferOp::create(builder, program.getLoc(), kind, rows, rowBytes, exchanged);
-}
-
-void ProgramBuilder::launch(FuncOp kernel, ArrayRef<AffineExpr> grid, ValueRange arguments) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  kernel->print(stream, OpPrintingFlags().printGenericOpForm().useLocalScope());
+void ProgramBuilder::launch(FuncOp kernel, ArrayRef<Dim> grid, ValueRange arguments,
+                            Products products) {
   Location location = kernel.getLoc();
-  auto [entry, isNew] = selection.kernels.try_emplace(text, kernel);
-  if (isNew) {
-    auto programs = program->getBlock()->getOps<ProgramOp>();
-    selection.symbols.insert(kernel, (*programs.begin())->getIterator());
-  } else {
-    kernel.erase();
-  }
-
-  SmallVector<AffineExpr> sizes(grid);
-  sizes.resize(3, builder.getAffineConstantExpr(1));
-  LaunchOp::create(builder, location, entry->second.getSymName(),
-                   AffineMap::get(0, gridSymbols, sizes, builder.getContext()), arguments);
-}
-
-AffineExpr ProgramBuilder::symbol(Dimension dimension) {
-  return builder.getAffineSymbolExpr(static_cast<unsigned>(dimension));
-}
-
-Dimension ProgramBuilder::rowsOf(Type tensor) {
-  return llm::hasOutputRows(tensor) ? Dimension::Outputs : Dimension::Tokens;
-}
-
-std::optional<int64_t> ProgramBuilder::mostRows(Type tensor) {
-  return program.getLimit(rowsOf(tensor));
+  Shape sizes(grid);
+  sizes.resize(3, dim(1));
+  LaunchOp::create(builder, location, entry.kernels.share(kernel, entry.op).getSymName(),
+                   dimsAttr(builder.getContext(), sizes), arguments, products.multiplyAdds,
+                   products.inInt8);
 }
 
 } // namespace ingot::kernel

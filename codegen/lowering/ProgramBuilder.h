@@ -1,69 +1,105 @@
-// Builds one launch program, and knows which buffer holds each value of the decoder.
+// Builds the entry points of a module and the launches of their variants.
 #pragma once
 
-#include "codegen/lowering/Tuning.h"
+#include "dialects/kernel/KernelDialect.h"
 
 namespace ingot::kernel {
 
-/// What all programs of a target share.
-struct Selection {
-  Tuning tuning;
-  /// i8, f16 or bf16.
-  mlir::Type activations;
-  mlir::SymbolTable symbols;
-  /// Kernels by their text, so that equal ones are built once.
-  llvm::StringMap<FuncOp> kernels;
-  /// Roles, and the `tuningKey`s of single linear kernels, whose tiles shrink.
-  llvm::SmallVector<std::string> lean;
-
-  /// What float weights are multiplied as.
-  mlir::Type floatActivations() const;
-};
-
-class ProgramBuilder {
+/// The kernels of a module, each of which is there once.
+class KernelTable {
 public:
-  /// `returned` is the logits, or nothing for a rank that hands its results on.
-  ProgramBuilder(Selection &selection, ProgramOp program, mlir::ValueRange returned);
+  explicit KernelTable(mlir::ModuleOp module) : module(module), symbols(module) {}
 
-  /// A tensor's buffer. A reshaped tensor has that of its source.
-  mlir::Value buffer(mlir::Value tensor);
-  void setBuffer(mlir::Value tensor, mlir::Value buffer);
-  mlir::Value scratch(mlir::Type type, int64_t bytesPerToken);
-  /// Scratch of `count` floats for each token.
-  mlir::Value floats(int64_t count);
-  /// With a `shape`, the weight's rows are taken in order as a stack of that shape.
-  mlir::Value matrix(mlir::Value weight, llvm::ArrayRef<int64_t> shape = {});
-  mlir::Value vector(mlir::Value weight);
-  mlir::Value table(llvm::StringRef name, mlir::DenseArrayAttr values);
-  mlir::Value input(Input input);
-  mlir::Value dimension(Dimension dimension);
-  mlir::Value pool(mlir::Value cache);
-  mlir::Value pageTable(mlir::Value cache);
-  mlir::Value state(llm::DeltaNetOp deltaNet);
+  /// Takes a kernel that is in no block, and gives the module's equal one. A new one goes before
+  /// `user`, under a name that no other has.
+  FuncOp share(FuncOp kernel, EntryPointOp user);
 
-  void checkpoint(llm::CheckpointOp checkpoint);
-  void transfer(Transfer kind, Dimension rows, int64_t rowBytes, mlir::ValueRange buffers);
-  void launch(FuncOp kernel, llvm::ArrayRef<mlir::AffineExpr> grid, mlir::ValueRange arguments);
-
-  /// A dimension as a symbol of a grid.
-  mlir::AffineExpr symbol(Dimension dimension);
-  /// The dimension that counts a tensor's rows.
-  static Dimension rowsOf(mlir::Type tensor);
-  std::optional<int64_t> mostRows(mlir::Type tensor);
-
-  Selection &selection;
-  ProgramOp program;
-  /// The linear fusions whose input an earlier kernel has rounded.
-  llvm::DenseMap<mlir::Operation *, mlir::Value> roundedInputs;
+  mlir::ModuleOp module;
 
 private:
-  /// Builds an op unless the program has an equal one.
+  mlir::SymbolTable symbols;
+  llvm::StringMap<FuncOp> byText;
+};
+
+/// Adds an entry point to the end of the module.
+class EntryPointBuilder {
+public:
+  EntryPointBuilder(KernelTable &kernels, mlir::Location location, llvm::StringRef name,
+                    int64_t rank = 0);
+
+  /// Declares a symbol as a dimension, unless it is one already.
+  Dim dimension(Dim symbol);
+  Dim dimension(llvm::StringRef name) { return dimension(symbolDim(op.getContext(), name)); }
+  /// A tensor has a `shape`.
+  mlir::Value input(llvm::StringRef name, mlir::Type type, Dim bytes, mlir::ArrayAttr shape = {});
+  mlir::Value output(llvm::StringRef name, mlir::Type type, Dim bytes, mlir::ArrayAttr shape = {});
+  void require(Dim condition, llvm::StringRef message, mlir::ArrayAttr shown);
+
+  KernelTable &kernels;
+  EntryPointOp op;
+
+private:
+  /// Declarations come before the variants, even those that a variant asks for.
+  mlir::ImplicitLocOpBuilder declarations();
+};
+
+/// The most that a dimension is.
+struct Limit {
+  Dim dimension;
+  int64_t most;
+};
+
+/// The work of a launch's linear layers.
+struct Products {
+  /// Null where there is none.
+  Dim multiplyAdds;
+  bool inInt8 = false;
+};
+
+/// Adds a variant to an entry point. A buffer or a size that no step has used by the time that the
+/// builder ends is left out.
+class ProgramBuilder {
+public:
+  ProgramBuilder(EntryPointBuilder &entry, llvm::StringRef name, llvm::ArrayRef<Limit> limits = {},
+                 llvm::StringRef phase = {});
+  ProgramBuilder(const ProgramBuilder &) = delete;
+  ~ProgramBuilder();
+
+  Dim dim(int64_t value) const { return constantDim(builder.getContext(), value); }
+  /// The most that `size` is in this variant, if its limits say.
+  std::optional<int64_t> most(Dim size) { return variant.atLimits(size); }
+
+  // The arguments of launches. Equal ones are the same value, but for scratch and faults.
+  mlir::Value size(Dim value);
+  mlir::Value view(mlir::Value buffer, mlir::Type type, Dim offset);
+  mlir::Value weight(llvm::StringRef name, mlir::Type type, bool isConstant = false);
+  mlir::Value table(llvm::StringRef name, mlir::DenseArrayAttr values);
+  mlir::Value scratch(mlir::Type type, Dim bytes);
+  mlir::Value fault(llvm::StringRef message, llvm::ArrayRef<Dim> shown);
+  mlir::Value faultWord();
+
+  void checkpoint(llvm::StringRef name, mlir::Value buffer, int64_t width);
+  void transfer(Transfer kind, Dim bytes, mlir::ValueRange buffers);
+  /// `KernelBuilder::launch` calls this.
+  void launch(FuncOp kernel, llvm::ArrayRef<Dim> grid, mlir::ValueRange arguments,
+              Products products);
+
+  EntryPointBuilder &entry;
+
+private:
+  /// Builds an op unless the variant has an equal one. It has at most one operand.
   template <class Op, class... Arguments>
   mlir::Value once(Arguments... arguments);
 
-  mlir::OpBuilder builder;
-  llvm::DenseMap<mlir::Value, mlir::Value> buffers;
-  llvm::DenseMap<std::tuple<mlir::OperationName, mlir::Attribute, mlir::Type>, mlir::Value> built;
+  mlir::ImplicitLocOpBuilder builder;
+  VariantOp variant;
+  llvm::DenseMap<std::tuple<mlir::OperationName, mlir::Attribute, mlir::Type, mlir::Value>,
+                 mlir::Value>
+      built;
 };
+
+inline BufferType bufferOf(mlir::Type element) {
+  return BufferType::get(element.getContext(), element);
+}
 
 } // namespace ingot::kernel

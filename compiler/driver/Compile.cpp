@@ -93,13 +93,14 @@ Result<Builds> buildDecoder(ImportedModel &model, CompileOptions &options) {
     dropCheckpoints(whole);
   options.activations = chooseActivations(whole, options.activations);
   Builds builds;
+  OwningOpRef<ModuleOp> ranks;
   if (splitOf(options) != schema::Split::None) {
-    INGOT_ASSIGN(builds.ranks, splitDecoder(whole, model.weights, options));
-    INGOT_TRY(runPasses(*builds.ranks, addFusion));
+    INGOT_ASSIGN(ranks, splitDecoder(whole, model.weights, options));
+    INGOT_TRY(runPasses(*ranks, addFusion));
   }
   INGOT_TRY(runPasses(whole, addFusion));
   schema::DecoderT decoder = describeDecoder(whole);
-  INGOT_ASSIGN(builds.model, buildTargets(builds.ranks ? *builds.ranks : whole, &decoder, options));
+  INGOT_ASSIGN(builds.model, buildTargets(ranks ? *ranks : whole, &decoder, options));
   return builds;
 }
 

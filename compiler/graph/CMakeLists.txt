@@ -1,2 +1,2 @@
-ingot_mlir_library(ingot_graph Constant.cpp Evaluator.cpp ScalarMath.cpp
+ingot_mlir_library(ingot_graph Evaluator.cpp ScalarMath.cpp
   LINK ingot_graph_dialect ingot_weights)

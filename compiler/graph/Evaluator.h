@@ -1,8 +1,8 @@
 // Computes elements of tensors at compile time, on demand.
 #pragma once
 
-#include "compiler/graph/Constant.h"
 #include "dialects/graph/Builder.h"
+#include "dialects/graph/Constant.h"
 
 namespace ingot::graph {
 

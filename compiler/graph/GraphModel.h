@@ -1,7 +1,7 @@
 // A module in the `graph` dialect, with the data that it names.
 #pragma once
 
-#include "compiler/graph/Constant.h"
+#include "dialects/graph/Constant.h"
 
 #include <mlir/IR/OwningOpRef.h>
 

@@ -1,5 +1,6 @@
 #include "compiler/import/Images.h"
 
+#include "artifact/Batch.h"
 #include "compiler/pipeline/Diagnostics.h"
 #include "compiler/vision/Siglip.h"
 #include "dialects/llm/Mask.h"
@@ -73,6 +74,8 @@ Status addImageEncoder(ImportedModel &model, std::optional<VisionTower> tower) {
   if (!graph)
     return fail("{}: {}; {}", tower->path.string(), graph.error().message, textOnlyHint);
   INGOT_TRY(collectErrors(context, [&] { return verify(**graph); }));
+  graph::findGraph(**graph)->setAttr(graph::nameAttribute,
+                                     StringAttr::get(&context, batch::imageEntryPoint));
   model.images = {std::move(*graph), describe(*tower, widths.front())};
   for (auto &[name, tensor] : tower->weights)
     if (!model.weights.emplace(name, std::move(tensor)).second)

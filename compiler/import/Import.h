@@ -2,8 +2,8 @@
 #pragma once
 
 #include "artifact/Artifact_generated.h"
-#include "compiler/graph/Constant.h"
 #include "compiler/pipeline/Options.h"
+#include "dialects/graph/Constant.h"
 #include "formats/vocabulary/GenerationSettings.h"
 #include "support/weights/Tensor.h"
 

@@ -14,8 +14,6 @@ constexpr size_t maxMebibytes = 64;
 constexpr size_t maxWordBytes = 1024;
 /// MLIR allows 2^24, and each constant of such a type takes 2 MiB.
 constexpr uint64_t maxIntegerBits = 64;
-/// MLIR recurses on each of a map's operators, with no bracket to count.
-constexpr size_t maxAffineTokens = 512;
 
 bool isNameCharacter(char character) {
   return llvm::isAlnum(character) || StringRef("_$.").contains(character);
@@ -61,7 +59,7 @@ struct Extent {
 
 } // namespace
 
-Status checkTextLimits(StringRef name, StringRef text, AffineMaps affineMaps) {
+Status checkTextLimits(StringRef name, StringRef text) {
   if (text.starts_with("ML\xefR"))
     return fail("{} is MLIR bytecode; give the module as text", name.str());
 
@@ -74,19 +72,14 @@ Status checkTextLimits(StringRef name, StringRef text, AffineMaps affineMaps) {
   Extent *defined = &outside;
   StringRef previous;
   size_t depth = 0, totalBytes = 0;
-  // Counts from the word `affine_map` to the first `>`, which ends the map.
-  size_t affineTokens = 0;
   for (StringRef rest = text.ltrim(); !rest.empty(); rest = rest.ltrim()) {
     auto refuse = [&](const std::string &reason) {
       return fail("{}:{}: {}", name.str(), text.drop_back(rest.size()).count('\n') + 1, reason);
     };
     StringRef token = firstToken(rest);
-    if (token == "affine_set" || (token == "affine_map" && affineMaps == AffineMaps::Refuse))
+    // MLIR recurses on each of their operators, with no bracket to count.
+    if (token == "affine_set" || token == "affine_map")
       return refuse(token.str() + " has no meaning in the llm dialect");
-    if (token == "affine_map" || affineTokens > 0)
-      affineTokens = token == ">" ? 0 : affineTokens + 1;
-    if (affineTokens > maxAffineTokens)
-      return refuse(fmt::format("an affine map may have at most {} tokens", maxAffineTokens));
     bool isWord = isNameCharacter(token.front());
     if (isWord && token.size() > maxWordBytes)
       return refuse(fmt::format("a word or a number may have at most {} characters", maxWordBytes));

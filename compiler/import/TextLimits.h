@@ -7,11 +7,7 @@
 
 namespace ingot {
 
-/// The `llm` dialect has no affine maps, but the `kernel` dialect does.
-enum class AffineMaps { Refuse, Allow };
-
 /// Checks how deep `text` nests and how large it is, with its aliases written out.
-Status checkTextLimits(llvm::StringRef name, llvm::StringRef text,
-                       AffineMaps affineMaps = AffineMaps::Refuse);
+Status checkTextLimits(llvm::StringRef name, llvm::StringRef text);
 
 } // namespace ingot

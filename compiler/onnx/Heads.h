@@ -21,7 +21,7 @@ struct Attention {
   float softcap = 0;
 
   Shape scoreShape() const {
-    llvm::ArrayRef<graph::Dim> shape = graph::shapeOf(queries);
+    llvm::ArrayRef<Dim> shape = graph::shapeOf(queries);
     return {shape[0], shape[1], shape[2], graph::shapeOf(keys)[2]};
   }
 };
@@ -37,6 +37,6 @@ Result<mlir::Value> attend(graph::Builder &builder, Attention &attention);
 mlir::Value rotate(graph::Builder &builder, mlir::Value heads, mlir::Value cos, mlir::Value sin,
                    bool adjacent);
 /// The positions of S tokens for each of the first positions in `first`, as [B or 1, S].
-mlir::Value positionsFrom(graph::Builder &builder, mlir::Value first, graph::Dim tokens);
+mlir::Value positionsFrom(graph::Builder &builder, mlir::Value first, Dim tokens);
 
 } // namespace ingot::onnx

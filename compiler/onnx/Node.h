@@ -9,9 +9,7 @@
 
 namespace ingot::onnx {
 
-using graph::Dim;
 using graph::Function;
-using graph::Shape;
 using Values = llvm::SmallVector<mlir::Value>;
 
 /// The operands of a DequantizeLinear. `axis` is absent if there is one scale.

@@ -1,6 +1,6 @@
 #include "compiler/output/DecoderDescription.h"
 
-#include "compiler/pipeline/Tables.h"
+#include "codegen/serialize/Tables.h"
 #include "dialects/llm/Mask.h"
 
 using namespace mlir;
@@ -40,9 +40,15 @@ void describeAttention(ModuleOp module, schema::DecoderT &decoder) {
     append(decoder.layers, describeLayer(attention, group));
   });
 
-  CacheShare sizes = measureCacheShare(module, retentions.size());
-  decoder.state_bytes = sizes.stateBytes;
-  for (auto [retention, bytes] : llvm::zip(retentions, sizes.pageBytes)) {
+  module.walk([&](llm::StatefulOpInterface op) {
+    decoder.state_bytes = op.getPlacementAttr().getSlotBytes();
+  });
+  SmallVector<int64_t> pageBytes(retentions.size());
+  module.walk([&](llm::CacheOp cache) {
+    if (llm::PlacementAttr placement = cache.getPlacementAttr())
+      pageBytes[placement.getGroup()] += cache.getType().getPageBytes();
+  });
+  for (auto [retention, bytes] : llvm::zip(retentions, pageBytes)) {
     schema::CacheGroupT group;
     group.page_tokens = llm::pageTokens;
     group.page_bytes = bytes;
@@ -60,19 +66,6 @@ void describeAttention(ModuleOp module, schema::DecoderT &decoder) {
 }
 
 } // namespace
-
-CacheShare measureCacheShare(Operation *rank, size_t groups) {
-  CacheShare sizes;
-  sizes.pageBytes.resize(groups);
-  rank->walk([&](llm::CacheOp cache) {
-    if (llm::PlacementAttr placement = cache.getPlacementAttr())
-      sizes.pageBytes[placement.getGroup()] += cache.getType().getPageBytes();
-  });
-  rank->walk([&](llm::StatefulOpInterface op) {
-    sizes.stateBytes = op.getPlacementAttr().getSlotBytes();
-  });
-  return sizes;
-}
 
 schema::DecoderT describeDecoder(ModuleOp module) {
   schema::DecoderT decoder;

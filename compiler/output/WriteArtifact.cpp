@@ -1,14 +1,11 @@
 #include "compiler/output/WriteArtifact.h"
 
-#include "artifact/Batch.h"
-#include "codegen/lowering/Passes.h"
+#include "codegen/serialize/EntryPoints.h"
+#include "codegen/serialize/Tables.h"
 #include "compiler/import/PlainGraph.h"
 #include "compiler/output/DecoderDescription.h"
 #include "compiler/output/SelfTest.h"
-#include "compiler/pipeline/GraphDescription.h"
-#include "compiler/pipeline/LaunchProgram.h"
 #include "compiler/pipeline/SplitDecoder.h"
-#include "compiler/pipeline/Tables.h"
 
 using namespace mlir;
 
@@ -78,33 +75,6 @@ void describeModel(ModuleOp module, const CompileOptions &options, schema::Heade
     note("cache rotation", "on");
 }
 
-void addRanks(ModuleOp functions, ModuleOp kernels, const schema::HeaderT &header,
-              WeightTable &weights, schema::TargetT &target) {
-  const schema::DecoderT &decoder = *header.decoder;
-  for (auto function : functions.getOps<func::FuncOp>()) {
-    CacheShare share = measureCacheShare(function, decoder.cache_groups.size());
-    append(append(target.ranks).entry_points,
-           describePrograms(kernels, kernel::programPrefix(function), header, share, weights));
-  }
-  auto &picking =
-      decoder.split == schema::Split::Layers ? target.ranks.back() : target.ranks.front();
-  if (std::optional sampler = describeSampler(kernels, weights))
-    append(picking->entry_points, std::move(*sampler));
-}
-
-Status addImageEncoder(const ImportedModel &model, const TargetBuild &build,
-                       artifact::Writer &writer, WeightTable &weights, schema::TargetT &target) {
-  size_t firstKernel = target.kernels.size();
-  INGOT_TRY(writeCode(build, "image-", writer, target));
-  INGOT_ASSIGN(schema::EntryPointT entry,
-               describePlainGraph(model.images->module.get(), {}, build.kernels.get(), weights));
-  entry.name = batch::imageEntryPoint;
-  for (auto &launch : entry.variants.back()->launches)
-    launch->kernel += firstKernel;
-  append(target.ranks.front()->entry_points, std::move(entry));
-  return {};
-}
-
 } // namespace
 
 Status writeArtifact(const ImportedModel &model, const Builds &builds,
@@ -122,22 +92,19 @@ Status writeArtifact(const ImportedModel &model, const Builds &builds,
     header.image_encoder = boxed(model.images->description);
 
   INGOT_ASSIGN(artifact::Writer writer, artifact::Writer::create(options.output));
-  WeightTable weights(model.weights);
+  WeightTable weights(model.weights, model.constants);
   for (auto [index, build] : llvm::enumerate(builds.model)) {
     schema::TargetT &target = append(header.targets);
     target.name = build.target->name;
     target.card = boxed(describeCard(*build.target));
-    INGOT_TRY(writeCode(build, "", writer, target));
-    if (!header.decoder) {
-      INGOT_ASSIGN(schema::EntryPointT entry,
-                   describePlainGraph(module, model.constants, build.kernels.get(), weights));
-      append(target.ranks).entry_points.push_back(boxed(std::move(entry)));
-      continue;
-    }
-    addRanks(builds.ranks ? builds.ranks.get() : module, build.kernels.get(), header, weights,
-             target);
+    auto add = [&](const TargetBuild &built, StringRef prefix) -> Status {
+      size_t firstKernel = target.kernels.size();
+      INGOT_TRY(writeCode(built, prefix, writer, target));
+      return serializeEntryPoints(built.kernels.get(), firstKernel, weights, target);
+    };
+    INGOT_TRY(add(build, ""));
     if (model.images)
-      INGOT_TRY(addImageEncoder(model, builds.images[index], writer, weights, target));
+      INGOT_TRY(add(builds.images[index], "image-"));
   }
   INGOT_ASSIGN(header.weights, weights.write(writer, options.syntheticWeights));
   if (options.selfTest) {

@@ -8,8 +8,6 @@ namespace ingot {
 
 /// Each list has a build for each target.
 struct Builds {
-  /// The fused functions of a decoder that is split; otherwise null.
-  mlir::OwningOpRef<mlir::ModuleOp> ranks;
   std::vector<TargetBuild> model;
   std::vector<TargetBuild> images;
 };

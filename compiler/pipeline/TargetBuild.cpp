@@ -3,7 +3,6 @@
 #include "codegen/emit/HipSource.h"
 #include "codegen/emit/Passes.h"
 #include "codegen/lowering/Passes.h"
-#include "codegen/lowering/graph/LowerGraph.h"
 #include "codegen/toolchain/KernelCache.h"
 #include "compiler/pipeline/Diagnostics.h"
 #include "support/Progress.h"
@@ -28,13 +27,11 @@ Status selectKernels(TargetBuild &build, ModuleOp fused, const schema::DecoderT 
                      const CompileOptions &options) {
   build.kernels = fused.clone();
   INGOT_TRY(runPasses(*build.kernels, [&](PassManager &passes) {
-    if (!decoder)
-      return passes.addPass(dense::createLowerGraph(std::string(build.target->name),
-                                                    options.activations, build.leanRoles));
     passes.addPass(
         kernel::createSelectKernels({std::string(build.target->name), options.activations,
                                      build.leanRoles, options.byteScores}));
-    addSampler(passes, *decoder);
+    if (decoder)
+      addSampler(passes, *decoder);
     passes.addPass(kernel::createPlanMemory());
   }));
 

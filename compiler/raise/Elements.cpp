@@ -197,7 +197,7 @@ Term Elements::ofGather(GatherOp gather, ArrayRef<Dim> index) {
   Term chosen = at(gather.getIndices(), index.slice(axis, rank));
   Dim size = shapeOf(gather.getInput())[axis], row;
   if (chosen->kind == TermKind::Integer) {
-    row = prover.simplify(graph::select(chosen->dim, chosen->dim, chosen->dim + size));
+    row = prover.simplify(ingot::select(chosen->dim, chosen->dim, chosen->dim + size));
   } else {
     // A row that data chooses is some row, and the same one wherever the same data chooses.
     Dim &symbol = gatheredRows[{chosen, size}];

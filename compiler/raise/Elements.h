@@ -50,7 +50,7 @@ class Elements : public Terms {
 public:
   explicit Elements(GraphFacts &facts);
 
-  Dim dim(int64_t value) const { return graph::constantDim(context, value); }
+  Dim dim(int64_t value) const { return constantDim(context, value); }
   /// Any index below `size`, which from now on is taken not to be 0.
   Dim variable(Dim size);
   Shape variables(llvm::ArrayRef<Dim> shape);

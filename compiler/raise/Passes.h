@@ -1,7 +1,7 @@
 // Passes that find attention, norms, rope, GELU and masks among a graph's general ops.
 #pragma once
 
-#include "compiler/graph/Constant.h"
+#include "dialects/graph/Constant.h"
 
 #include <mlir/Pass/PassManager.h>
 

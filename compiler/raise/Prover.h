@@ -1,11 +1,9 @@
 // Proves inequalities between symbolic integers, for every value of their symbols.
 #pragma once
 
-#include "dialects/graph/Dim.h"
+#include "dialects/graph/GraphDialect.h"
 
 namespace ingot::raise {
-
-using graph::Dim;
 
 /// The summands of a polynomial, without its constant.
 llvm::SmallVector<Dim> summandsOf(Dim polynomial);

@@ -1,15 +1,14 @@
 // Formulas for single elements of tensors, in which layout has turned into index arithmetic.
 #pragma once
 
-#include "compiler/graph/Constant.h"
 #include "compiler/raise/Prover.h"
+#include "dialects/graph/Constant.h"
 
 #include <set>
 
 namespace ingot::raise {
 
 using graph::Function;
-using graph::Shape;
 
 struct TermData;
 /// Equal formulas of one `Terms` are the same pointer.
@@ -58,7 +57,7 @@ public:
 
   Term number(double value);
   Term integer(Dim value);
-  Term truth(bool value) { return holds(graph::constantDim(context, value ? 0 : -1)); }
+  Term truth(bool value) { return holds(constantDim(context, value ? 0 : -1)); }
   Term holds(Dim condition);
   Term element(mlir::Value tensor, llvm::ArrayRef<Dim> index,
                const graph::Constant *constant = nullptr);

@@ -8,4 +8,4 @@ ingot_program(ingot-hiprtc HipRtcMain.cpp LINK ingot_driver ingot_static_cxx)
 add_dependencies(ingot-compile ingot-gpus ingot-hiprtc)
 
 ingot_program(ingot-opt OptMain.cpp
-  LINK ingot_dense_lowering ingot_emit ingot_import ingot_lowering ingot_raise ingot_transforms)
+  LINK ingot_emit ingot_import ingot_lowering ingot_raise ingot_transforms)

@@ -1,7 +1,6 @@
 // `ingot-opt`: runs single passes on IR, for tests and for debugging.
 #include "codegen/emit/Passes.h"
 #include "codegen/lowering/Passes.h"
-#include "codegen/lowering/graph/LowerGraph.h"
 #include "compiler/import/TextLimits.h"
 #include "compiler/raise/Passes.h"
 #include "compiler/transforms/Passes.h"
@@ -24,13 +23,12 @@ using Text = std::unique_ptr<llvm::MemoryBuffer>;
 
 /// Each part that --split-input-file makes is parsed from its own start.
 Status checkParts(const std::string &name, StringRef text, StringRef marker) {
-  INGOT_TRY(checkTextLimits(name, text, AffineMaps::Allow));
+  INGOT_TRY(checkTextLimits(name, text));
   if (marker.empty())
     return {};
   size_t count = 0;
   for (StringRef part : llvm::split(text, marker))
-    INGOT_TRY(
-        checkTextLimits(fmt::format("part {} of {}", ++count, name), part, AffineMaps::Allow));
+    INGOT_TRY(checkTextLimits(fmt::format("part {} of {}", ++count, name), part));
   return {};
 }
 
@@ -93,7 +91,6 @@ int main(int argc, char **argv) {
   ingot::llm::registerTransformPasses();
   ingot::kernel::registerLoweringPasses();
   ingot::kernel::registerEmitPasses();
-  mlir::registerPass([] { return ingot::dense::createLowerGraph(); });
 
   mlir::DialectRegistry registry;
   registry.insert<ingot::llm::LlmDialect, ingot::kernel::KernelDialect, mlir::arith::ArithDialect,

@@ -141,7 +141,7 @@ private:
   }
 
   Value multiply(Value x, const std::string &name, int64_t outputs) {
-    ArrayRef<graph::Dim> shape = graph::shapeOf(x);
+    ArrayRef<Dim> shape = graph::shapeOf(x);
     Value matrix = weight(name, {outputs, shape[1].getValue()});
     return graph::LinearOp::create(b, tensor({shape[0].getValue(), outputs}, b.getF32Type()), x,
                                    matrix);
@@ -172,7 +172,7 @@ private:
     return nullptr;
   }
 
-  graph::Shape dims(ArrayRef<int64_t> shape) const {
+  Shape dims(ArrayRef<int64_t> shape) const {
     return llvm::map_to_vector<4>(shape, [&](int64_t size) { return b.dim(size); });
   }
   Type tensor(ArrayRef<int64_t> shape, Type element) const {

@@ -38,10 +38,6 @@ std::string elementName(Type element) {
   return (kind + Twine(element.getIntOrFloatBitWidth())).str();
 }
 
-ArrayAttr dimsAttr(MLIRContext *context, ArrayRef<Dim> dims) {
-  return ArrayAttr::get(context, SmallVector<Attribute>(dims.begin(), dims.end()));
-}
-
 void Builder::refuse(const std::string &message) {
   if (!error)
     error = message;

@@ -1,7 +1,7 @@
 // Builds `graph` ops with their result types, broadcasting as NumPy does and merging views.
 #pragma once
 
-#include "dialects/graph/Dim.h"
+#include "dialects/graph/GraphDialect.h"
 
 namespace ingot::graph {
 
@@ -81,6 +81,5 @@ private:
 double roundTo(mlir::Type element, double value);
 /// An element type as NumPy names it.
 std::string elementName(mlir::Type element);
-mlir::ArrayAttr dimsAttr(mlir::MLIRContext *context, llvm::ArrayRef<Dim> dims);
 
 } // namespace ingot::graph

@@ -2,6 +2,7 @@
 #ifndef INGOT_GRAPH_BASE_TD
 #define INGOT_GRAPH_BASE_TD
 
+include "dialects/size/Dim.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
@@ -12,10 +13,10 @@ def Graph_Dialect : Dialect {
   let summary = "Any computation on tensors whose sizes are expressions over those of its inputs";
   let description = [{
     A module has one function, `@graph`, whose arguments and results each have a `graph.name`.
+    So may the function, to give its entry point another name than `graph`.
     No op broadcasts or converts by itself, and none has a region.
   }];
-  let dependentDialects = ["::ingot::llm::LlmDialect"];
-  let useDefaultAttributePrinterParser = 1;
+  let dependentDialects = ["::ingot::SizeDialect", "::ingot::llm::LlmDialect"];
   let useDefaultTypePrinterParser = 1;
 }
 
@@ -27,11 +28,6 @@ class Graph_Enum<string name, string summary, list<list<string>> cases>
                   I32EnumAttrCase<cases[index][0], index, cases[index][1]>)> {
   let cppNamespace = "::ingot::graph";
 }
-
-def Graph_DimKind : Graph_Enum<"DimKind", "the outermost operation of an expression", [
-  ["Constant", "constant"], ["Symbol", "symbol"], ["Element", "element"], ["Max", "max"],
-  ["Min", "min"], ["FloorDiv", "floordiv"], ["Select", "select"], ["Product", "product"],
-  ["Sum", "sum"], ["Invalid", "invalid"]]>;
 
 // Ordered by the number of operands.
 def Graph_Function : Graph_Enum<"Function", "scalar function", [
@@ -48,32 +44,6 @@ def Graph_Reduction : Graph_Enum<"Reduction", "reduction", [
   ["Sum", "sum"], ["Mean", "mean"], ["Product", "product"], ["Max", "max"], ["Min", "min"]]>;
 
 def Graph_NormKind : Graph_Enum<"NormKind", "norm", [["Rms", "rms"], ["Layer", "layer"]]>;
-
-def Graph_Memory : Graph_Enum<"Memory", "where a buffer lies", [
-  ["Input", "input"], ["Output", "output"], ["Scratch", "scratch"], ["Fault", "fault"]]>;
-
-def Graph_DimAttr : AttrDef<Graph_Dialect, "Dim"> {
-  let mnemonic = "dim";
-  let summary = "an integer that is known once the inputs are";
-  let description = [{
-    A polynomial in a normal form, so that equal ones are the same attribute. Dim.h builds them.
-    `value` is a constant's value, a symbol's minimum, an element's index, a product's coefficient
-    or a sum's constant term. `nodes` counts the expression as a tree.
-  }];
-  let parameters = (ins "DimKind":$kind, "int64_t":$value, StringRefParameter<>:$name,
-                        ArrayRefParameter<"DimAttr">:$operands, "int64_t":$nodes);
-  let extraClassDeclaration = [{
-    std::optional<int64_t> asConstant() const;
-    bool is(int64_t constant) const { return asConstant() == constant; }
-    /// False once arithmetic overflowed, or the expression outgrew its limits.
-    bool isValid() const { return getKind() != DimKind::Invalid; }
-    /// For messages, such as `past + 1`.
-    std::string str() const;
-  }];
-  let hasCustomAssemblyFormat = 1;
-}
-
-def Graph_DimsAttr : TypedArrayAttrBase<Graph_DimAttr, "an array of #graph.dim">;
 
 def Graph_TensorType : TypeDef<Graph_Dialect, "Tensor"> {
   let mnemonic = "tensor";

@@ -1,5 +1,5 @@
 // Registers the `graph` dialect, with the code that TableGen generates.
-#include "dialects/graph/Dim.h"
+#include "dialects/graph/GraphDialect.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/IR/DialectImplementation.h>
@@ -9,8 +9,6 @@ using namespace ingot::graph;
 
 #include "dialects/graph/GraphDialect.cpp.inc"
 #include "dialects/graph/GraphEnums.cpp.inc"
-#define GET_ATTRDEF_CLASSES
-#include "dialects/graph/GraphAttributes.cpp.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dialects/graph/GraphTypes.cpp.inc"
 #define GET_OP_CLASSES
@@ -18,10 +16,6 @@ using namespace ingot::graph;
 
 // NOLINTBEGIN(readability-duplicate-include): each macro selects another part of the file.
 void GraphDialect::initialize() {
-  addAttributes<
-#define GET_ATTRDEF_LIST
-#include "dialects/graph/GraphAttributes.cpp.inc"
-      >();
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "dialects/graph/GraphTypes.cpp.inc"
@@ -36,6 +30,21 @@ void GraphDialect::initialize() {
 namespace ingot::graph {
 
 Dim TensorType::getCount() const { return product(getContext(), getShape()); }
+
+void TensorType::print(AsmPrinter &printer) const {
+  printer << "<[";
+  llvm::interleaveComma(getShape(), printer, [&](Dim dim) { printDim(printer, dim); });
+  printer << "], " << getElement() << '>';
+}
+
+Type TensorType::parse(AsmParser &parser) {
+  Shape shape;
+  Type element;
+  if (parser.parseLess() || parseDims(parser, AsmParser::Delimiter::Square, shape) ||
+      parser.parseComma() || parser.parseType(element) || parser.parseGreater())
+    return {};
+  return get(shape, element);
+}
 
 func::FuncOp findGraph(ModuleOp module) { return module.lookupSymbol<func::FuncOp>(functionName); }
 

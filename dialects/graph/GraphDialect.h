@@ -2,13 +2,10 @@
 #pragma once
 
 #include "dialects/llm/LlmDialect.h"
-
-#include <mlir/IR/SymbolTable.h>
+#include "dialects/size/Dim.h"
 
 #include "dialects/graph/GraphDialect.h.inc"
 #include "dialects/graph/GraphEnums.h.inc"
-#define GET_ATTRDEF_CLASSES
-#include "dialects/graph/GraphAttributes.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dialects/graph/GraphTypes.h.inc"
 #define GET_OP_CLASSES
@@ -20,11 +17,6 @@ inline constexpr llvm::StringLiteral functionName = "graph";
 /// The attribute that names each argument and result.
 inline constexpr llvm::StringLiteral nameAttribute = "graph.name";
 inline constexpr int64_t maxRank = 16;
-/// Kernels index a tensor with 32 bits.
-inline constexpr int64_t maxElements = (int64_t{1} << 31) - 1;
-
-using Dim = DimAttr;
-using Shape = llvm::SmallVector<Dim, 4>;
 
 /// The module's `@graph`, or null.
 mlir::func::FuncOp findGraph(mlir::ModuleOp module);

@@ -1,5 +1,5 @@
 // Verifiers of the `graph` dialect's ops. Each works out the result's type and compares.
-#include "dialects/graph/Dim.h"
+#include "dialects/graph/GraphDialect.h"
 
 using namespace mlir;
 
@@ -53,7 +53,7 @@ LogicalResult DecodeOp::verify() {
 
 LogicalResult FillOp::verify() {
   if (isa<FloatAttr>(getValue()) != getType().getElement().isFloat())
-    return emitOpError("needs an f64 for floats, and a #graph.dim for integers");
+    return emitOpError("needs an f64 for floats, and a #size.dim for integers");
   return success();
 }
 
@@ -256,14 +256,6 @@ LogicalResult AttentionOp::verify() {
       failed(expect(*this, getBias(), scores, floats(getBias()))) ||
       failed(expect(*this, getSinks(), queries[1], floats(getSinks()))) ||
       failed(expectResult(*this, withSize(getQueries(), 3, valueSize))));
-}
-
-LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  Operation *kernel = symbols.lookupNearestSymbolFrom(*this, getKernelAttr());
-  if (!kernel || kernel->getNumRegions() != 1 ||
-      !llvm::equal(getOperandTypes(), kernel->getRegion(0).getArgumentTypes()))
-    return emitOpError() << "needs a kernel " << getKernelAttr() << " that takes its arguments";
-  return success();
 }
 
 } // namespace ingot::graph

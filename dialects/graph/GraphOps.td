@@ -1,8 +1,8 @@
-// The ops of the `graph` dialect that compute. LaunchOps.td has those that they are lowered to.
+// The ops of the `graph` dialect.
 #ifndef INGOT_GRAPH_OPS_TD
 #define INGOT_GRAPH_OPS_TD
 
-include "dialects/graph/LaunchOps.td"
+include "dialects/graph/GraphBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 // Including LlmBase.td would declare its enums a second time.
@@ -30,7 +30,7 @@ class Graph_SourceOp<string mnemonic, string prefix> : Graph_TensorOp<mnemonic> 
 def Graph_RequireOp : Graph_Op<"require"> {
   let summary = "refuses inputs for which `condition` is negative";
   let description = "Each `{}` in the message stands for the next of `shown`.";
-  let arguments = (ins Graph_DimAttr:$condition, StrAttr:$message, Graph_DimsAttr:$shown);
+  let arguments = (ins Size_DimAttr:$condition, StrAttr:$message, Size_DimsAttr:$shown);
   let assemblyFormat = "qualified($condition) $message $shown attr-dict";
 }
 
@@ -46,13 +46,13 @@ def Graph_DecodeOp : Graph_TensorOp<"decode"> {
 }
 
 def Graph_FillOp : Graph_SourceOp<"fill", "`(` $value `)`"> {
-  let summary = "one value everywhere: an f64 for floats, and a #graph.dim for integers and i1";
-  let arguments = (ins AnyAttrOf<[F64Attr, Graph_DimAttr]>:$value);
+  let summary = "one value everywhere: an f64 for floats, and a #size.dim for integers and i1";
+  let arguments = (ins AnyAttrOf<[F64Attr, Size_DimAttr]>:$value);
 }
 
 def Graph_IntegersOp : Graph_SourceOp<"integers", "$values"> {
   let summary = "a few integers or booleans, such as a shape, in row-major order";
-  let arguments = (ins Graph_DimsAttr:$values);
+  let arguments = (ins Size_DimsAttr:$values);
 }
 
 def Graph_IotaOp : Graph_SourceOp<"iota", "$axis"> {
@@ -84,7 +84,7 @@ def Graph_CheckOp : Graph_TensorOp<"check", "$message $shown"> {
   let summary = "`input`, but reading an element for which `holds` is false fails the run";
   let description = "Each `{}` in the message stands for the next of `shown`.";
   let arguments = (ins Graph_TensorType:$input, Graph_TensorType:$holds, StrAttr:$message,
-                       Graph_DimsAttr:$shown);
+                       Size_DimsAttr:$shown);
 }
 
 def Graph_BroadcastOp : Graph_TensorOp<"broadcast"> {
@@ -105,8 +105,8 @@ def Graph_TransposeOp : Graph_TensorOp<"transpose", "$permutation"> {
 
 def Graph_SliceOp : Graph_TensorOp<"slice"> {
   let summary = "index i along `axis` reads the input at start + i * step";
-  let arguments = (ins Graph_TensorType:$input, I64Attr:$axis, Graph_DimAttr:$start,
-                       Graph_DimAttr:$step);
+  let arguments = (ins Graph_TensorType:$input, I64Attr:$axis, Size_DimAttr:$start,
+                       Size_DimAttr:$step);
 }
 
 def Graph_ConcatOp : Graph_TensorOp<"concat"> {

@@ -18,13 +18,6 @@ def Kernel_DeltaStateType : Kernel_StructType<"DeltaState", "delta_state", "Delt
   }];
 }
 
-def Kernel_StateOp : Kernel_StepOp<"state"> {
-  let summary = "the recurrent state that starts at `offset` in each slot";
-  let arguments = (ins I64Attr:$offset);
-  let results = (outs Kernel_DeltaStateType:$result);
-  let assemblyFormat = "`at` $offset attr-dict `:` qualified(type($result))";
-}
-
 def Kernel_DeltaStepOp : Kernel_CallOp<"delta_step", "DeltaNet.h", [Kernel_Synchronizes]> {
   let summary = "llm.delta_net for one value head of a sequence's only token";
   let arguments = (ins Kernel_StripType:$layout, Kernel_Read<Kernel_BufferType>:$input,

@@ -49,16 +49,4 @@ LogicalResult PickMatrixOp::verify() {
   return success();
 }
 
-int64_t productsPerToken(ProductOp product) {
-  if (!product.getMatrices().front().getDefiningOp<PickMatrixOp>())
-    return 1;
-  for (Type parameter : product->getParentOfType<FuncOp>().getBody()->getArgumentTypes()) {
-    if (auto routes = dyn_cast<RoutesType>(parameter))
-      return routes.getChoices();
-    if (auto lists = dyn_cast<SlotListsType>(parameter))
-      return lists.getChoices();
-  }
-  return 1;
-}
-
 } // namespace ingot::kernel

@@ -9,7 +9,8 @@ def Kernel_Dialect : Dialect {
   let name = "kernel";
   let cppNamespace = "::ingot::kernel";
   let summary = "What was decided for one GPU: its kernels, and the programs that launch them";
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect"];
+  let dependentDialects = ["::ingot::SizeDialect", "::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect"];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let discardableAttrs = (ins "TargetAttr":$target);
@@ -23,16 +24,6 @@ class Kernel_Enum<string name, string summary, list<I32EnumAttrCase> cases>
 def Kernel_Role : Kernel_Enum<"Role", "what a kernel is for", [
   I32EnumAttrCase<"Attention", 0, "attention">, I32EnumAttrCase<"Linear", 1, "linear">,
   I32EnumAttrCase<"Other", 2, "other">]>;
-
-def Kernel_Dimension : Kernel_Enum<"Dimension", "a size of a step", [
-  I32EnumAttrCase<"Tokens", 0, "tokens">, I32EnumAttrCase<"Sequences", 1, "sequences">,
-  I32EnumAttrCase<"Outputs", 2, "outputs">,
-  I32EnumAttrCase<"SequenceTokens", 3, "sequence_tokens">]>;
-
-def Kernel_Input : Kernel_Enum<"Input", "a buffer that the runtime fills for each step", [
-  I32EnumAttrCase<"TokenRows", 0, "token_rows">,
-  I32EnumAttrCase<"SequenceStarts", 1, "sequence_starts">,
-  I32EnumAttrCase<"OutputRows", 2, "output_rows">, I32EnumAttrCase<"ImageRows", 3, "image_rows">]>;
 
 def Kernel_Transfer : Kernel_Enum<"Transfer", "an exchange with other ranks", [
   I32EnumAttrCase<"AllReduce", 1, "all_reduce">, I32EnumAttrCase<"AllGather", 2, "all_gather">,

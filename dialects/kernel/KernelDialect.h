@@ -4,6 +4,7 @@
 #include "dialects/kernel/Emitter.h"
 #include "dialects/kernel/ValueNames.h"
 #include "dialects/llm/LlmDialect.h"
+#include "dialects/size/Dim.h"
 
 #include <mlir/IR/SymbolTable.h>
 
@@ -24,11 +25,20 @@ inline constexpr int64_t maxThreads = 1024;
 inline constexpr int64_t maxChoices = 32;
 /// HIP's limit on a grid's y and z.
 inline constexpr int64_t maxGridYZ = 65535;
-/// The symbols of a grid: the first three Dimensions.
-inline constexpr unsigned gridSymbols = 3;
+/// Scratch buffers start at multiples of this, which is a cache line of every target.
+inline constexpr int64_t scratchAlignment = 128;
+
+/// An attribute of a kernel: what to name in the `lean` option to shrink its tiles alone.
+inline constexpr llvm::StringLiteral tuningKey = "tuning_key";
 
 /// The `kernel.target` of the module around `op`.
 TargetAttr targetOf(mlir::Operation *op);
+
+// The directives `custom<Size>` and `custom<Sizes>`, which put their values in parentheses.
+void printSize(mlir::OpAsmPrinter &printer, mlir::Operation *op, Dim size);
+mlir::ParseResult parseSize(mlir::OpAsmParser &parser, Dim &size);
+void printSizes(mlir::OpAsmPrinter &printer, mlir::Operation *op, mlir::ArrayAttr sizes);
+mlir::ParseResult parseSizes(mlir::OpAsmParser &parser, mlir::ArrayAttr &sizes);
 
 } // namespace ingot::kernel
 
@@ -39,8 +49,5 @@ namespace ingot::kernel {
 
 /// Whether an op of the kernel writes through a parameter.
 bool isWritten(mlir::Value parameter);
-
-/// How often a product runs for each token: once, or once for each expert that the token chooses.
-int64_t productsPerToken(ProductOp product);
 
 } // namespace ingot::kernel

@@ -22,14 +22,6 @@ def Kernel_PicksType : Kernel_DeviceType<"Picks", "picks", "Sampling.h"> {
   let deviceName = "Pick";
 }
 
-def Kernel_SamplerBufferOp : Kernel_StepOp<"sampler_buffer"> {
-  let summary = "the sampler's buffer of this type, with `bytes` for each draw";
-  let arguments = (ins I64Attr:$bytes);
-  let results = (outs AnyTypeOf<[Kernel_BufferType, Kernel_DrawsType, Kernel_AdjustmentsType,
-                                 Kernel_SegmentsType, Kernel_PicksType]>:$result);
-  let assemblyFormat = "$bytes attr-dict `:` type($result)";
-}
-
 // Both read the first `count` logits of rows that lie `width` apart.
 def Kernel_ScanLogitsOp : Kernel_CallOp<"scan_logits", "Sampling.h"> {
   let summary = "adjusts the logits in place, and sums up one segment in each wave";

@@ -1,19 +1,18 @@
 // Lowers `graph.attention` to one launch, with its mask and score changes as scalar regions.
-#include "codegen/lowering/graph/DenseKernels.h"
+#include "codegen/lowering/graph/GroupKernels.h"
 #include "dialects/llm/Mask.h"
 
 #include <fmt/format.h>
 
 using namespace mlir;
-using namespace ingot::graph;
 
-namespace ingot::dense {
+namespace ingot::kernel {
 namespace {
 
 /// What one head of one sequence sees. It builds its code in one region.
 class Head {
 public:
-  Head(Elements &elements, AttentionOp op, Value flat)
+  Head(Elements &elements, graph::AttentionOp op, Value flat)
       : elements(elements), kernel(elements.kernel), op(op),
         index(elements.unflatten(flat, shapeOf(op).take_front(2))) {}
 
@@ -26,19 +25,19 @@ public:
   /// The keys [begin, end) that a clause leaves to a query. Neither bound falls as queries rise.
   std::pair<Value, Value> interval(const llm::Clause &clause, Value query) {
     Value position = op.getOffset() ? add(query, perSequence(op.getOffset())) : query;
-    Value begin = kernel.integer(0), end = kernel.size(shapeOf(op.getKeys())[2]);
+    Value begin = kernel.intConstant(0), end = kernel.size(shapeOf(op.getKeys())[2]);
     auto from = [&](Value bound) { begin = apply(Function::Max, begin, bound); };
     auto until = [&](Value bound) { end = apply(Function::Min, end, bound); };
     if (op.getKeyLength())
       until(perSequence(op.getKeyLength()));
     if (clause.ahead)
-      until(add(position, kernel.integer(*clause.ahead + 1)));
+      until(add(position, kernel.intConstant(*clause.ahead + 1)));
     if (clause.window)
-      from(add(position, kernel.integer(1 - *clause.window)));
+      from(add(position, kernel.intConstant(1 - *clause.window)));
     if (clause.first)
-      until(kernel.integer(*clause.first));
+      until(kernel.intConstant(*clause.first));
     for (int64_t chunk : clause.chunks) {
-      Value size = kernel.integer(chunk);
+      Value size = kernel.intConstant(chunk);
       Value start = apply(Function::Sub, position, apply(Function::Mod, position, size));
       from(start);
       until(add(start, size));
@@ -58,12 +57,13 @@ public:
 
   /// A hidden key's score is -inf.
   Value score(ArrayRef<llm::Clause> clauses, Value query, Value key, Value product) {
-    Value score = apply(Function::Mul, product, kernel.number(op.getScore().getScale()));
+    Value score = apply(Function::Mul, product, kernel.floatConstant(op.getScore().getScale()));
     if (float cap = op.getScore().getSoftcap(); cap != 0) {
-      score = elements.apply(Function::Tanh, apply(Function::Mul, score, kernel.number(1 / cap)));
-      score = apply(Function::Mul, score, kernel.number(cap));
+      score = elements.apply(Function::Tanh,
+                             apply(Function::Mul, score, kernel.floatConstant(1 / cap)));
+      score = apply(Function::Mul, score, kernel.floatConstant(cap));
     }
-    Value hidden = kernel.number(-INFINITY), visible;
+    Value hidden = kernel.floatConstant(-INFINITY), visible;
     for (const llm::Clause &clause : clauses) {
       auto [begin, end] = interval(clause, query);
       Value holds = apply(Function::And, apply(Function::LessEqual, begin, key),
@@ -84,7 +84,7 @@ public:
   }
 
   Value sink() {
-    return op.getSinks() ? elements.at(op.getSinks(), {index[1]}) : kernel.number(-INFINITY);
+    return op.getSinks() ? elements.at(op.getSinks(), {index[1]}) : kernel.floatConstant(-INFINITY);
   }
 
 private:
@@ -94,19 +94,20 @@ private:
   Value add(Value a, Value b) { return apply(Function::Add, a, b); }
 
   void expectWithin(ArrayRef<float> range, Value score, Value visible) {
-    Value isOutside = apply(Function::Or, apply(Function::Less, score, kernel.number(range[0])),
-                            apply(Function::Less, kernel.number(range[1]), score));
+    Value isOutside =
+        apply(Function::Or, apply(Function::Less, score, kernel.floatConstant(range[0])),
+              apply(Function::Less, kernel.floatConstant(range[1]), score));
     std::string message =
         fmt::format("a finite fill hides keys only beside scores from {:g} to {:g}, "
                     "and a score is outside that range; fill with -inf",
                     range[0], range[1]);
     elements.expect(elements.apply(Function::Not, apply(Function::And, visible, isOutside)),
-                    kernel.program.fault(op, message, {}));
+                    kernel.program.faultOf(op, message, {}));
   }
 
   /// Limited so that its sum with a position and a mask's size fits 32 bits.
   Value perSequence(Value tensor) {
-    Dim limit = kernel.program.builder.dim(llm::maxPosition);
+    Dim limit = kernel.program.dim(llm::maxPosition);
     Value value = elements.at(tensor, {index[0]});
     value = apply(Function::Min, value, elements.constant(limit, value.getType()));
     value = apply(Function::Max, value, elements.constant(-limit, value.getType()));
@@ -114,8 +115,8 @@ private:
   }
 
   Elements &elements;
-  Kernel &kernel;
-  AttentionOp op;
+  GraphKernel &kernel;
+  graph::AttentionOp op;
   Index index;
 };
 
@@ -127,24 +128,24 @@ int64_t pieceOf(Dim size, int64_t multiple, int64_t most) {
 
 } // namespace
 
-void buildAttention(Program &program, const Job &job, AttentionOp attention) {
+void buildAttention(GraphProgram &program, const Job &job, graph::AttentionOp attention) {
   ArrayRef<Dim> shape = shapeOf(attention), keys = shapeOf(attention.getKeys());
-  program.builder.setLoc(attention.getLoc());
-  program.builder.require(-max(shape[2], keys[2]) + llm::maxPosition,
-                          "{} queries and {} keys are too many", {shape[2], keys[2]});
+  program.require(attention.getLoc(), -max(shape[2], keys[2]) + llm::maxPosition,
+                  "{} queries and {} keys are too many", {shape[2], keys[2]});
   SmallVector<llm::Clause> clauses = *llm::toClauses(attention.getMask());
   Type element =
       elementOf(attention).isBF16() ? elementOf(attention) : program.operandType(attention);
-  element = element.isFloat() ? element : program.builder.getF16Type();
-  int64_t most = (program.tuning.leanAttention ? 128 : 256) * 8 / element.getIntOrFloatBitWidth();
+  element = element.isFloat() ? element : Float16Type::get(attention.getContext());
+  int64_t most =
+      (program.selection.tuning.leanAttention ? 128 : 256) * 8 / element.getIntOrFloatBitWidth();
   int64_t chunk = pieceOf(keys[3], llm::blockElements, most);
-  int64_t slice = pieceOf(shape[3], kernel::matrixSize, most);
+  int64_t slice = pieceOf(shape[3], matrixSize, most);
 
-  Kernel kernel(program, attention.getLoc(), kernel::Role::Attention, "attention",
-                dev::denseWaves * program.tuning.waveSize());
+  GraphKernel kernel(program, attention.getLoc(), Role::Attention, "attention",
+                     dev::denseWaves * program.selection.tuning.waveSize());
   Value fault =
-      program.fault(attention, "a query, a key or a value is beyond the range of float16", {});
-  auto op = kernel::DenseAttentionOp::create(
+      program.faultOf(attention, "a query, a key or a value is beyond the range of float16", {});
+  auto op = DenseAttentionOp::create(
       kernel, TypeRange(),
       ValueRange{kernel.size(shape[2]), kernel.size(keys[3]), kernel.size(shape[3]),
                  kernel.parameter(program.faultWord()), kernel.parameter(fault)});
@@ -178,14 +179,15 @@ void buildAttention(Program &program, const Job &job, AttentionOp attention) {
         // With no keys at all, the product after a softmax is an empty sum.
         if (attention.getBare()) {
           Value hasKeys =
-              inner.apply(Function::Less, ValueRange{kernel.integer(0), kernel.size(keys[2])});
-          result = inner.apply(Function::Select, ValueRange{hasKeys, result, kernel.number(0)});
+              inner.apply(Function::Less, ValueRange{kernel.intConstant(0), kernel.size(keys[2])});
+          result =
+              inner.apply(Function::Select, ValueRange{hasKeys, result, kernel.floatConstant(0)});
         }
         return job.finish(inner, inner.flatten({at[0], at[1], at[2]}, {heads, shape[2], shape[3]}),
                           result);
       },
       kernel.getF32Type());
-  kernel.launch(heads * ceilDiv(shape[2], dev::denseColumns), ceilDiv(shape[3], slice));
+  kernel.launch({heads * ceilDiv(shape[2], dev::denseColumns), ceilDiv(shape[3], slice)});
 }
 
-} // namespace ingot::dense
+} // namespace ingot::kernel

@@ -1,4 +1,4 @@
-ingot_mlir_library(ingot_dense_lowering
-  AttentionKernel.cpp DenseKernels.cpp Elements.cpp Guards.cpp LowerGraph.cpp Program.cpp
+ingot_mlir_library(ingot_graph_lowering
+  AttentionKernel.cpp Elements.cpp GraphProgram.cpp GroupKernels.cpp Guards.cpp LowerGraph.cpp
   Schedule.cpp
-  LINK ingot_graph_dialect ingot_lowering)
+  LINK ingot_builders ingot_graph_dialect)

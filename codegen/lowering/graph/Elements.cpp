@@ -3,9 +3,8 @@
 #include <llvm/ADT/TypeSwitch.h>
 
 using namespace mlir;
-using namespace ingot::graph;
 
-namespace ingot::dense {
+namespace ingot::kernel {
 
 Type registerType(Type stored) {
   MLIRContext *context = stored.getContext();
@@ -22,12 +21,12 @@ Value Elements::apply(Function function, ValueRange operands, Type stored) {
   bool isLogical = llvm::is_contained({Not, And, Or, Xor}, function);
   std::string name =
       llvm::convertToCamelFromSnakeCase((isLogical ? "bit_" : "") + stringifyEnum(function).str());
-  return kernel::ScalarOp::create(kernel, registerType(stored), name, operands, stored);
+  return ScalarOp::create(kernel, registerType(stored), name, operands, stored);
 }
 
 Value Elements::apply(Function function, ValueRange operands) {
   return apply(function, operands,
-               isComparison(function) ? kernel.getI1Type() : operands.back().getType());
+               graph::isComparison(function) ? kernel.getI1Type() : operands.back().getType());
 }
 
 Value Elements::constant(Dim value, Type stored) {
@@ -48,7 +47,7 @@ void Elements::hook(Operation *op, unsigned region, unsigned indices, Body body,
                                     SmallVector<Location>(types.size(), kernel.getLoc()));
   Elements inner = *this;
   Value result = body(inner, block->getArguments());
-  kernel::YieldOp::create(kernel, result ? ValueRange(result) : ValueRange());
+  YieldOp::create(kernel, result ? ValueRange(result) : ValueRange());
 }
 
 Value Elements::merge(Value outer, Value inner, Dim size) {
@@ -88,8 +87,8 @@ std::pair<Value, Value> Elements::split(Value flat, Dim size) {
     outer = merge(origin.outer, outer, multiple);
   } else {
     Value divisor = kernel.size(size);
-    outer = kernel::ScalarOp::create(kernel, flat.getType(), "quotient", ValueRange{flat, divisor},
-                                     flat.getType());
+    outer = ScalarOp::create(kernel, flat.getType(), "quotient", ValueRange{flat, divisor},
+                             flat.getType());
     inner = arith::SubIOp::create(kernel, flat, arith::MulIOp::create(kernel, outer, divisor));
   }
   merged[{outer, inner, size}] = flat;
@@ -115,34 +114,33 @@ Index Elements::unflatten(Value flat, ArrayRef<Dim> shape) {
 }
 
 Value Elements::choose(Value condition, Type stored, Branch then, Branch otherwise) {
-  auto choice = kernel::ChooseOp::create(kernel, registerType(stored), condition);
+  auto choice = ChooseOp::create(kernel, registerType(stored), condition);
   hook(choice, 0, 0, [&](Elements &inner, ValueRange) { return then(inner); });
   hook(choice, 1, 0, [&](Elements &inner, ValueRange) { return otherwise(inner); });
   return choice;
 }
 
 Value Elements::checked(Value index, Dim size, Value fault) {
-  return kernel::CheckIndexOp::create(kernel, kernel.getI32Type(),
-                                      ValueRange{kernel.parameter(kernel.program.faultWord()),
-                                                 kernel.parameter(fault), index,
-                                                 kernel.size(size)});
+  return CheckIndexOp::create(kernel, kernel.getI32Type(),
+                              ValueRange{kernel.parameter(kernel.program.faultWord()),
+                                         kernel.parameter(fault), index, kernel.size(size)});
 }
 
 void Elements::expect(Value holds, Value fault) {
   checked(apply(Function::Cast, apply(Function::Not, holds), kernel.getI64Type()),
-          kernel.program.builder.dim(1), fault);
+          kernel.program.dim(1), fault);
 }
 
 void Elements::expectInRange(Value tensor, Value scalar, bool mayBeMask) {
-  if (!elementOf(tensor).isF16() || scalar.getDefiningOp<kernel::ReadOp>())
+  if (!elementOf(tensor).isF16() || scalar.getDefiningOp<ReadOp>())
     return;
   constexpr double firstOverflow = 65520;
   Value size = mayBeMask ? scalar : apply(Function::Abs, scalar);
-  Value isLarge = apply(Function::LessEqual, ValueRange{kernel.number(firstOverflow), size});
-  Value isFinite = apply(Function::Less, ValueRange{size, kernel.number(INFINITY)});
+  Value isLarge = apply(Function::LessEqual, ValueRange{kernel.floatConstant(firstOverflow), size});
+  Value isFinite = apply(Function::Less, ValueRange{size, kernel.floatConstant(INFINITY)});
   expect(
       apply(Function::Not, apply(Function::And, ValueRange{isLarge, isFinite})),
-      kernel.program.fault(tensor.getDefiningOp(), "a value is beyond the range of float16", {}));
+      kernel.program.faultOf(tensor.getDefiningOp(), "a value is beyond the range of float16", {}));
 }
 
 Value Elements::below(Value index, Dim bound) {
@@ -163,7 +161,7 @@ Value Elements::at(Value tensor, const Index &index) {
       return scalar;
   Value scalar;
   if (Value buffer = kernel.program.find(tensor))
-    scalar = kernel::ReadOp::create(
+    scalar = ReadOp::create(
         kernel, registerType(elementOf(tensor)),
         ValueRange{kernel.parameter(buffer), orZero(flatten(index, shapeOf(tensor)))});
   else
@@ -176,38 +174,40 @@ Value Elements::compute(Value tensor, Index index) {
   Type type = elementOf(tensor);
   ArrayRef<Dim> shape = shapeOf(tensor);
   return TypeSwitch<Operation *, Value>(tensor.getDefiningOp())
-      .Case([&](FillOp) {
-        return type.isFloat() ? kernel.number(*filledNumber(tensor))
-                              : constant(filledDim(tensor), type);
+      .Case([&](graph::FillOp) {
+        return type.isFloat() ? kernel.floatConstant(*graph::filledNumber(tensor))
+                              : constant(graph::filledDim(tensor), type);
       })
-      .Case([&](IntegersOp list) {
-        Value flat = flatten(index, shape), value = constant(kernel.program.builder.dim(0), type);
+      .Case([&](graph::IntegersOp list) {
+        Value flat = flatten(index, shape), value = constant(kernel.program.dim(0), type);
         for (auto [position, element] : llvm::enumerate(list.getValues())) {
-          Value earlier = below(flat, kernel.program.builder.dim(static_cast<int64_t>(position)));
+          Value earlier = below(flat, kernel.program.dim(static_cast<int64_t>(position)));
           value = apply(Function::Select,
                         ValueRange{earlier, value, constant(cast<Dim>(element), type)}, type);
         }
         return value;
       })
-      .Case([&](IotaOp iota) { return apply(Function::Cast, orZero(index[iota.getAxis()]), type); })
-      .Case([&](MapOp map) {
+      .Case([&](graph::IotaOp iota) {
+        return apply(Function::Cast, orZero(index[iota.getAxis()]), type);
+      })
+      .Case([&](graph::MapOp map) {
         auto operands =
             llvm::map_to_vector(map.getInputs(), [&](Value input) { return at(input, index); });
         return apply(map.getFunction(), operands, type);
       })
-      .Case([&](ChooseOp choice) {
+      .Case([&](graph::ChooseOp choice) {
         return choose(
             at(choice.getCondition(), {}), type,
             [&](Elements &inner) { return inner.at(choice.getThen(), index); },
             [&](Elements &inner) { return inner.at(choice.getOtherwise(), index); });
       })
-      .Case([&](CheckOp check) {
+      .Case([&](graph::CheckOp check) {
         Value value = at(check.getInput(), index), holds = at(check.getHolds(), index);
         Shape shown(check.getShown().getAsRange<Dim>());
-        expect(holds, kernel.program.fault(check, check.getMessage(), shown));
+        expect(holds, kernel.program.faultOf(check, check.getMessage(), shown));
         return value;
       })
-      .Case([&](BroadcastOp view) {
+      .Case([&](graph::BroadcastOp view) {
         for (auto [position, from, to] : llvm::zip(index, shapeOf(view.getInput()), shape))
           if (from.is(1))
             position = Value();
@@ -215,7 +215,7 @@ Value Elements::compute(Value tensor, Index index) {
             position = arith::MinSIOp::create(kernel, position, kernel.size(from - 1));
         return at(view.getInput(), index);
       })
-      .Case([&](ReshapeOp view) {
+      .Case([&](graph::ReshapeOp view) {
         // Equal leading axes keep their indices, so that only the rest need be countable.
         ArrayRef<Dim> from = shapeOf(view.getInput());
         size_t kept = std::ranges::mismatch(from, shape).in1 - from.begin();
@@ -226,29 +226,30 @@ Value Elements::compute(Value tensor, Index index) {
         index.append(unflatten(flat, from.drop_front(kept)));
         return at(view.getInput(), index);
       })
-      .Case([&](TransposeOp view) {
+      .Case([&](graph::TransposeOp view) {
         Index source(index.size());
         for (auto [axis, position] : llvm::zip(view.getPermutation(), index))
           source[axis] = position;
         return at(view.getInput(), source);
       })
-      .Case([&](SliceOp view) {
+      .Case([&](graph::SliceOp view) {
         Value &position = index[view.getAxis()];
         if (position && !view.getStep().is(1))
           position = arith::MulIOp::create(kernel, position, kernel.size(view.getStep()));
         position = shifted(position, view.getStart());
         return at(view.getInput(), index);
       })
-      .Case([&](ConcatOp concat) { return compute(concat, concat.getInputs(), index); })
-      .Case<GatherOp, RopeOp, AppendOp>([&](auto op) { return compute(op, index); })
+      .Case([&](graph::ConcatOp concat) { return compute(concat, concat.getInputs(), index); })
+      .Case<graph::GatherOp, graph::RopeOp, graph::AppendOp>(
+          [&](auto op) { return compute(op, index); })
       .DefaultUnreachable("every other op's result is stored");
 }
 
-Value Elements::compute(ConcatOp concat, ValueRange parts, Index index) {
+Value Elements::compute(graph::ConcatOp concat, ValueRange parts, Index index) {
   if (parts.size() == 1)
     return at(parts.front(), index);
   ValueRange first = parts.take_front(parts.size() / 2);
-  Dim size = kernel.program.builder.dim(0);
+  Dim size = kernel.program.dim(0);
   for (Value part : first)
     size = size + shapeOf(part)[concat.getAxis()];
   Value &position = index[concat.getAxis()];
@@ -261,22 +262,21 @@ Value Elements::compute(ConcatOp concat, ValueRange parts, Index index) {
       });
 }
 
-Value Elements::compute(GatherOp gather, Index index) {
+Value Elements::compute(graph::GatherOp gather, Index index) {
   Value *first = index.begin() + gather.getAxis(), *last = first + rankOf(gather.getIndices());
   Dim size = shapeOf(gather.getInput())[gather.getAxis()];
   Value picked = at(gather.getIndices(), Index(first, last));
   Type i64 = picked.getType();
-  Value negative =
-      apply(Function::Less, ValueRange{picked, constant(kernel.program.builder.dim(0), i64)});
+  Value negative = apply(Function::Less, ValueRange{picked, constant(kernel.program.dim(0), i64)});
   Value fromEnd = apply(Function::Add, ValueRange{picked, constant(size, i64)});
   picked = apply(Function::Select, ValueRange{negative, fromEnd, picked});
-  Value fault = kernel.program.fault(gather, "an index is out of range for an axis of {}", size);
+  Value fault = kernel.program.faultOf(gather, "an index is out of range for an axis of {}", size);
   index.insert(index.erase(first, last), checked(picked, size, fault));
   return at(gather.getInput(), index);
 }
 
-Value Elements::compute(RopeOp rope, const Index &index) {
-  Dim pairs = shapeOf(rope.getCos()).back(), two = kernel.program.builder.dim(2);
+Value Elements::compute(graph::RopeOp rope, const Index &index) {
+  Dim pairs = shapeOf(rope.getCos()).back(), two = kernel.program.dim(2);
   auto turn = [&](Elements &inner) {
     auto [outer, within] = inner.split(index[3], rope.getAdjacent() ? two : pairs);
     Value pair = rope.getAdjacent() ? outer : within;
@@ -302,9 +302,9 @@ Value Elements::compute(RopeOp rope, const Index &index) {
   return choose(below(index[3], pairs * 2), elementOf(rope), turn, keep);
 }
 
-Value Elements::compute(AppendOp append, const Index &index) {
+Value Elements::compute(graph::AppendOp append, const Index &index) {
   Dim rows = shapeOf(append.getRows())[2], total = shapeOf(append)[2];
-  Value fault = kernel.program.fault(
+  Value fault = kernel.program.faultOf(
       append, "a sequence length leaves no room for {} new rows in a cache of {}", {rows, total});
   Value offset = checked(at(append.getOffset(), {index[0]}), total - rows + 1, fault);
   Index fresh = index;
@@ -318,8 +318,8 @@ Value Elements::compute(AppendOp append, const Index &index) {
       isFresh, type, [&](Elements &inner) { return inner.at(append.getRows(), fresh); },
       [&](Elements &inner) {
         return inner.choose(inner.below(index[2], shapeOf(append.getPast())[2]), type, fromPast,
-                            [&](Elements &) { return kernel.number(0); });
+                            [&](Elements &) { return kernel.floatConstant(0); });
       });
 }
 
-} // namespace ingot::dense
+} // namespace ingot::kernel

@@ -1,9 +1,9 @@
 // Builds the scalar code for one element of a tensor, through every op that is not stored.
 #pragma once
 
-#include "codegen/lowering/graph/Program.h"
+#include "codegen/lowering/graph/GraphProgram.h"
 
-namespace ingot::dense {
+namespace ingot::kernel {
 
 /// An i32 for each axis, where null is 0.
 using Index = llvm::SmallVector<mlir::Value, 4>;
@@ -11,7 +11,7 @@ using Index = llvm::SmallVector<mlir::Value, 4>;
 /// It remembers the values that it built, so each region needs a copy of its own.
 class Elements {
 public:
-  explicit Elements(Kernel &kernel) : kernel(kernel) {}
+  explicit Elements(GraphKernel &kernel) : kernel(kernel) {}
 
   mlir::Value at(mlir::Value tensor, const Index &index);
   /// Gives a tensor's only element that will be asked for.
@@ -19,13 +19,13 @@ public:
 
   mlir::Value flatten(const Index &index, llvm::ArrayRef<Dim> shape);
   Index unflatten(mlir::Value flat, llvm::ArrayRef<Dim> shape);
-  mlir::Value orZero(mlir::Value index) { return index ? index : kernel.integer(0); }
+  mlir::Value orZero(mlir::Value index) { return index ? index : kernel.intConstant(0); }
   mlir::Value quotient(mlir::Value index, Dim size) { return split(index, size).first; }
 
   /// `stored` is the type of the tensor that the result belongs to.
-  mlir::Value apply(graph::Function function, mlir::ValueRange operands, mlir::Type stored);
+  mlir::Value apply(Function function, mlir::ValueRange operands, mlir::Type stored);
   /// For a result of the last operand's type, or a comparison.
-  mlir::Value apply(graph::Function function, mlir::ValueRange operands);
+  mlir::Value apply(Function function, mlir::ValueRange operands);
   mlir::Value constant(Dim value, mlir::Type stored);
   /// Reports a fault of the program unless `holds`.
   void expect(mlir::Value holds, mlir::Value fault);
@@ -39,7 +39,7 @@ public:
   void hook(mlir::Operation *op, unsigned region, unsigned indices, Body body,
             mlir::TypeRange more = {});
 
-  Kernel &kernel;
+  GraphKernel &kernel;
 
 private:
   /// flat = outer * size + inner.
@@ -72,4 +72,4 @@ private:
 /// The type in which a kernel holds an element: f32, i1, i32, i64 or ui64.
 mlir::Type registerType(mlir::Type stored);
 
-} // namespace ingot::dense
+} // namespace ingot::kernel

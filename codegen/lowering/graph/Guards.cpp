@@ -1,9 +1,8 @@
 #include "codegen/lowering/graph/Guards.h"
 
 using namespace mlir;
-using namespace ingot::graph;
 
-namespace ingot::dense {
+namespace ingot::kernel {
 
 static bool precedes(Value condition, Operation *op) {
   Operation *source = condition.getDefiningOp();
@@ -12,7 +11,7 @@ static bool precedes(Value condition, Operation *op) {
 
 /// What holds whenever the user reads this operand.
 static Guard guardOfUse(OpOperand &use, Guard guard) {
-  auto choice = dyn_cast<ChooseOp>(use.getOwner());
+  auto choice = dyn_cast<graph::ChooseOp>(use.getOwner());
   if (!choice || &use == &choice.getConditionMutable())
     return guard;
   std::pair<Value, bool> own = {choice.getCondition(), &use == &choice.getThenMutable()};
@@ -42,4 +41,4 @@ DenseMap<Operation *, Guard> findGuards(Block &body) {
   return guards;
 }
 
-} // namespace ingot::dense
+} // namespace ingot::kernel

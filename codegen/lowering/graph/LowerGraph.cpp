@@ -1,14 +1,46 @@
 #include "codegen/lowering/graph/LowerGraph.h"
 
-#include "codegen/lowering/graph/DenseKernels.h"
+#include "codegen/lowering/graph/GroupKernels.h"
 #include "dialects/llm/Mask.h"
+
+#include <fmt/format.h>
 
 using namespace mlir;
 
-namespace ingot::dense {
+namespace ingot::kernel {
 namespace {
 
-LogicalResult lower(func::FuncOp function, const kernel::Tuning &tuning, Type activations) {
+/// Whether the tensor varies only with the sequence and the key.
+bool isPadding(Value tensor) {
+  auto view = tensor.getDefiningOp<graph::BroadcastOp>();
+  ArrayRef<Dim> shape = shapeOf(view ? view.getInput() : tensor);
+  return shape[1].is(1) && shape[2].is(1);
+}
+
+/// The mask as `inspect` shows it: a padding tensor and a key length are both `padding`.
+std::string describeMask(graph::AttentionOp attention) {
+  std::string mask = attention.getMask().str();
+  if (attention.getVisible() && isPadding(attention.getVisible()))
+    mask = llvm::join(llvm::split(mask, "tensor"), "padding");
+  if (attention.getKeyLength() || (attention.getBias() && isPadding(attention.getBias())))
+    mask = mask == "full" ? "padding" : fmt::format("and({}, padding)", mask);
+  if (attention.getBias() && !isPadding(attention.getBias()))
+    mask = mask == "full" ? "tensor" : fmt::format("and({}, tensor)", mask);
+  return mask;
+}
+
+void noteAttentions(func::FuncOp function, EntryPointOp entry) {
+  SmallVector<Attribute> notes;
+  for (auto attention : function.getOps<graph::AttentionOp>())
+    notes.push_back(AttentionNoteAttr::get(entry.getContext(), graph::describe(attention.getLoc()),
+                                           describeMask(attention), attention.getScore().str()));
+  if (!notes.empty())
+    entry.setAttentionsAttr(ArrayAttr::get(entry.getContext(), notes));
+}
+
+} // namespace
+
+LogicalResult lowerGraph(const Selection &selection, KernelTable &kernels, func::FuncOp function) {
   for (auto attention : function.getOps<graph::AttentionOp>())
     if (!llm::toClauses(attention.getMask()))
       return attention.emitError() << "the mask has more than " << llm::maxClauses << " clauses";
@@ -20,7 +52,10 @@ LogicalResult lower(func::FuncOp function, const kernel::Tuning &tuning, Type ac
     if (llvm::any_of(op.getOperandTypes(), isDouble))
       return op.emitError("kernels do not compute in double");
 
-  Program program(function, tuning, activations);
+  auto name = function->getAttrOfType<StringAttr>(graph::nameAttribute);
+  EntryPointBuilder entry(kernels, function.getLoc(), name ? name.getValue() : function.getName());
+  noteAttentions(function, entry.op);
+  GraphProgram program(selection, entry, function);
   OperandRange outputs = function.front().back().getOperands();
   DenseMap<Value, unsigned> firstOutput;
   for (auto [index, output] : llvm::enumerate(outputs))
@@ -44,62 +79,7 @@ LogicalResult lower(func::FuncOp function, const kernel::Tuning &tuning, Type ac
   for (auto [index, output] : llvm::enumerate(outputs))
     if (!written.contains(index))
       buildKernel(program, {{output}, program.output(index, output)});
-  function.erase();
   return program.finish();
 }
 
-struct LowerGraph : PassWrapper<LowerGraph, OperationPass<ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerGraph)
-
-  LowerGraph() = default;
-  LowerGraph(const LowerGraph &other) : PassWrapper(other) {}
-
-  StringRef getArgument() const override { return "graph-select-kernels"; }
-  StringRef getDescription() const override {
-    return "Replaces a plain graph by fused kernels and their launches, for one target";
-  }
-  void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<kernel::KernelDialect, graph::GraphDialect>();
-  }
-
-  void runOnOperation() override {
-    ModuleOp module = getOperation();
-    mlir::Builder builder(&getContext());
-    func::FuncOp function = graph::findGraph(module);
-    Result<const Target *> found = findTarget(target);
-    if (!function || !found) {
-      module.emitError(found ? "the module has no @graph" : found.error().message);
-      return signalPassFailure();
-    }
-    const Target &gpu = **found;
-    kernel::KernelDialect::TargetAttrHelper(&getContext())
-        .setAttr(module, builder.getAttr<kernel::TargetAttr>(gpu.name, gpu.family.waveSize,
-                                                             gpu.family.ldsBytesPerWorkgroup));
-    kernel::Tuning tuning = {&getContext(), gpu};
-    tuning.leanAttention = llvm::is_contained(lean, "attention");
-    tuning.leanLinear = llvm::is_contained(lean, "linear");
-    Type element = activations == "int8"   ? Type(builder.getI8Type())
-                   : activations == "f32"  ? Type(builder.getF32Type())
-                   : activations == "bf16" ? Type(builder.getBF16Type())
-                                           : Type(builder.getF16Type());
-    if (failed(lower(function, tuning, element)))
-      signalPassFailure();
-  }
-
-  Option<std::string> target{*this, "target", llvm::cl::desc("The GPU")};
-  Option<std::string> activations{*this, "activations", llvm::cl::desc("int8, f16, bf16 or f32")};
-  ListOption<std::string> lean{*this, "lean", llvm::cl::desc("The roles whose tiles shrink")};
-};
-
-} // namespace
-
-std::unique_ptr<Pass> createLowerGraph(const std::string &target, const std::string &activations,
-                                       ArrayRef<std::string> lean) {
-  auto pass = std::make_unique<LowerGraph>();
-  pass->target = target;
-  pass->activations = activations;
-  pass->lean = lean;
-  return pass;
-}
-
-} // namespace ingot::dense
+} // namespace ingot::kernel

@@ -1,13 +1,13 @@
-// The pass `graph-select-kernels`, which replaces `@graph` by kernels and a `graph.program`.
+// Lowers a plain graph.
 #pragma once
 
-#include <mlir/Pass/Pass.h>
+#include "codegen/lowering/ProgramBuilder.h"
+#include "codegen/lowering/Selection.h"
 
-namespace ingot::dense {
+namespace ingot::kernel {
 
-/// The options are those of `kernel-select`.
-std::unique_ptr<mlir::Pass> createLowerGraph(const std::string &target = "",
-                                             const std::string &activations = "f16",
-                                             llvm::ArrayRef<std::string> lean = {});
+/// Adds the function's entry point and kernels to its module.
+mlir::LogicalResult lowerGraph(const Selection &selection, KernelTable &kernels,
+                               mlir::func::FuncOp function);
 
-} // namespace ingot::dense
+} // namespace ingot::kernel

@@ -3,9 +3,8 @@
 #include <set>
 
 using namespace mlir;
-using namespace ingot::graph;
 
-namespace ingot::dense {
+namespace ingot::kernel {
 namespace {
 
 /// These bound a kernel's code, its arguments, and the recursion that builds it.
@@ -13,19 +12,21 @@ constexpr int64_t maxInlinedOps = 128;
 constexpr size_t maxEpilogueOps = 24;
 
 bool isAnchor(Operation *op) {
-  return isa<ReduceOp, ScanOp, SoftmaxOp, NormOp, MatMulOp, LinearOp, AttentionOp>(op);
+  return isa<graph::ReduceOp, graph::ScanOp, graph::SoftmaxOp, graph::NormOp, graph::MatMulOp,
+             graph::LinearOp, graph::AttentionOp>(op);
 }
 
 bool isSource(Operation *op) {
-  return !op || isa<WeightOp, llm::WeightOp, DecodeOp, FillOp, IntegersOp, IotaOp>(op);
+  return !op || isa<graph::WeightOp, llm::WeightOp, graph::DecodeOp, graph::FillOp,
+                    graph::IntegersOp, graph::IotaOp>(op);
 }
 
 /// Whether the user reads each element of this operand many times.
 bool rereads(OpOperand &use) {
   Operation *user = use.getOwner();
-  if (auto attention = dyn_cast<AttentionOp>(user))
+  if (auto attention = dyn_cast<graph::AttentionOp>(user))
     return use.get() == attention.getKeys() || use.get() == attention.getValues();
-  return isa<MatMulOp>(user);
+  return isa<graph::MatMulOp>(user);
 }
 
 /// What one element of a tensor takes, counted as a tree.
@@ -52,8 +53,8 @@ public:
       if (isAnchor(&op))
         stored[growEpilogue(&op)] = &op;
     // Every kernel of a branch reads its condition, so one that has checks in it is computed once.
-    for (ChooseOp choice : body.getOps<ChooseOp>())
-      if (choice.getCondition().getDefiningOp<ChooseOp>())
+    for (graph::ChooseOp choice : body.getOps<graph::ChooseOp>())
+      if (choice.getCondition().getDefiningOp<graph::ChooseOp>())
         stored.try_emplace(choice.getCondition(), nullptr);
     for (Operation &op : body.without_terminator())
       limitCost(&op);
@@ -78,7 +79,7 @@ private:
     size_t closed = 1;
     while (!waiting.empty() && chain.size() < maxEpilogueOps) {
       Operation *next = waiting.extract(waiting.begin()).value();
-      if (!isa<MapOp, ReshapeOp>(next) || claimed.contains(next))
+      if (!isa<graph::MapOp, graph::ReshapeOp>(next) || claimed.contains(next))
         break;
       chain.push_back(next);
       if (waiting.empty())
@@ -93,16 +94,17 @@ private:
   Cost costOf(Value value) const { return stored.contains(value) ? Cost() : costs.lookup(value); }
 
   Cost addOperands(Operation *op) const {
-    Cost total = {1, isSource(op) && !isa<FillOp, IntegersOp, IotaOp>(op) ? 1 : 0,
+    Cost total = {1,
+                  isSource(op) && !isa<graph::FillOp, graph::IntegersOp, graph::IotaOp>(op) ? 1 : 0,
                   /*readsData=*/false,
-                  isa<WeightOp>(op) && elementOf(op->getResult(0)).isInteger(8)};
+                  isa<graph::WeightOp>(op) && graph::elementOf(op->getResult(0)).isInteger(8)};
     for (Value operand : op->getOperands()) {
       Cost cost = costOf(operand);
       total.readsData |= cost.readsData;
       total.readsCodes |= cost.readsCodes;
-      total.ops += isa<RopeOp>(op) ? 3 * cost.ops : cost.ops;
-      total.loads = isa<ConcatOp, AppendOp>(op) ? std::max(total.loads, cost.loads)
-                                                : total.loads + cost.loads;
+      total.ops += isa<graph::RopeOp>(op) ? 3 * cost.ops : cost.ops;
+      total.loads = isa<graph::ConcatOp, graph::AppendOp>(op) ? std::max(total.loads, cost.loads)
+                                                              : total.loads + cost.loads;
     }
     return total;
   }
@@ -133,8 +135,8 @@ private:
     for (OpOperand &use : result.getUses())
       kernels.insert(rereads(use) ? nullptr : homes.lookup(use.getOwner()));
     Operation *home = kernels.size() == 1 ? *kernels.begin() : nullptr;
-    if (!home && isa<MapOp, RopeOp>(op) && !claimed.contains(op) && costOf(result).loads > 1 &&
-        !costOf(result).dequantizes())
+    if (!home && isa<graph::MapOp, graph::RopeOp>(op) && !claimed.contains(op) &&
+        costOf(result).loads > 1 && !costOf(result).dequantizes())
       stored.try_emplace(result, nullptr);
     homes[op] = stored.contains(result) ? op : home;
   }
@@ -151,6 +153,6 @@ private:
 
 } // namespace
 
-std::vector<Group> schedule(func::FuncOp graph) { return Scheduler(graph.front()).run(); }
+std::vector<Group> schedule(func::FuncOp function) { return Scheduler(function.front()).run(); }
 
-} // namespace ingot::dense
+} // namespace ingot::kernel

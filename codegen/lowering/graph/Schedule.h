@@ -4,7 +4,7 @@
 
 #include "dialects/graph/GraphDialect.h"
 
-namespace ingot::dense {
+namespace ingot::kernel {
 
 struct Group {
   /// What the kernel stores.
@@ -14,6 +14,6 @@ struct Group {
 };
 
 /// In an order in which they can run.
-std::vector<Group> schedule(mlir::func::FuncOp graph);
+std::vector<Group> schedule(mlir::func::FuncOp function);
 
-} // namespace ingot::dense
+} // namespace ingot::kernel

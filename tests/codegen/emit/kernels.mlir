@@ -1,4 +1,4 @@
-// RUN: %{opt} %s --kernel-to-emitc | FileCheck %s --implicit-check-not=kernel.program
+// RUN: %{opt} %s --kernel-to-emitc | FileCheck %s --implicit-check-not=kernel.entry_point
 
 !floats = !kernel.buffer<f32>
 !strip = !kernel.strip<heads = 1, width = 64, threads = 32, run = 8>
@@ -57,7 +57,7 @@ module attributes {kernel.target = #kernel.target<name = "gfx1100", waveSize = 3
     }
   }
 
-  kernel.program @dropped limits {} {
-    %rows = kernel.dim tokens
+  kernel.entry_point "dropped" dimensions("tokens") {
+    %rows = kernel.input "rows" bytes(4 * "tokens") : !floats
   }
 }

@@ -15,12 +15,12 @@
 // FUSED-NEXT:   llm.rms_norm
 // FUSED-NEXT:   llm.elementwise
 
-// LAUNCHES:       kernel.program @decode
-// LAUNCHES:         kernel.state at 0
+// LAUNCHES:       kernel.variant "decode"
+// LAUNCHES:         kernel.view {{.*}} at(0)
 // LAUNCHES:         kernel.launch @ingot_delta_step grid
-// LAUNCHES:         kernel.state at 2816
+// LAUNCHES:         kernel.view {{.*}} at(2816)
 // LAUNCHES:         kernel.launch @ingot_delta_step_norm_map grid
-// LAUNCHES:       kernel.program @prefill
+// LAUNCHES:       kernel.variant "prefill"
 // LAUNCHES:         kernel.launch @ingot_convolve
 // LAUNCHES:         kernel.launch @ingot_delta_scan
 // LAUNCHES:         kernel.launch @ingot_convolve

@@ -8,15 +8,15 @@
 // FUSED:        llm.elementwise
 
 // Fused gate and up rows are a stack of twice as many matrices.
-// LAUNCHES:       kernel.program @decode
+// LAUNCHES:       kernel.variant "decode"
 // LAUNCHES:         kernel.weight "gate_up" : !kernel.matrix<!llm.weight<q8_0, 12x32x64>>
 // LAUNCHES:         kernel.launch @ingot_norm_router
 // LAUNCHES:         kernel.launch @ingot_norm_experts_matvec_q8_0_32x64_map
 // LAUNCHES:         kernel.launch @ingot_experts_matvec_q4_0_64x32
 // LAUNCHES:         kernel.launch @ingot_mix_map
-// LAUNCHES:       kernel.program @decode_batch
+// LAUNCHES:       kernel.variant "decode_batch"
 // LAUNCHES:         kernel.launch @ingot_experts_thin_q8_0_32x64_map
-// LAUNCHES:       kernel.program @prefill limits
+// LAUNCHES:       kernel.variant "prefill" limits
 // LAUNCHES:         kernel.launch @ingot_norm_round_64
 // LAUNCHES:         kernel.launch @ingot_router
 // LAUNCHES:         kernel.launch @ingot_route grid

@@ -1,7 +1,7 @@
 // RUN: %{opt} %s | %{opt-fused} --kernel-select=target=gfx1100 | ingot-opt | FileCheck %s
 
 // One token's shared expert adds no launch.
-// CHECK:     kernel.program @decode
+// CHECK:     kernel.variant "decode"
 // CHECK:       kernel.launch @ingot_router
 // CHECK-NOT:   kernel.launch
 // CHECK:       kernel.launch @ingot_experts_matvec_q4_0_64x64_map_shared_q8_0
@@ -9,9 +9,9 @@
 // CHECK:       kernel.launch @ingot_experts_matvec_q4_0_64x64_shared_q8_0
 // CHECK-NOT:   kernel.launch
 // CHECK:       kernel.launch @ingot_mix_shared
-// CHECK:     kernel.program @decode_batch
+// CHECK:     kernel.variant "decode_batch"
 // CHECK:       kernel.launch @ingot_shared_thin_q8_0_64x64_map
-// CHECK:     kernel.program @prefill limits
+// CHECK:     kernel.variant "prefill" limits
 // CHECK:       kernel.launch @ingot_shared_matmul_q8_0_64x64_map
 
 // Its two blocks go to the first two ranks, and it needs no all-reduce of its own.

@@ -4,10 +4,11 @@
 // CHECK: kernel.func @ingot_scan_logits other threads(256)
 // CHECK: kernel.scan_logits {{.*}} {count = 262144 : i64, width = 262208 : i64}
 // CHECK: kernel.func @ingot_pick_token other threads(1024)
-// CHECK: kernel.program @sampler
-// CHECK: kernel.sampler_buffer 20480 : !kernel.segments
-// CHECK: kernel.launch @ingot_scan_logits {{.*}} -> (256, s0, 1)
-// CHECK: kernel.launch @ingot_pick_token {{.*}} -> (1, s0, 1)
+// CHECK: kernel.entry_point "sampler" dimensions("draws")
+// CHECK: kernel.input "logits" bytes(1048832 * "draws")
+// CHECK: kernel.scratch bytes(20480 * "draws") : !kernel.segments
+// CHECK: kernel.launch @ingot_scan_logits grid(256, "draws", 1)
+// CHECK: kernel.launch @ingot_pick_token grid(1, "draws", 1)
 
 // The scan changes the logits, and the pick only reads them.
 // EMIT: @ingot_scan_logits({{.*}}"dev::Segment *__restrict__"> {{.*}}<"float *__restrict__">

@@ -6,20 +6,20 @@
 // RUN:   | FileCheck %s --check-prefix=BF16 --implicit-check-not="element = i8"
 
 // One token takes mat-vecs, a few take thin matmuls, and more take large ones.
-// PROGRAMS-LABEL: kernel.program @decode limits {outputs = 1 : i64, sequence_tokens = 1 : i64, tokens = 1 : i64}
+// PROGRAMS-LABEL: kernel.variant "decode" limits {outputs = 1 : i64, sequence_tokens = 1 : i64, tokens = 1 : i64}
 // PROGRAMS: kernel.launch @ingot_embed_matvec_q8_0_q4_0_map_round{{.*}} grid
 // PROGRAMS-NOT: kernel.launch
 // PROGRAMS: kernel.launch @ingot_matvec_f16{{.*}} grid
-// PROGRAMS-LABEL: kernel.program @decode_batch limits {outputs = 64 : i64, sequence_tokens = 1 : i64, tokens = 64 : i64}
+// PROGRAMS-LABEL: kernel.variant "decode_batch" limits {outputs = 64 : i64, sequence_tokens = 1 : i64, tokens = 64 : i64}
 // PROGRAMS: kernel.launch @ingot_embed_round{{.*}} grid
-// PROGRAMS: kernel.launch @[[THIN:ingot_thin_q8_0_q4_0_map[^ ]*]] grid(affine_map<()[s0, s1, s2] -> (s0 ceildiv 16, 9, 1)>)
+// PROGRAMS: kernel.launch @[[THIN:ingot_thin_q8_0_q4_0_map[^ ]*]] grid(floordiv("tokens" + 15, 16), 9, 1)
 // PROGRAMS: kernel.launch @ingot_gather_round{{.*}} grid
-// PROGRAMS: kernel.launch @[[HEAD:ingot_thin_f16[^ ]*]] grid(affine_map<()[s0, s1, s2] -> (s2 ceildiv 16, 4, 1)>)
-// PROGRAMS-LABEL: kernel.program @prefill_short limits {tokens = 64 : i64}
+// PROGRAMS: kernel.launch @[[HEAD:ingot_thin_f16[^ ]*]] grid(floordiv("outputs" + 15, 16), 4, 1)
+// PROGRAMS-LABEL: kernel.variant "prefill_short" limits {tokens = 64 : i64}
 // PROGRAMS: kernel.launch @[[THIN]] grid
-// PROGRAMS-LABEL: kernel.program @prefill limits {}
+// PROGRAMS-LABEL: kernel.variant "prefill" limits {}
 // PROGRAMS: kernel.launch @ingot_embed_round{{.*}} grid
-// PROGRAMS: kernel.launch @ingot_matmul_q8_0_q4_0_map{{.*}} grid(affine_map<()[s0, s1, s2] -> (s0 ceildiv 32, 5, 1)>)
+// PROGRAMS: kernel.launch @ingot_matmul_q8_0_q4_0_map{{.*}} grid(floordiv("tokens" + 31, 32), 5, 1)
 // PROGRAMS: kernel.launch @[[HEAD]] grid
 
 // The gated pair shares two workgroups of 64 outputs; the third layer gets the next three.

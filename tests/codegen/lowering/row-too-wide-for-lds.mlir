@@ -2,9 +2,9 @@
 // RUN: %{opt-fused} %s --kernel-select=target=gfx942 | FileCheck %s -DFORM=thin
 // RUN: %{opt-fused} %s --kernel-select=target=gfx950 | FileCheck %s -DFORM=matvec
 
-// CHECK-LABEL: kernel.program @decode limits
+// CHECK-LABEL: kernel.variant "decode" limits
 // CHECK: kernel.launch @ingot_[[FORM]]_f16{{.*}} grid
-// CHECK-LABEL: kernel.program @decode_batch
+// CHECK-LABEL: kernel.variant "decode_batch"
 
 !table = !llm.weight<f16, 100x32768>
 !last = tensor<?x32768xf32, #llm.outputs>

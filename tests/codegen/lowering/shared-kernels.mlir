@@ -3,14 +3,14 @@
 // RUN:   | FileCheck %s
 
 // A layer's kernel also does the first half of the next one's norm, with its epsilon.
-// CHECK-LABEL: kernel.program @decode limits
+// CHECK-LABEL: kernel.variant "decode" limits
 // CHECK: %[[FIRST:.*]] = kernel.weight "first"
 // CHECK: kernel.launch @ingot_matvec
 // CHECK: %[[SECOND:.*]] = kernel.weight "second"
 // CHECK: kernel.launch @[[USUAL:ingot_matvec[^ ]*]] grid{{.*}} %[[SECOND]],
 // CHECK: kernel.launch @[[USUAL]] grid{{.*}} %[[FIRST]],
 // CHECK-NOT: @[[USUAL]] grid
-// CHECK-LABEL: kernel.program @decode_batch
+// CHECK-LABEL: kernel.variant "decode_batch"
 
 !rows = tensor<?x64xf32>
 !logits = tensor<?x64xf32, #llm.outputs>

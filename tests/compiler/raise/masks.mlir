@@ -6,13 +6,13 @@
 !truths = !graph.tensor<[1, 1, "n", "n" + "past"], i1>
 // Queries that follow the past keys, with a window.
 // CHECK-LABEL: func @graph
-// CHECK-NEXT: %[[PAST:.*]] = graph.fill(#graph.dim<"past">)
+// CHECK-NEXT: %[[PAST:.*]] = graph.fill(#size.dim<"past">)
 // CHECK-NEXT: mask(#llm.mask<and(causal, window(4))>) {{.*}} offset(%[[PAST]])
 // CHECK-NOT: visible(
 // CHECK-NEXT: return
 func.func @graph(%q: !queries, %k: !keys) -> !queries {
-  %past = graph.fill(#graph.dim<"past">) : !places
-  %four = graph.fill(#graph.dim<4>) : !places
+  %past = graph.fill(#size.dim<"past">) : !places
+  %four = graph.fill(#size.dim<4>) : !places
   %row = graph.iota 2 : !places
   %key = graph.iota 3 : !places
   %query = graph.map add %row, %past : (!places, !places) -> !places
@@ -29,8 +29,8 @@ func.func @graph(%q: !queries, %k: !keys) -> !queries {
 // -----
 !heads = !graph.tensor<[1, 1, 3, 8], f32>
 !truths = !graph.tensor<[1, 1, 3, 3], i1>
-#no = #graph.dim<0>
-#yes = #graph.dim<1>
+#no = #size.dim<0>
+#yes = #size.dim<1>
 // Of two constants, only the exact triangle is causal.
 // CHECK-LABEL: func @graph
 // CHECK: graph.attention {{.*}} mask(#llm.mask<causal>)

@@ -12,8 +12,8 @@
 func.func @graph(%x: !heads, %cosines: !table, %sines: !table) -> !heads {
   %cos = graph.broadcast %cosines : (!table) -> !half
   %sin = graph.broadcast %sines : (!table) -> !half
-  %a = graph.slice %x {axis = 3, start = #graph.dim<0>, step = #graph.dim<1>} : (!heads) -> !half
-  %b = graph.slice %x {axis = 3, start = #graph.dim<4>, step = #graph.dim<1>} : (!heads) -> !half
+  %a = graph.slice %x {axis = 3, start = #size.dim<0>, step = #size.dim<1>} : (!heads) -> !half
+  %b = graph.slice %x {axis = 3, start = #size.dim<4>, step = #size.dim<1>} : (!heads) -> !half
   %a_cos = graph.map mul %a, %cos : (!half, !half) -> !half
   %a_sin = graph.map mul %sin, %a : (!half, !half) -> !half
   %b_cos = graph.map mul %b, %cos : (!half, !half) -> !half

@@ -2,7 +2,7 @@
 
 func.func @graph() {
   // expected-error @+1 {{needs an f64 for floats}}
-  %result = graph.fill (#graph.dim<1>)
+  %result = graph.fill (#size.dim<1>)
       : !graph.tensor<[3], f32>
   return
 }
@@ -11,7 +11,7 @@ func.func @graph() {
 
 func.func @graph() {
   // expected-error @+1 {{needs one integer for each element}}
-  %result = graph.integers [#graph.dim<1>]
+  %result = graph.integers [#size.dim<1>]
       : !graph.tensor<[3], i64>
   return
 }
@@ -92,7 +92,7 @@ func.func @graph(%0: !graph.tensor<[2, 3], f32>) {
 
 func.func @graph(%0: !graph.tensor<[2, 3], f32>) {
   // expected-error @+1 {{[2, 1], f32>}}
-  %result = graph.slice %0 {axis = 1, start = #graph.dim<0>, step = #graph.dim<1>}
+  %result = graph.slice %0 {axis = 1, start = #size.dim<0>, step = #size.dim<1>}
       : (!graph.tensor<[2, 3], f32>) -> !graph.tensor<[1, 1], f32>
   return
 }
@@ -221,14 +221,6 @@ func.func @graph(%0: !graph.tensor<[1, 1, 2, 4], f32>, %1: !graph.tensor<[1, 1, 
   %result = graph.attention %0, %1, %2 mask(#llm.mask<full>) score(#llm.score<scale(1.0)>)
       : (!graph.tensor<[1, 1, 2, 4], f32>, !graph.tensor<[1, 1, 2, 8], f32>, !graph.tensor<[1, 1, 2, 4], f32>) -> !graph.tensor<[1, 1, 2, 4], f32>
   return
-}
-
-// -----
-
-graph.program slots [] {
-  %size = graph.size #graph.dim<1>
-  // expected-error @+1 {{needs a kernel @absent}}
-  graph.launch @absent grid(#graph.dim<1>, #graph.dim<1>) (%size) : i32
 }
 
 // -----

@@ -19,8 +19,8 @@
 
 func.func @graph(%ids: !ids, %past: !past, %cos: !angles, %sin: !angles, %taken: !truth)
     -> (!heads, !rows) {
-  // CHECK: graph.require #graph.dim<{{.*}}> "{} tokens are too many" [#graph.dim<"n">]
-  graph.require #graph.dim<512 + -1 * "n"> "{} tokens are too many" [#graph.dim<"n">]
+  // CHECK: graph.require #size.dim<{{.*}}> "{} tokens are too many" [#size.dim<"n">]
+  graph.require #size.dim<512 + -1 * "n"> "{} tokens are too many" [#size.dim<"n">]
   %places = graph.iota 0 : !ids
   %early = graph.map less_equal %ids, %places : (!ids, !ids) -> !truths
   %checked = graph.check "an id is ahead of its place" [] %ids, %early : (!ids, !truths) -> !ids
@@ -35,7 +35,7 @@ func.func @graph(%ids: !ids, %past: !past, %cos: !angles, %sin: !angles, %taken:
   %split = graph.reshape %projected : (!rows) -> !split
   %heads = graph.transpose [0, 2, 1, 3] %split : (!split) -> !heads
   %turned = graph.rope %heads, %cos, %sin {adjacent} : (!heads, !angles, !angles) -> !heads
-  %offset = graph.integers [#graph.dim<"p">] : !offset
+  %offset = graph.integers [#size.dim<"p">] : !offset
   %grown = graph.append %past, %turned, %offset : (!past, !heads, !offset) -> !grown
   // CHECK: graph.attention {{.*}} mask(#llm.mask<causal>) score(#llm.score<scale(0.125)>) offset(
   %context = graph.attention %turned, %grown, %grown mask(#llm.mask<causal>)
@@ -48,7 +48,7 @@ func.func @graph(%ids: !ids, %past: !past, %cos: !angles, %sin: !angles, %taken:
   // CHECK: graph.reduce mean [1]
   %mean = graph.reduce mean [1] %sums : (!rows) -> !mean
   %means = graph.broadcast %mean : (!mean) -> !rows
-  %odd = graph.slice %shares {axis = 1, start = #graph.dim<1>, step = #graph.dim<2>}
+  %odd = graph.slice %shares {axis = 1, start = #size.dim<1>, step = #size.dim<2>}
       : (!rows) -> !half
   %ones = graph.fill(1.0) : !half
   %joined = graph.concat %odd, %ones {axis = 1} : (!half, !half) -> !rows

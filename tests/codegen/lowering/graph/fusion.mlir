@@ -1,16 +1,16 @@
-// RUN: %{opt} %s --split-input-file --graph-select-kernels="target=gfx1100 activations=f16" \
-// RUN:   | %{opt} --split-input-file | FileCheck %s
+// RUN: %{opt} %s --split-input-file --kernel-select="target=gfx1100 activations=f16" \
+// RUN:   --kernel-plan-memory | %{opt} --split-input-file | FileCheck %s
 
 !rows = !graph.tensor<["n", 64], f32>
 
 // Two maps that share the product end in one store, so they are its epilogue. Equal layers share
-// their kernels, and the second rounding reuses the first one's slot.
-// CHECK-LABEL: graph.program slots [#graph.dim<{{[0-9]+}} * "n">, #graph.dim<256 * "n">]
-// CHECK: graph.launch @ingot_round_64 grid
-// CHECK: graph.launch @ingot_matmul_f16_64x64 grid
-// CHECK: graph.launch @ingot_round_64 grid
-// CHECK: graph.launch @ingot_matmul_f16_64x64_0 grid
-// CHECK-NOT: graph.launch
+// their kernels, and the second rounding reuses the first one's memory.
+// CHECK-LABEL: kernel.variant "graph" limits {} arenas(128, 128 * floordiv(144 * "n" + 127, 128), 256 * "n")
+// CHECK: kernel.launch @ingot_round_64 grid
+// CHECK: kernel.launch @ingot_matmul_f16_64x64 grid
+// CHECK: kernel.launch @ingot_round_64 grid
+// CHECK: kernel.launch @ingot_matmul_f16_64x64_0 grid
+// CHECK-NOT: kernel.launch
 func.func @graph(%x: !rows) -> !rows {
   %w = llm.weight "w" : !llm.weight<f32, 64x64>
   %y = graph.linear %x, %w : (!rows, !llm.weight<f32, 64x64>) -> !rows
@@ -25,10 +25,13 @@ func.func @graph(%x: !rows) -> !rows {
 !rows = !graph.tensor<["b", "s", 8], f32>
 !heads = !graph.tensor<["b", "s", 2, 4], f32>
 
-// A map of reshaped inputs reads them at its own flat index, with no division.
+// A map of reshaped inputs reads them at its own flat index, with no division. The sizes that
+// cancel out are not passed.
 // CHECK-LABEL: kernel.func @ingot_map
 // CHECK-NOT: quotient
-// CHECK: graph.program slots []
+// CHECK: kernel.variant "graph" limits {} arenas(128) {
+// CHECK-NEXT: kernel.size(8 * "b" * "s")
+// CHECK-NEXT: kernel.launch
 func.func @graph(%x: !rows, %y: !heads) -> !heads {
   %split = graph.reshape %x : (!rows) -> !heads
   %sum = graph.map add %split, %y : (!heads, !heads) -> !heads

@@ -1,0 +1,154 @@
+// Lowers an attention with its append.
+//
+// In prefill a query reads keys that other workgroups compute, so the append is a launch of its
+// own. In decode it joins the attention, and the second launch merges the splits instead, unless
+// the queries of one KV head fill several workgroups.
+#include "codegen/lowering/llm/AttentionHooks.h"
+#include "codegen/lowering/llm/EarlyRounding.h"
+#include "codegen/lowering/llm/Kernels.h"
+#include "codegen/lowering/llm/TileBuilder.h"
+
+using namespace mlir;
+
+namespace ingot::kernel {
+namespace {
+
+class AttentionLowering {
+public:
+  AttentionLowering(LlmProgram &program, llm::FusionOp fusion)
+      : program(program), tuning(program.selection.tuning), fusion(fusion),
+        source(*fusion.getOps<llm::AttentionOp>().begin()),
+        append(source.getCache().getDefiningOp<llm::AppendOp>()),
+        cache(source.getCache().getType()), heads(source.getType().getDimSize(1)) {
+    if (append && append->getParentOp() != fusion)
+      append = nullptr;
+  }
+
+  LogicalResult run() {
+    if (cache.getDim() > maxHeadSize)
+      return emitError(source.getLoc()) << "the head size is " << cache.getDim()
+                                        << ", but attention kernels reach " << maxHeadSize;
+    if (tuning.byteScores && failed(checkByteScores()))
+      return failure();
+    // The attention is the fusion's last op, so its result is the last.
+    Value output = program.buffer(fusion.getResults().back());
+    if (program.isDecode())
+      lowerDecode(output);
+    else
+      lowerPrefill(output);
+    return success();
+  }
+
+private:
+  StripType keyStrip() const { return tuning.headStrip(cache.getHeads(), cache.getDim()); }
+  int64_t headsPerKeyHead() const { return heads / cache.getHeads(); }
+
+  LogicalResult checkByteScores() {
+    using enum llm::CacheFormat;
+    if (!llvm::is_contained({FP8, Q8_0, Q5_0, Q4_0, IQ4_NL}, cache.getK()))
+      return emitError(source.getLoc()) << "--byte-scores needs -ctk q8_0, q5_0, q4_0, iq4_nl or "
+                                        << "fp8, but keys are " << stringifyEnum(cache.getK());
+    if (cache.getK() == FP8 && !tuning.target.multipliesFp8)
+      return emitError(source.getLoc()) << "--byte-scores with -ctk fp8 needs an fp8 matrix "
+                                        << "product, and there is none for " << tuning.target.name;
+    return success();
+  }
+
+  void appendFirst() {
+    if (!append)
+      return;
+    LlmKernel kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(keyStrip()));
+    buildAppend(kernel, kernel.placeStrip(keyStrip(), program.decoder.tokens));
+    kernel.launchStrips(keyStrip(), program.decoder.tokens);
+    append = nullptr;
+  }
+
+  void lowerPrefill(Value output) {
+    appendFirst();
+    AttentionShapeAttr shape = tuning.prefillAttention(cache);
+    Dim queries = program.decoder.tokens * headsPerKeyHead();
+    buildAttention(shape, output,
+                   floorDiv(queries, shape.getQueries()) + program.decoder.sequences);
+  }
+
+  void lowerDecode(Value output) {
+    AttentionShapeAttr shape = tuning.decodeAttention(cache, heads, llm::contextLength(source));
+    int64_t tilesPerKeyHead = llvm::divideCeil(headsPerKeyHead(), shape.getQueries());
+    if (tilesPerKeyHead > 1)
+      appendFirst();
+    Dim tiles = program.decoder.tokens * tilesPerKeyHead;
+    if (shape.getSplits() == 1)
+      return buildAttention(shape, output, tiles);
+
+    auto type = PartialsType::get(fusion.getContext(), heads, cache.getDim(), shape.getSplits());
+    Value partials = program.scratchRows(type, type.getRowBytes());
+    buildAttention(shape, partials, tiles);
+
+    StripType strip = tuning.combineStrip(heads, cache.getDim());
+    LlmKernel kernel(program, fusion.getLoc(), Role::Attention, tuning.threadsFor(strip));
+    kernel.describe("combine");
+    Value layout = kernel.placeStrip(strip, program.decoder.tokens);
+    Value merged =
+        CombineOp::create(kernel, kernel.floatTile(layout), layout, kernel.parameter(partials));
+    storeResult(kernel, layout, merged, fusion.getResults().back());
+    kernel.launchStrips(strip, program.decoder.tokens);
+  }
+
+  SmallVector<Value> cacheOperands(LlmKernel &kernel) {
+    return {kernel.parameter(program.pool(source.getCache())),
+            kernel.parameter(program.pageTable(source.getCache())), kernel.tokenRows()};
+  }
+
+  void buildAppend(LlmKernel &kernel, Value layout) {
+    TileBuilder tiles(kernel, fusion, layout);
+    SmallVector<Value> operands = {tiles.get(append.getKeys()), tiles.get(append.getValues())};
+    llvm::append_range(operands, cacheOperands(kernel));
+    AppendOp::create(kernel, TypeRange(), operands);
+    kernel.describe("append");
+  }
+
+  void buildAttention(AttentionShapeAttr shape, Value output, Dim queryTiles) {
+    bool isDecode = program.isDecode();
+    LlmKernel kernel(program, fusion.getLoc(), Role::Attention,
+                     shape.getWaves() * tuning.waveSize());
+    kernel.describe(isDecode ? "decode_attention" : "prefill_attention");
+    kernel.describe(stringifyEnum(cache.getK()));
+    kernel.describe(stringifyEnum(cache.getV()));
+
+    SmallVector<Value> pages = cacheOperands(kernel), sequences;
+    if (!isDecode)
+      sequences = {kernel.parameter(program.decoder.sequenceStarts),
+                   kernel.size(program.decoder.sequences)};
+    auto lowered = AttentionOp::create(kernel, pages[0], pages[1], pages[2],
+                                       kernel.parameter(output), sequences, shape);
+    auto enter = [&](Region &region, StripType strip) {
+      return kernel.createBlock(&region, {}, strip, kernel.getLoc())->getArgument(0);
+    };
+    if (append) {
+      buildAppend(kernel, enter(lowered.getAppend(), keyStrip()));
+      YieldOp::create(kernel, ValueRange());
+    }
+    Value queryStrip = enter(lowered.getQueries(), tuning.headStrip(heads, cache.getDim()));
+    YieldOp::create(kernel, TileBuilder(kernel, fusion, queryStrip).get(source.getQueries()));
+    buildAttentionHooks(kernel, source, lowered);
+
+    kernel.launch({queryTiles, program.dim(cache.getHeads()), program.dim(shape.getSplits())});
+  }
+
+  LlmProgram &program;
+  const Tuning &tuning;
+  llm::FusionOp fusion;
+  llm::AttentionOp source;
+  /// Null where an earlier launch has appended.
+  llm::AppendOp append;
+  llm::CacheType cache;
+  int64_t heads;
+};
+
+} // namespace
+
+LogicalResult lowerAttention(LlmProgram &program, llm::FusionOp fusion) {
+  return AttentionLowering(program, fusion).run();
+}
+
+} // namespace ingot::kernel

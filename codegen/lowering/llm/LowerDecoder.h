@@ -1,0 +1,13 @@
+// Lowers a fused decoder, or one rank of it.
+#pragma once
+
+#include "codegen/lowering/ProgramBuilder.h"
+#include "codegen/lowering/Selection.h"
+
+namespace ingot::kernel {
+
+/// Adds the function's entry point and kernels to its module.
+mlir::LogicalResult lowerDecoder(const Selection &selection, KernelTable &kernels,
+                                 mlir::func::FuncOp function, int64_t rank);
+
+} // namespace ingot::kernel

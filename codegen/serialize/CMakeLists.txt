@@ -1,0 +1,2 @@
+ingot_mlir_library(ingot_serialize EntryPoints.cpp Expressions.cpp WeightTable.cpp
+  LINK ingot_artifact ingot_graph_dialect ingot_kernel_dialect ingot_packing)

@@ -1,0 +1,1 @@
+ingot_unit_test(serialize_test SerializeTest.cpp LINK ingot_serialize)
