@@ -44,6 +44,8 @@ StepShape Engine::padToBucket(const StepShape &shape) const {
   padded.sequences += padded.tokens - shape.tokens;
   padded.outputs = shape.outputs == 0 ? 0 : std::bit_ceil<uint64_t>(shape.outputs);
   padded.draws = shape.draws == 0 ? 0 : padded.outputs;
+  if (padded == shape)
+    return shape;
   bool mayPad = std::ranges::all_of(programs, [&](const DecoderProgram &program) {
     const schema::VariantT &variant = variantFor(program, shape);
     return program.acceptsPadding(variant) && &variantFor(program, padded) == &variant;
