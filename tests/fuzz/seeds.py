@@ -127,6 +127,9 @@ def artifact_seeds(folder):
         # The target fills blobs with zeros. Few launches keep the mutations on all kinds of table.
         file.data = bytearray(256)
         blobs, file.header["blobs"] = file.header["blobs"], []
+        # It takes 1 MiB of them, which the source would fill.
+        sources = [module["source"] for module in file.target["modules"]]
+        blobs = [blob | {"size": 1} if blob in sources else blob for blob in blobs]
         zeros = {blob["offset"]: file.add_blob(bytes(blob["size"])) for blob in blobs}
 
         def shrink(value):
@@ -149,9 +152,7 @@ def artifact_seeds(folder):
     yield seed(write_gguf(folder / "model.gguf", random_model(config, tokenizer=True)))
     graph = "g (float[n, 4] x, int64[m] i) => (float[m, 4] y) { y = Gather(x, i) }"
     yield seed(saved(parse(graph), folder))
-    path.write_bytes(
-        lzma.decompress((ROOT / "tests/released/format-1-layers.ingot.xz").read_bytes())
-    )
+    path.write_bytes(lzma.decompress((ROOT / "tests/released/format-1.ingot.xz").read_bytes()))
     yield shrunk()
 
 

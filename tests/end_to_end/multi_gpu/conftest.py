@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.image_support import two_images  # noqa: F401
 from harness.models import TINY_LLAMA
 
 

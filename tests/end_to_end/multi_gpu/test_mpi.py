@@ -6,12 +6,15 @@ import shutil
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from harness import program, run
 from harness.artifact import token_list
+from harness.image_support import TWO_IMAGE_PROMPT, assert_matches, expected_logits
 from harness.needs import missing
 from harness.server_support import COMPLETIONS, Server, wait_until
+from harness.vision import vision_folder
 
 PROMPT = [5, 6, 7, 8, 9]
 # Ranks talk through shared memory alone.
@@ -36,6 +39,15 @@ def test_two_ranks_give_the_tokens_of_one_process(mpirun, by_tensors):
     result = run(*mpirun, "-n", 2, *command(by_tensors), timeout=120)
     assert "running rank 1 on" in result.stderr
     assert result.stdout == run(*command(by_tensors)).stdout
+
+
+def test_the_first_rank_spreads_its_image_rows(mpirun, store, two_images, tmp_path):
+    artifact = store.compile(vision_folder(store), "--tensor-parallel", 2)
+    images = [word for path in two_images for word in ("--image", path)]
+    flags = ["-p", TWO_IMAGE_PROMPT, "-n", 0, "--logits", tmp_path / "logits.npy"]
+    words = [program("ingot"), "run", *images, artifact.path, "--device", "sim", *flags]
+    run(*mpirun, "-n", 2, *words, timeout=120)
+    assert_matches(np.load(tmp_path / "logits.npy"), expected_logits(TWO_IMAGE_PROMPT, two_images))
 
 
 def test_the_first_rank_learns_of_anothers_stale_replay(mpirun, by_tensors):

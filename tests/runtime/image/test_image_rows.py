@@ -1,12 +1,14 @@
 """An image's rows go from the encoder to the decoder without passing through the host."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
-from harness import built_test_program, run
-from harness.image_support import assert_matches
+from harness import built_test_program, ingot, run
+from harness.accuracy import measure
+from harness.image_support import TWO_IMAGE_PROMPT, assert_matches, expected_logits, logits_of
 from harness.pictures import pillow_pixels
 from harness.vision import (
     PLACEHOLDER,
@@ -73,3 +75,19 @@ def test_a_step_that_starts_inside_an_image(artifact, two_images, tmp_path):
     _, (logits, _) = run_steps(artifact, tmp_path, (spans, 0), (spans, first))
     expected = logits_with_images(TOKENS, [path.read_bytes() for path in two_images])
     assert_matches(logits, expected[first:])
+
+
+@pytest.mark.sweep
+def test_a_later_gpu_of_a_layer_split_gets_the_rows(store, two_images, tmp_path):
+    text = ingot("compile", vision_folder(store), "--emit", "llm", "-o", "-").stdout
+    last = r"(%\w+ = llm.output_rows) (%\w+), (%\w+) : (\S+)"
+    module = tmp_path / "m.mlir"
+    module.write_text(
+        re.sub(last, r"%again = llm.image_rows \2, \3 : \4\n\1 %again, \3 : \4", text)
+    )
+    whole, split = (
+        logits_of(store.compile(module, *flags), two_images, "-p", TWO_IMAGE_PROMPT)
+        for flags in [[], ["--layer-split", "1,1"]]
+    )
+    assert measure(whole, expected_logits(TWO_IMAGE_PROMPT, two_images)).worst_row > 0.2
+    assert_matches(split, whole)
