@@ -9,16 +9,16 @@ cmake_policy(VERSION 3.20...3.25)
 
 include(${CMAKE_CURRENT_LIST_DIR}/ingotTargets.cmake)
 
-# ingot_add_model(NAME MODEL FILE [TARGETS GPU...] [OUTPUT FILE] [OPTIONS FLAG...])
+# ingot_add_model(NAME MODEL FILE [TARGETS GPU...] [OUTPUT FILE] [TUNING FILE] [OPTIONS FLAG...])
 #
 # Adds the target NAME, which compiles a model into OUTPUT (NAME.ingot in the current build folder),
 # and sets NAME_ARTIFACT to that path. It runs again when the compiler, a flag, or any file that the
 # compiler read has changed. With no TARGETS it builds for this machine's GPU.
 function(ingot_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;OUTPUT" "TARGETS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;OUTPUT;TUNING" "TARGETS;OPTIONS")
   if(NOT arg_MODEL OR DEFINED arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "usage: ingot_add_model(NAME MODEL FILE [TARGETS GPU...] [OUTPUT FILE] "
-                        "[OPTIONS FLAG...])")
+                        "[TUNING FILE] [OPTIONS FLAG...])")
   endif()
 
   file(REAL_PATH ${CMAKE_CURRENT_FUNCTION_LIST_DIR} package)
@@ -47,6 +47,11 @@ function(ingot_add_model name)
   set(inputs ${INGOT_COMPILER})
   if(NOT arg_MODEL MATCHES "^hf:" AND NOT IS_DIRECTORY ${arg_MODEL})
     list(APPEND inputs ${arg_MODEL})
+  endif()
+  if(arg_TUNING)
+    cmake_path(ABSOLUTE_PATH arg_TUNING NORMALIZE)
+    list(APPEND arg_OPTIONS --tuning ${arg_TUNING})
+    list(APPEND inputs ${arg_TUNING})
   endif()
 
   add_custom_command(

@@ -113,8 +113,8 @@ INGOT_INLINE void multiplyInTurns(const Layout &layout, const Row *rows, Stage &
 template <class Layout, class Row, class... Panels>
 INGOT_INLINE auto thinPanels(Layout layout, const Row *rows, Panels... panels) {
   auto &memory = thinMemory<typename Row::Element, Layout::splits, Layout::step>();
-  // Two matrices share the stage unless their weights would crowd the registers. Nor do they in a
-  // lean kernel, which has at most four waves.
+  // Two matrices share the stage unless their weights would crowd the registers. Nor do they with
+  // at most four waves, which is what a kernel takes after a spill.
   constexpr int mostWeightBytes = 320;
   if constexpr ((sizeof(panels.units) + ...) <= mostWeightBytes && Layout::splits > 4)
     multiplyInTurns(layout, rows, memory.stage, panels...);

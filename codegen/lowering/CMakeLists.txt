@@ -1,7 +1,5 @@
 # What the lowerings in the folders below build with.
-ingot_mlir_library(ingot_builders KernelBuilder.cpp ProgramBuilder.cpp
-  AttentionTuning.cpp LinearTuning.cpp Tuning.cpp
-  LINK ingot_packing ingot_kernel_dialect ingot_targets)
+ingot_mlir_library(ingot_builders KernelBuilder.cpp ProgramBuilder.cpp LINK ingot_configure)
 
 ingot_add_subdirectories()
 

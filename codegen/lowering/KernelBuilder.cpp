@@ -59,6 +59,12 @@ void KernelBuilder::launchStrips(StripType strip, Dim rows) {
   launch(ceilDiv(rows * strip.getHeads(), function.getThreads() / strip.getThreads()));
 }
 
+void KernelBuilder::setConfig(ConfigAttr config) {
+  // Kernels that differ only in where their input comes from stay equal.
+  function->setAttr(configAttribute, ConfigAttr::get(getContext(), config.getProblem(),
+                                                     config.getShape(), Type(), Rounding::Apart));
+}
+
 void KernelBuilder::describe(StringRef word) {
   if (!llvm::is_contained(words, word))
     words.push_back(word.str());

@@ -34,7 +34,8 @@ public:
 
   /// Adds a word to the kernel's name, unless it is there already.
   void describe(llvm::StringRef word);
-  void setTuningKey(llvm::StringRef key) { function->setAttr(tuningKey, getStringAttr(key)); }
+  /// Lets a tunable kernel keep its problem and its shape.
+  void setConfig(ConfigAttr config);
   /// Ends the kernel, and drops the ops and parameters that it does not use. Sizes left out of the
   /// grid are 1.
   void launch(llvm::ArrayRef<Dim> grid);

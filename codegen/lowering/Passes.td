@@ -9,14 +9,6 @@ def SelectKernels : Pass<"kernel-select", "::mlir::ModuleOp"> {
     shared.
   }];
   let dependentDialects = ["::ingot::kernel::KernelDialect"];
-  let options = [
-    Option<"target", "target", "std::string", "", "The GPU">,
-    Option<"activations", "activations", "std::string", [{"int8"}],
-           "What linear layers multiply: int8, f16, bf16 or, in a graph, f32. Float weights take f16 for int8">,
-    ListOption<"lean", "lean", "std::string",
-               "The roles (attention, linear) or tuning keys whose tiles shrink, to need fewer registers">,
-    Option<"byteScores", "byte-scores", "bool", "false", "Multiply keys as int8 or fp8">,
-  ];
 }
 
 def AddSampler : Pass<"kernel-add-sampler", "::mlir::ModuleOp"> {

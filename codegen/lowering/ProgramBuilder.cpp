@@ -57,7 +57,7 @@ void EntryPointBuilder::require(Dim condition, StringRef message, ArrayAttr show
 
 ProgramBuilder::ProgramBuilder(EntryPointBuilder &entry, StringRef name, ArrayRef<Limit> limits,
                                StringRef phase)
-    : entry(entry),
+    : entry(entry), target(targetOf(entry.op)), activations(activationsOf(entry.op)),
       builder(ImplicitLocOpBuilder::atBlockEnd(entry.op.getLoc(), entry.op.getBody())) {
   NamedAttrList bounds;
   for (const Limit &limit : limits)

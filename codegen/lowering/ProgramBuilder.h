@@ -1,7 +1,8 @@
 // Builds the entry points of a module and the launches of their variants.
 #pragma once
 
-#include "dialects/kernel/KernelDialect.h"
+#include "codegen/configure/Configs.h"
+#include "codegen/configure/Strips.h"
 
 namespace ingot::kernel {
 
@@ -68,6 +69,21 @@ public:
   Dim dim(int64_t value) const { return constantDim(builder.getContext(), value); }
   /// The most that `size` is in this variant, if its limits say.
   std::optional<int64_t> most(Dim size) { return variant.atLimits(size); }
+  int64_t waveSize() const { return target.getWaveSize(); }
+
+  /// What `kernel-configure` has decided for one of an op's kernels in this variant. Fails unless
+  /// that has one of these shapes.
+  template <class... Shapes>
+  mlir::FailureOr<ConfigAttr> configOf(mlir::Operation *op, llvm::StringRef kernel) {
+    ConfigAttr config = findConfig(op, name(), kernel);
+    if (config && llvm::isa<Shapes...>(config.getShape()) &&
+        llvm::isa<MatVecShapeAttr, ThinShapeAttr, MatMulShapeAttr>(config.getShape()) ==
+            static_cast<bool>(config.getInput()))
+      return config;
+    return op->emitOpError() << "has no configuration for its " << kernel << " in " << name()
+                             << "; run kernel-configure first";
+  }
+  llvm::StringRef name() { return variant.getName(); }
 
   // The arguments of launches. Equal ones are the same value, but for scratch and faults.
   mlir::Value size(Dim value);
@@ -85,6 +101,9 @@ public:
               Products products);
 
   EntryPointBuilder &entry;
+  TargetAttr target;
+  /// i8, f16 or bf16; for a plain graph also f32.
+  mlir::Type activations;
 
 private:
   /// Builds an op unless the variant has an equal one. It has at most one operand.

@@ -28,7 +28,8 @@ constexpr Family rdna4 = {
 constexpr Family hopper = {.vendor = Vendor::Nvidia,
                            .header = "Hopper.h",
                            .waveSize = 32,
-                           .ldsBytesPerWorkgroup = 48 * 1024};
+                           .ldsBytesPerWorkgroup = 48 * 1024,
+                           .reportsSpills = false};
 
 constexpr Target targets[] = {
     {.name = "gfx908",

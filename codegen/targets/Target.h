@@ -21,6 +21,9 @@ struct Family {
   int64_t ldsBytesPerWorkgroup;
   /// The lanes that hold each element of a matrix product's operand.
   int64_t operandCopies = 1;
+  /// Whether the built code has its registers, and so shows a spill. Those of PTX are allocated
+  /// later, by the driver.
+  bool reportsSpills = true;
 };
 
 /// The figures are those of `card`, from its vendor's specification. Peaks are dense.

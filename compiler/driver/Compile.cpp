@@ -84,7 +84,8 @@ Result<std::string> printStage(const TargetBuild &build, Stage stage) {
 }
 
 /// Leaves the whole decoder fused, for its description and its self-test.
-Result<Builds> buildDecoder(ImportedModel &model, CompileOptions &options) {
+Result<Builds> buildDecoder(ImportedModel &model, CompileOptions &options,
+                            const kernel::TuningFile &tuning) {
   ModuleOp whole = *model.module;
   INGOT_TRY(runPasses(whole, [&](PassManager &passes) { addLlmPasses(passes, options); }));
   foldGathers(whole, model.weights);
@@ -100,24 +101,25 @@ Result<Builds> buildDecoder(ImportedModel &model, CompileOptions &options) {
   }
   INGOT_TRY(runPasses(whole, addFusion));
   schema::DecoderT decoder = describeDecoder(whole);
-  INGOT_ASSIGN(builds.model, buildTargets(ranks ? *ranks : whole, &decoder, options));
+  INGOT_ASSIGN(builds.model, buildTargets(ranks ? *ranks : whole, &decoder, options, tuning));
   return builds;
 }
 
-Result<Builds> build(ImportedModel &model, CompileOptions &options) {
+Result<Builds> build(ImportedModel &model, CompileOptions &options,
+                     const kernel::TuningFile &tuning) {
   Builds builds;
   if (!isPlainGraph(*model.module)) {
-    INGOT_ASSIGN(builds, buildDecoder(model, options));
+    INGOT_ASSIGN(builds, buildDecoder(model, options, tuning));
   } else {
     if (options.activations.empty())
       options.activations = options.quantize.empty() ? ownActivations(*model.module) : "f16";
-    INGOT_ASSIGN(builds.model, buildTargets(*model.module, nullptr, options));
+    INGOT_ASSIGN(builds.model, buildTargets(*model.module, nullptr, options, tuning));
   }
-  if (model.images && options.stage == Stage::Artifact) {
+  if (model.images && (options.stage == Stage::Artifact || options.stage == Stage::Tuning)) {
     // Only the decoder's weights ask for int8, and no self-test would show its cost here.
     CompileOptions floats = options;
     floats.activations = options.activations == "bf16" ? "bf16" : "f16";
-    INGOT_ASSIGN(builds.images, buildTargets(*model.images->module, nullptr, floats));
+    INGOT_ASSIGN(builds.images, buildTargets(*model.images->module, nullptr, floats, tuning));
   }
   return builds;
 }
@@ -129,18 +131,31 @@ Result<T> unlessInputsChanged(Result<T> result) {
   return result;
 }
 
+Result<kernel::TuningFile> readTuning(const CompileOptions &options, MLIRContext *context) {
+  if (options.tuning.empty())
+    return kernel::TuningFile();
+  return kernel::TuningFile::read(options.tuning, options.targets, context);
+}
+
 Status writeOutput(ImportedModel &model, CompileOptions options) {
   Result<std::string> text;
   if (options.stage == Stage::Llm) {
     text = printModule(*model.module);
   } else {
-    INGOT_ASSIGN(Builds builds, unlessInputsChanged(build(model, options)));
+    INGOT_ASSIGN(kernel::TuningFile tuning,
+                 unlessInputsChanged(readTuning(options, model.module->getContext())));
+    INGOT_ASSIGN(Builds builds, unlessInputsChanged(build(model, options, tuning)));
+    std::vector<kernel::Choice> choices;
+    addChoices(builds.model, choices);
+    addChoices(builds.images, choices);
+    INGOT_TRY(tuning.checkUse(choices, options.targets));
     // The writer checks the inputs last of all.
     if (options.stage == Stage::Artifact) {
       Status written = writeArtifact(model, builds, options);
       return written ? written : unlessInputsChanged(written);
     }
-    text = printStage(builds.model.front(), options.stage);
+    text = options.stage == Stage::Tuning ? kernel::printTuning(choices)
+                                          : printStage(builds.model.front(), options.stage);
   }
   INGOT_TRY(unlessInputsChanged(text));
   return writeFile(options.output, *text);
@@ -158,6 +173,8 @@ Result<ImportedModel> prepare(MLIRContext &context, const CompileOptions &option
                 options.model.string());
   else if (!options.pooling.empty())
     return fail("--pooling is for encoders, and {} is a decoder", options.model.string());
+  if (!options.tuning.empty())
+    model.inputs.push_back(options.tuning);
   llvm::for_each(model.inputs, noteInput);
   return model;
 }

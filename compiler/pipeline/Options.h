@@ -9,7 +9,7 @@
 
 namespace ingot {
 
-enum class Stage { Llm, Kernel, Hip, Assembly, Artifact };
+enum class Stage { Llm, Tuning, Kernel, Hip, Assembly, Artifact };
 
 /// Names are in lower case; an empty string or path is a flag that was not given.
 struct CompileOptions {
@@ -18,6 +18,8 @@ struct CompileOptions {
   /// The weights of an .mlir model.
   std::filesystem::path weights;
   std::filesystem::path depfile;
+  /// Choices of kernels' shapes.
+  std::filesystem::path tuning;
   /// An image encoder: a GGUF, or a folder with a vision tower.
   std::filesystem::path mmproj;
   std::vector<const Target *> targets;

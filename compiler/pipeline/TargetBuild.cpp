@@ -1,5 +1,6 @@
 #include "compiler/pipeline/TargetBuild.h"
 
+#include "codegen/configure/Passes.h"
 #include "codegen/emit/HipSource.h"
 #include "codegen/emit/Passes.h"
 #include "codegen/lowering/Passes.h"
@@ -27,9 +28,11 @@ Status selectKernels(TargetBuild &build, ModuleOp fused, const schema::DecoderT 
                      const CompileOptions &options) {
   build.kernels = fused.clone();
   INGOT_TRY(runPasses(*build.kernels, [&](PassManager &passes) {
-    passes.addPass(
-        kernel::createSelectKernels({std::string(build.target->name), options.activations,
-                                     build.leanRoles, options.byteScores}));
+    passes.addPass(kernel::createConfigure(
+        {std::string(build.target->name), options.activations,
+         llvm::to_vector(llvm::map_range(build.overrides, std::mem_fn(&kernel::Choice::asOption))),
+         options.byteScores}));
+    passes.addPass(kernel::createSelectKernels());
     if (decoder)
       addSampler(passes, *decoder);
     passes.addPass(kernel::createPlanMemory());
@@ -72,10 +75,11 @@ Status buildMissingModules(std::vector<TargetBuild> &builds, const CompileOption
   return {};
 }
 
-/// Returns whether a kernel or a role has newly become lean.
-Result<bool> checkResources(TargetBuild &build) {
+/// Gives the problem of each kernel that spills a shape that needs fewer registers. Returns whether
+/// there was any.
+Result<bool> checkResources(TargetBuild &build, const kernel::TuningFile &tuning) {
   const Target &target = *build.target;
-  SmallVector<std::string> alreadyLean = build.leanRoles;
+  bool changed = false;
   for (const BuiltModule &module : build.modules) {
     for (const auto &[name, resources] : module.resources) {
       if (resources.ldsBytes > target.family.ldsBytesPerWorkgroup)
@@ -83,17 +87,23 @@ Result<bool> checkResources(TargetBuild &build) {
                     target.name, target.family.ldsBytesPerWorkgroup);
       if (resources.scratchBytes == 0)
         continue;
-      auto key = build.kernels->lookupSymbol(name)->getAttrOfType<StringAttr>(kernel::tuningKey);
-      std::string role = key ? key.str() : stringifyRole(module.role).str();
-      if (llvm::is_contained(alreadyLean, role))
-        return fail(
-            "the kernel {} does not fit the registers of {}: it needs {} bytes of scratch memory",
-            name, target.name, resources.scratchBytes);
-      if (!llvm::is_contained(build.leanRoles, role))
-        build.leanRoles.push_back(role);
+      std::string spill = fmt::format(
+          "the kernel {} does not fit the registers of {}: it needs {} bytes of scratch memory",
+          name, target.name, resources.scratchBytes);
+      std::optional<kernel::Choice> choice =
+          kernel::choiceOf(build.kernels->lookupSymbol<kernel::FuncOp>(name), target);
+      if (std::optional<std::string> entry = choice ? tuning.entryOf(*choice) : std::nullopt)
+        return fail("{} chooses a shape with which {}", *entry, spill);
+      std::optional<kernel::Choice> next = choice ? choice->withFewerRegisters() : std::nullopt;
+      if (!next)
+        return fail("{}", spill);
+      std::erase_if(build.overrides,
+                    [&](const kernel::Choice &old) { return old.problem == next->problem; });
+      build.overrides.push_back(*next);
+      changed = true;
     }
   }
-  return build.leanRoles != alreadyLean;
+  return changed;
 }
 
 } // namespace
@@ -111,23 +121,33 @@ Result<std::string> hipSource(const TargetBuild &build, std::optional<Role> role
 }
 
 Result<std::vector<TargetBuild>> buildTargets(ModuleOp fused, const schema::DecoderT *decoder,
-                                              const CompileOptions &options) {
+                                              const CompileOptions &options,
+                                              const kernel::TuningFile &tuning) {
   std::vector<TargetBuild> builds;
   for (const Target *target : options.targets) {
     INGOT_TRY(checkToolchain(options.toolchain, *target));
-    INGOT_TRY(selectKernels(builds.emplace_back(TargetBuild{target}), fused, decoder, options));
+    builds.push_back({.target = target, .overrides = tuning.choicesFor(*target)});
+    INGOT_TRY(selectKernels(builds.back(), fused, decoder, options));
   }
   for (bool changed = true; changed;) {
     INGOT_TRY(buildMissingModules(builds, options));
     changed = false;
     for (TargetBuild &build : builds) {
-      INGOT_ASSIGN(bool leaner, checkResources(build));
-      if (leaner)
+      INGOT_ASSIGN(bool spilled, checkResources(build, tuning));
+      if (spilled)
         INGOT_TRY(selectKernels(build, fused, decoder, options));
-      changed |= leaner;
+      changed |= spilled;
     }
   }
   return builds;
+}
+
+void addChoices(ArrayRef<TargetBuild> builds, std::vector<kernel::Choice> &choices) {
+  for (const TargetBuild &build : builds)
+    for (auto function : build.kernels.get().getOps<kernel::FuncOp>())
+      if (auto choice = kernel::choiceOf(function, *build.target);
+          choice && !choice->findIn(choices))
+        choices.push_back(*choice);
 }
 
 } // namespace ingot

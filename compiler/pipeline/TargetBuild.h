@@ -2,6 +2,7 @@
 #pragma once
 
 #include "artifact/Artifact_generated.h"
+#include "codegen/configure/TuningFile.h"
 #include "codegen/toolchain/CodeObject.h"
 #include "compiler/pipeline/Options.h"
 #include "dialects/kernel/KernelDialect.h"
@@ -21,14 +22,20 @@ struct TargetBuild {
   /// The `kernel` dialect, with its memory planned.
   mlir::OwningOpRef<mlir::ModuleOp> kernels;
   std::vector<BuiltModule> modules;
-  /// The roles, or the tuning keys of kernels, whose usual tiles spilled registers.
-  llvm::SmallVector<std::string> leanRoles;
+  /// What takes the place of first candidates: a tuning file's entries, and the shapes that have
+  /// followed a spill.
+  std::vector<kernel::Choice> overrides;
 };
 
-/// `options.activations` is set. Fails if a kernel needs scratch memory even with smaller tiles, or
-/// more LDS than its GPU has. `decoder` is null for a plain graph.
+/// `options.activations` is set. Fails if a kernel needs more LDS than its GPU has, or scratch
+/// memory with the shape that `tuning` gives it or with every shape that is tried. `decoder` is
+/// null for a plain graph.
 Result<std::vector<TargetBuild>> buildTargets(mlir::ModuleOp fused, const schema::DecoderT *decoder,
-                                              const CompileOptions &options);
+                                              const CompileOptions &options,
+                                              const kernel::TuningFile &tuning);
+
+/// Adds the choices of the builds' kernels, but for problems that are there already.
+void addChoices(llvm::ArrayRef<TargetBuild> builds, std::vector<kernel::Choice> &choices);
 
 /// All of a target's kernels, or those of one role.
 Result<std::string> hipSource(const TargetBuild &build, std::optional<kernel::Role> role);

@@ -98,11 +98,14 @@ void addFlags(CLI::App &app, CompileOptions &options, Names &targets) {
       ->excludes(tensors);
   app.add_option("--weights", options.weights,
                  "An .mlir model's weights (default: its llm.source)");
+  app.add_option("--tuning", options.tuning,
+                 "Choices of the kernels' tiles, in the form that --emit tuning writes");
   addChoice(app, "--toolchain", options.toolchain,
             {{"clang", Toolchain::Clang}, {"hiprtc", Toolchain::HipRtc}},
             "What builds the kernels (default clang)");
   addChoice(app, "--emit", options.stage,
             {{"llm", Stage::Llm},
+             {"tuning", Stage::Tuning},
              {"kernel", Stage::Kernel},
              {"hip", Stage::Hip},
              {"asm", Stage::Assembly}},
@@ -232,7 +235,9 @@ int main(int argc, char **argv) try {
     targets = {"native"};
   if (Status chosen = chooseTargets(targets, options); !chosen)
     return report(chosen.error().message, failureStatus);
-  if (options.targets.size() > 1 && options.stage != Stage::Artifact && options.stage != Stage::Llm)
+  bool isOfOneTarget = options.stage == Stage::Kernel || options.stage == Stage::Hip ||
+                       options.stage == Stage::Assembly;
+  if (options.targets.size() > 1 && isOfOneTarget)
     return report("--emit writes one target's code; name one with --target", usageStatus);
 
   Status status = run(options, intoCache->count() > 0, argumentsOf(argc, argv));

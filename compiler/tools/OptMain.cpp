@@ -1,4 +1,5 @@
 // `ingot-opt`: runs single passes on IR, for tests and for debugging.
+#include "codegen/configure/Passes.h"
 #include "codegen/emit/Passes.h"
 #include "codegen/lowering/Passes.h"
 #include "compiler/import/TextLimits.h"
@@ -89,6 +90,7 @@ int main(int argc, char **argv) {
   mlir::registerCSEPass();
   ingot::raise::registerRaisingPasses();
   ingot::llm::registerTransformPasses();
+  ingot::kernel::registerConfigurationPasses();
   ingot::kernel::registerLoweringPasses();
   ingot::kernel::registerEmitPasses();
 

@@ -28,8 +28,8 @@ inline constexpr int64_t maxGridYZ = 65535;
 /// Scratch buffers start at multiples of this, which is a cache line of every target.
 inline constexpr int64_t scratchAlignment = 128;
 
-/// An attribute of a kernel: what to name in the `lean` option to shrink its tiles alone.
-inline constexpr llvm::StringLiteral tuningKey = "tuning_key";
+/// Of a tunable kernel: the ConfigAttr with its problem and its shape.
+inline constexpr llvm::StringLiteral configAttribute = "config";
 
 /// The `kernel.target` of the module around `op`.
 TargetAttr targetOf(mlir::Operation *op);

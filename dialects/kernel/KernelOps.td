@@ -2,6 +2,7 @@
 #ifndef INGOT_KERNEL_OPS_TD
 #define INGOT_KERNEL_OPS_TD
 
+include "dialects/kernel/Configs.td"
 include "dialects/kernel/DenseOps.td"
 include "dialects/kernel/ProgramOps.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"

@@ -68,8 +68,9 @@ void addCompileFlags(CLI::App &command, ModelOptions &options) {
   const std::string group = "For a model, as in `ingot compile`";
   command.get_option("ARTIFACT")
       ->description("A file from `ingot compile`, or a model to compile into the cache");
-  for (std::string names : {"-c,--ctx-size", "--cache-type-k", "--cache-type-v", "--activations",
-                            "--quantize", "--mmproj", "--tensor-parallel", "--layer-split"})
+  for (std::string names :
+       {"-c,--ctx-size", "--cache-type-k", "--cache-type-v", "--activations", "--quantize",
+        "--mmproj", "--tensor-parallel", "--layer-split", "--tuning"})
     addParsed(command, names, "VALUE", "", [&options, names](const std::string &value) {
       options.compileFlags.push_back(names.substr(names.find("--")) + "=" + value);
     })->group(group);

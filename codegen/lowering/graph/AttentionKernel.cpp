@@ -136,13 +136,12 @@ void buildAttention(GraphProgram &program, const Job &job, graph::AttentionOp at
   Type element =
       elementOf(attention).isBF16() ? elementOf(attention) : program.operandType(attention);
   element = element.isFloat() ? element : Float16Type::get(attention.getContext());
-  int64_t most =
-      (program.selection.tuning.leanAttention ? 128 : 256) * 8 / element.getIntOrFloatBitWidth();
+  int64_t most = 256 * 8 / element.getIntOrFloatBitWidth();
   int64_t chunk = pieceOf(keys[3], llm::blockElements, most);
   int64_t slice = pieceOf(shape[3], matrixSize, most);
 
   GraphKernel kernel(program, attention.getLoc(), Role::Attention, "attention",
-                     dev::denseWaves * program.selection.tuning.waveSize());
+                     dev::denseWaves * program.waveSize());
   Value fault =
       program.faultOf(attention, "a query, a key or a value is beyond the range of float16", {});
   auto op = DenseAttentionOp::create(

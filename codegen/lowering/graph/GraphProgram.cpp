@@ -1,5 +1,6 @@
 #include "codegen/lowering/graph/GraphProgram.h"
 
+#include "codegen/configure/Variants.h"
 #include "codegen/lowering/graph/Elements.h"
 #include "dialects/graph/Constant.h"
 
@@ -15,9 +16,8 @@ static std::string inNode(Location location, StringRef message) {
   return "'" + graph::describe(location) + "': " + message.str();
 }
 
-GraphProgram::GraphProgram(const Selection &selection, EntryPointBuilder &entry,
-                           func::FuncOp function)
-    : ProgramBuilder(entry, graph::functionName), selection(selection), function(function),
+GraphProgram::GraphProgram(EntryPointBuilder &entry, func::FuncOp function)
+    : ProgramBuilder(entry, graphVariant.name), function(function),
       requirements(function.front().getTerminator()) {
   MLIRContext *context = function.getContext();
   llvm::SetVector<Dim> symbols;
@@ -37,7 +37,7 @@ GraphProgram::GraphProgram(const Selection &selection, EntryPointBuilder &entry,
 }
 
 Type GraphProgram::operandType(Value tensor) const {
-  return selection.activations.isF32() ? elementOf(tensor) : selection.activations;
+  return kernel::operandType(activations, elementOf(tensor));
 }
 
 void GraphProgram::setGuard(const Guard &next) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "codegen/lowering/KernelBuilder.h"
-#include "codegen/lowering/Selection.h"
 #include "codegen/lowering/graph/Guards.h"
 #include "dialects/graph/Builder.h"
 
@@ -14,7 +13,7 @@ using graph::Function;
 /// The one variant of a graph. It declares the graph's inputs and outputs.
 class GraphProgram : public ProgramBuilder {
 public:
-  GraphProgram(const Selection &selection, EntryPointBuilder &entry, mlir::func::FuncOp function);
+  GraphProgram(EntryPointBuilder &entry, mlir::func::FuncOp function);
 
   /// What a linear layer or an attention on this tensor multiplies. With f32 activations that is
   /// the tensor's own type.
@@ -38,10 +37,12 @@ public:
                llvm::ArrayRef<Dim> shown);
   /// Requires that kernels can count this many things.
   void requireCountable(mlir::Location location, Dim count);
-  /// Hands the graph's requirements to the entry point. Fails if one could never hold.
+  /// Notes that a lowering has reported an error.
+  void fail() { status = mlir::failure(); }
+  /// Hands the graph's requirements to the entry point. Fails if one could never hold, or after
+  /// `fail`.
   mlir::LogicalResult finish();
 
-  const Selection &selection;
   Guard guard;
   /// Each linear layer's input as it was rounded, by the tensor and the type.
   llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> rounded;

@@ -17,7 +17,7 @@ class RowKernel {
 public:
   RowKernel(GraphProgram &program, Location location, StringRef name, Dim columns)
       : kernel(program, location, Role::Other, name, rowKernelThreads), columns(columns),
-        lanes(always(-columns + maxSerialColumns) ? 1 : program.selection.tuning.waveSize()) {}
+        lanes(always(-columns + maxSerialColumns) ? 1 : program.waveSize()) {}
 
   void build(Dim rows, llvm::function_ref<void(Elements &, Value)> body) {
     auto each = EachRowOp::create(kernel, TypeRange(), kernel.size(rows));
@@ -192,7 +192,7 @@ struct ProductShape {
 void buildProduct(GraphProgram &program, const Job &job, const ProductShape &shape,
                   Elements::Body left, Elements::Body right) {
   GraphKernel kernel(program, job.anchor->getLoc(), Role::Linear, "product",
-                     dev::denseWaves * program.selection.tuning.waveSize());
+                     dev::denseWaves * program.waveSize());
   auto op = DenseProductOp::create(
       kernel, TypeRange(),
       ValueRange{kernel.size(shape.rows), kernel.size(shape.columns), kernel.size(shape.depth)});
@@ -250,8 +250,8 @@ void buildFloatLinear(GraphProgram &program, const Job &job, graph::LinearOp lin
 Value roundRows(GraphProgram &program, Value input, ActivationsType type) {
   if (Value earlier = program.rounded.lookup({input, type}))
     return earlier;
-  StripType strip = program.selection.tuning.rowStrip(1, type.getWidth());
-  int64_t threads = program.selection.tuning.threadsFor(strip);
+  StripType strip = rowStrip(program.target, 1, type.getWidth());
+  int64_t threads = threadsFor(program.target, strip);
   Dim rows = rowsOf(input);
   GraphKernel kernel(program, input.getLoc(), Role::Other, "round_" + Twine(type.getWidth()),
                      threads);
@@ -267,28 +267,27 @@ Value roundRows(GraphProgram &program, Value input, ActivationsType type) {
 }
 
 void buildLinear(GraphProgram &program, const Job &job, graph::LinearOp linear) {
-  MLIRContext *context = linear.getContext();
+  if (program.operandType(linear).isF32())
+    return buildFloatLinear(program, job, linear);
+  FailureOr<ConfigAttr> config = program.configOf<MatMulShapeAttr>(linear, "product");
+  if (failed(config))
+    return program.fail();
+  auto input = cast<ActivationsType>(config->getInput());
+  Type element = input.getElement();
   llm::StoredType weight = linear.getWeight().getType();
   int64_t outputs = weight.getShape()[0], inputs = weight.getShape()[1];
-  Type element = program.operandType(linear);
-  if (element.isF32())
-    return buildFloatLinear(program, job, linear);
-  if (!weight.isQuantized()) {
-    element = element.isBF16() ? element : Float16Type::get(context);
-    weight = llm::StoredType::get(context, element.isF16() ? WeightType::F16 : WeightType::BF16,
-                                  weight.getShape());
-  }
-  LinearProblem problem = {
-      ActivationsType::get(context, element, inputs), outputs, 1, {weight.getFormat()}};
-  Value rounded = roundRows(program, linear.getInput(), problem.activations);
+  weight = llm::StoredType::get(linear.getContext(), multipliedAs(weight.getFormat(), element),
+                                weight.getShape());
+  Value rounded = roundRows(program, linear.getInput(), input);
 
-  MatMulType shape = program.selection.tuning.matMul(problem, outputs, 0);
+  ProductLayout shape(config->getShape(), outputs);
   GraphKernel kernel(program, linear.getLoc(), Role::Linear,
                      "matmul_" + Twine(nameOf(weight.getFormat())) + "_" + Twine(outputs) + "x" +
                          Twine(inputs),
-                     shape.getWaves() * program.selection.tuning.waveSize());
+                     shape.waves * program.waveSize());
+  kernel.setConfig(*config);
   Dim rows = rowsOf(linear);
-  Value layout = PlaceOp::create(kernel, shape, kernel.size(rows));
+  Value layout = PlaceOp::create(kernel, shape.type, kernel.size(rows));
   Value activations = kernel.parameter(rounded);
   auto stored = kernel.getType<MatrixType>(weight, /*scaled=*/element.isF16());
   Value matrix = kernel.parameter(program.matrix(linear.getWeight(), stored));
@@ -300,7 +299,7 @@ void buildLinear(GraphProgram &program, const Job &job, graph::LinearOp linear) 
                           at[2]);
       },
       kernel.getF32Type());
-  kernel.launch({ceilDiv(rows, shape.getTokens()), program.dim(shape.getGroups())});
+  kernel.launch({ceilDiv(rows, shape.tokens), program.dim(shape.groups)});
 }
 
 /// Whether the tensor goes on to be a softmax's scores or their bias, where -inf hides a key.

@@ -40,7 +40,7 @@ void noteAttentions(func::FuncOp function, EntryPointOp entry) {
 
 } // namespace
 
-LogicalResult lowerGraph(const Selection &selection, KernelTable &kernels, func::FuncOp function) {
+LogicalResult lowerGraph(KernelTable &kernels, func::FuncOp function) {
   for (auto attention : function.getOps<graph::AttentionOp>())
     if (!llm::toClauses(attention.getMask()))
       return attention.emitError() << "the mask has more than " << llm::maxClauses << " clauses";
@@ -55,7 +55,7 @@ LogicalResult lowerGraph(const Selection &selection, KernelTable &kernels, func:
   auto name = function->getAttrOfType<StringAttr>(graph::nameAttribute);
   EntryPointBuilder entry(kernels, function.getLoc(), name ? name.getValue() : function.getName());
   noteAttentions(function, entry.op);
-  GraphProgram program(selection, entry, function);
+  GraphProgram program(entry, function);
   OperandRange outputs = function.front().back().getOperands();
   DenseMap<Value, unsigned> firstOutput;
   for (auto [index, output] : llvm::enumerate(outputs))

@@ -15,8 +15,9 @@ namespace {
 
 class AttentionLowering {
 public:
-  AttentionLowering(LlmProgram &program, llm::FusionOp fusion)
-      : program(program), tuning(program.selection.tuning), fusion(fusion),
+  AttentionLowering(LlmProgram &program, llm::FusionOp fusion, ConfigAttr config)
+      : program(program), fusion(fusion), config(config),
+        shape(cast<AttentionShapeAttr>(config.getShape())),
         source(*fusion.getOps<llm::AttentionOp>().begin()),
         append(source.getCache().getDefiningOp<llm::AppendOp>()),
         cache(source.getCache().getType()), heads(source.getType().getDimSize(1)) {
@@ -24,40 +25,23 @@ public:
       append = nullptr;
   }
 
-  LogicalResult run() {
-    if (cache.getDim() > maxHeadSize)
-      return emitError(source.getLoc()) << "the head size is " << cache.getDim()
-                                        << ", but attention kernels reach " << maxHeadSize;
-    if (tuning.byteScores && failed(checkByteScores()))
-      return failure();
+  void run() {
     // The attention is the fusion's last op, so its result is the last.
     Value output = program.buffer(fusion.getResults().back());
     if (program.isDecode())
       lowerDecode(output);
     else
       lowerPrefill(output);
-    return success();
   }
 
 private:
-  StripType keyStrip() const { return tuning.headStrip(cache.getHeads(), cache.getDim()); }
+  StripType keyStrip() const { return headStrip(program.target, cache.getHeads(), cache.getDim()); }
   int64_t headsPerKeyHead() const { return heads / cache.getHeads(); }
-
-  LogicalResult checkByteScores() {
-    using enum llm::CacheFormat;
-    if (!llvm::is_contained({FP8, Q8_0, Q5_0, Q4_0, IQ4_NL}, cache.getK()))
-      return emitError(source.getLoc()) << "--byte-scores needs -ctk q8_0, q5_0, q4_0, iq4_nl or "
-                                        << "fp8, but keys are " << stringifyEnum(cache.getK());
-    if (cache.getK() == FP8 && !tuning.target.multipliesFp8)
-      return emitError(source.getLoc()) << "--byte-scores with -ctk fp8 needs an fp8 matrix "
-                                        << "product, and there is none for " << tuning.target.name;
-    return success();
-  }
 
   void appendFirst() {
     if (!append)
       return;
-    LlmKernel kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(keyStrip()));
+    LlmKernel kernel(program, fusion.getLoc(), Role::Other, threadsFor(program.target, keyStrip()));
     buildAppend(kernel, kernel.placeStrip(keyStrip(), program.decoder.tokens));
     kernel.launchStrips(keyStrip(), program.decoder.tokens);
     append = nullptr;
@@ -65,27 +49,24 @@ private:
 
   void lowerPrefill(Value output) {
     appendFirst();
-    AttentionShapeAttr shape = tuning.prefillAttention(cache);
     Dim queries = program.decoder.tokens * headsPerKeyHead();
-    buildAttention(shape, output,
-                   floorDiv(queries, shape.getQueries()) + program.decoder.sequences);
+    buildAttention(output, floorDiv(queries, shape.getQueries()) + program.decoder.sequences);
   }
 
   void lowerDecode(Value output) {
-    AttentionShapeAttr shape = tuning.decodeAttention(cache, heads, llm::contextLength(source));
     int64_t tilesPerKeyHead = llvm::divideCeil(headsPerKeyHead(), shape.getQueries());
     if (tilesPerKeyHead > 1)
       appendFirst();
     Dim tiles = program.decoder.tokens * tilesPerKeyHead;
     if (shape.getSplits() == 1)
-      return buildAttention(shape, output, tiles);
+      return buildAttention(output, tiles);
 
     auto type = PartialsType::get(fusion.getContext(), heads, cache.getDim(), shape.getSplits());
     Value partials = program.scratchRows(type, type.getRowBytes());
-    buildAttention(shape, partials, tiles);
+    buildAttention(partials, tiles);
 
-    StripType strip = tuning.combineStrip(heads, cache.getDim());
-    LlmKernel kernel(program, fusion.getLoc(), Role::Attention, tuning.threadsFor(strip));
+    StripType strip = combineStrip(program.target, heads, cache.getDim());
+    LlmKernel kernel(program, fusion.getLoc(), Role::Attention, threadsFor(program.target, strip));
     kernel.describe("combine");
     Value layout = kernel.placeStrip(strip, program.decoder.tokens);
     Value merged =
@@ -107,10 +88,11 @@ private:
     kernel.describe("append");
   }
 
-  void buildAttention(AttentionShapeAttr shape, Value output, Dim queryTiles) {
+  void buildAttention(Value output, Dim queryTiles) {
     bool isDecode = program.isDecode();
     LlmKernel kernel(program, fusion.getLoc(), Role::Attention,
-                     shape.getWaves() * tuning.waveSize());
+                     shape.getWaves() * program.waveSize());
+    kernel.setConfig(config);
     kernel.describe(isDecode ? "decode_attention" : "prefill_attention");
     kernel.describe(stringifyEnum(cache.getK()));
     kernel.describe(stringifyEnum(cache.getV()));
@@ -128,7 +110,8 @@ private:
       buildAppend(kernel, enter(lowered.getAppend(), keyStrip()));
       YieldOp::create(kernel, ValueRange());
     }
-    Value queryStrip = enter(lowered.getQueries(), tuning.headStrip(heads, cache.getDim()));
+    Value queryStrip =
+        enter(lowered.getQueries(), headStrip(program.target, heads, cache.getDim()));
     YieldOp::create(kernel, TileBuilder(kernel, fusion, queryStrip).get(source.getQueries()));
     buildAttentionHooks(kernel, source, lowered);
 
@@ -136,8 +119,9 @@ private:
   }
 
   LlmProgram &program;
-  const Tuning &tuning;
   llm::FusionOp fusion;
+  ConfigAttr config;
+  AttentionShapeAttr shape;
   llm::AttentionOp source;
   /// Null where an earlier launch has appended.
   llm::AppendOp append;
@@ -148,7 +132,10 @@ private:
 } // namespace
 
 LogicalResult lowerAttention(LlmProgram &program, llm::FusionOp fusion) {
-  return AttentionLowering(program, fusion).run();
+  FailureOr<ConfigAttr> config = program.configOf<AttentionShapeAttr>(fusion, "attention");
+  if (succeeded(config))
+    AttentionLowering(program, fusion, *config).run();
+  return config;
 }
 
 } // namespace ingot::kernel

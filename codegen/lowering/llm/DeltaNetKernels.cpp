@@ -18,7 +18,7 @@ constexpr int64_t maxTaps = 8;
 class DeltaNetLowering {
 public:
   DeltaNetLowering(LlmProgram &program, llm::FusionOp fusion, llm::DeltaNetOp source)
-      : program(program), tuning(program.selection.tuning), fusion(fusion), source(source),
+      : program(program), fusion(fusion), source(source),
         type(DeltaStateType::get(fusion.getContext(), source.getKeyHeads(), source.getValueHeads(),
                                  source.getSize(), source.getTapCount(), source.getGrouped(),
                                  source.getPlacementAttr().getSlotBytes())),
@@ -40,15 +40,15 @@ public:
     kernel.launchStrips(strip, program.decoder.tokens);
   }
 
-  void lowerPrefill() {
+  void lowerPrefill(ConfigAttr scan) {
     Value convolved = buildConvolution();
     if (llvm::hasSingleElement(fusion.getBody()->without_terminator()))
-      return buildScan(convolved, program.buffer(fusion.getResult(0)));
+      return buildScan(scan, convolved, program.buffer(fusion.getResult(0)));
     Value scanned = program.floats(llm::rowWidth(source.getType()));
-    buildScan(convolved, scanned);
+    buildScan(scan, convolved, scanned);
 
-    StripType strip = tuning.headStrip(type.getValueHeads(), type.getSize());
-    LlmKernel kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(strip));
+    StripType strip = headStrip(program.target, type.getValueHeads(), type.getSize());
+    LlmKernel kernel(program, fusion.getLoc(), Role::Other, threadsFor(program.target, strip));
     Value layout = kernel.placeStrip(strip, program.decoder.tokens);
     buildEpilogue(
         kernel, layout,
@@ -70,7 +70,7 @@ private:
   Value buildConvolution() {
     StripType strip = type.getInputStrip();
     Value convolved = program.floats(llm::rowWidth(source.getInput().getType()));
-    LlmKernel kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(strip));
+    LlmKernel kernel(program, fusion.getLoc(), Role::Other, threadsFor(program.target, strip));
     kernel.describe("convolve");
     Value layout = kernel.placeStrip(strip, program.decoder.tokens);
     SmallVector<Value> operands = {layout, tensor(kernel, source.getInput()), taps(kernel),
@@ -81,20 +81,12 @@ private:
     return convolved;
   }
 
-  /// More columns share the loads of a query and a key; fewer spread one sequence over more of the
-  /// GPU. The results are the same.
-  int64_t columnsInScan() const {
-    constexpr int64_t lanesPerComputeUnit = 128;
-    int64_t lanes = type.getValueHeads() * type.getSize() * lanesPerColumn, columns = 4;
-    while (columns > 1 && lanes / columns < tuning.target.computeUnits * lanesPerComputeUnit)
-      columns /= 2;
-    return columns;
-  }
-
-  void buildScan(Value convolved, Value output) {
-    int64_t columns = columnsInScan(), lanesPerHead = type.getSize() / columns * lanesPerColumn;
-    int64_t threads = std::min(lanesPerHead, 2 * tuning.waveSize());
+  void buildScan(ConfigAttr config, Value convolved, Value output) {
+    int64_t columns = cast<ScanShapeAttr>(config.getShape()).getColumns();
+    int64_t lanesPerHead = type.getSize() / columns * lanesPerColumn;
+    int64_t threads = std::min(lanesPerHead, 2 * program.waveSize());
     LlmKernel kernel(program, fusion.getLoc(), Role::Attention, threads);
+    kernel.setConfig(config);
     kernel.describe("delta_scan");
     SmallVector<Value> operands = {tensor(kernel, source.getInput()),
                                    kernel.parameter(convolved),
@@ -109,7 +101,6 @@ private:
   }
 
   LlmProgram &program;
-  const Tuning &tuning;
   llm::FusionOp fusion;
   llm::DeltaNetOp source;
   DeltaStateType type;
@@ -131,11 +122,14 @@ LogicalResult lowerDeltaNet(LlmProgram &program, llm::FusionOp fusion) {
     return emitError(source.getLoc()) << "the convolution has " << source.getTapCount()
                                       << " taps, but its kernels reach " << maxTaps;
   DeltaNetLowering lowering(program, fusion, source);
-  if (program.isDecode())
+  if (program.isDecode()) {
     lowering.lowerDecode();
-  else
-    lowering.lowerPrefill();
-  return success();
+    return success();
+  }
+  FailureOr<ConfigAttr> scan = program.configOf<ScanShapeAttr>(fusion, "scan");
+  if (succeeded(scan))
+    lowering.lowerPrefill(*scan);
+  return scan;
 }
 
 } // namespace ingot::kernel

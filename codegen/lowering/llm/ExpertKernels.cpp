@@ -9,6 +9,8 @@
 #include "codegen/lowering/llm/Kernels.h"
 #include "codegen/lowering/llm/TileBuilder.h"
 
+#include <fmt/format.h>
+
 using namespace mlir;
 
 namespace ingot::kernel {
@@ -26,11 +28,15 @@ struct Projection {
     int64_t index = 0;
   };
 
+  /// Of its configuration.
+  StringRef name;
   SmallVector<Matrix, 2> matrices;
   int64_t width = 0;
-  LinearProblem problem;
+  ConfigAttr config;
   /// A row of `width` for each slot: floats, or the next projection's activations.
   Value output;
+
+  ActivationsType input() const { return cast<ActivationsType>(config.getInput()); }
 };
 
 /// The routed experts together, or the shared one.
@@ -40,14 +46,14 @@ struct Network {
   bool isShared = false;
 
   /// Whether the gating kernel rounds its results for the down projection.
-  bool isRounded() const { return isa<ActivationsType>(gateUp.output.getType()); }
+  bool isRounded() const { return down.config.getRounding() == Rounding::Early; }
 };
 
 class ExpertLowering {
 public:
   ExpertLowering(LlmProgram &program, llm::FusionOp fusion, llm::ExpertsOp source)
-      : program(program), tuning(program.selection.tuning), fusion(fusion), source(source),
-        experts(source.getRoutedCount()), held(source.getCount()), choices(source.getChoices()),
+      : program(program), fusion(fusion), source(source), experts(source.getRoutedCount()),
+        held(source.getCount()), choices(source.getChoices()),
         width(llm::rowWidth(source.getType())), tokens(program.decoder.tokens),
         logits(program.floats(experts)) {
     auto type = RoutesType::get(fusion.getContext(), experts, choices, source.getNormalized(),
@@ -56,25 +62,37 @@ public:
 
     int64_t hidden = source.getHiddenWidth(), count = source.getUp() ? 1 : 2;
     std::array shape = {held * count, hidden, width};
-    networks.push_back(
-        {projection({{program.matrix(source.getGate(), shape), count, 0},
-                     {program.matrix(source.getUpSource(), shape), count, count - 1}}),
-         projection({{program.matrix(source.getDown())}})});
+    networks.push_back({{"gate_up",
+                         {{program.matrix(source.getGate(), shape), count, 0},
+                          {program.matrix(source.getUpSource(), shape), count, count - 1}},
+                         hidden},
+                        {"down", {{program.matrix(source.getDown())}}, width}});
     if (source.hasShared()) {
       llm::ExpertsOp::SharedExpert shared = source.getSharedExpert();
-      networks.push_back({projection({{program.matrix(shared.gate)}, {program.matrix(shared.up)}}),
-                          projection({{program.matrix(shared.down)}}), /*isShared=*/true});
+      networks.push_back({{"shared_gate_up",
+                           {{program.matrix(shared.gate)}, {program.matrix(shared.up)}},
+                           shared.getHiddenWidth()},
+                          {"shared_down", {{program.matrix(shared.down)}}, width},
+                          /*isShared=*/true});
     }
     for (Network &network : networks)
       network.down.output = program.floats(width * rowsPerToken(network));
   }
 
-  void run() {
-    if (program.mostTokens() == 1 && fitsMatVec(&Network::gateUp) && fitsMatVec(&Network::down))
+  LogicalResult run() {
+    ConfigAttr first = findConfig(fusion, program.name(), networks.front().gateUp.name);
+    if (first && isa<MatVecShapeAttr>(first.getShape())) {
+      if (failed(readConfigs<MatVecShapeAttr>()))
+        return failure();
       lowerBySlot();
-    else
-      lowerByExpert();
+    } else {
+      FailureOr<ConfigAttr> router = program.configOf<RouterShapeAttr>(fusion, "router");
+      if (failed(router) || failed(readConfigs<ThinShapeAttr, MatMulShapeAttr>()))
+        return failure();
+      lowerByExpert(*router);
+    }
     buildMix();
+    return success();
   }
 
 private:
@@ -85,55 +103,27 @@ private:
     return cast<MatrixType>(matrix.stack.getType()).getWeight();
   }
 
-  bool hasFewTokens() const { return program.mostTokens().value_or(INT64_MAX) <= maxThinRows; }
   int64_t rowsPerToken(const Network &network) const { return network.isShared ? 1 : choices; }
 
-  Projection projection(ArrayRef<Projection::Matrix> matrices) {
-    bool allQuantized =
-        llvm::all_of(matrices, [](const auto &matrix) { return weightOf(matrix).isQuantized(); });
-    Type element =
-        allQuantized ? program.selection.activations : program.selection.floatActivations();
-    ArrayRef<int64_t> shape = weightOf(matrices.front()).getShape();
-    int64_t outputs = shape.drop_back().back(), inputs = shape.back();
-    int64_t group = hasFewTokens() || element.isInteger() ? llm::blockElements : 0;
-    LinearProblem problem = {
-        ActivationsType::get(fusion.getContext(), element, inputs, group, /*normed=*/false),
-        outputs, std::ssize(matrices)};
-    for (const Projection::Matrix &matrix : matrices)
-      problem.formats.push_back(weightOf(matrix).getFormat());
-    if (shape.size() == 3) {
-      problem.outputs *= program.mostTokens() == 1 ? choices : held;
-      problem.usualTokens = llvm::divideCeil(problem.usualTokens * choices, experts);
+  template <class... Shapes>
+  LogicalResult readConfigs() {
+    for (Network &network : networks) {
+      for (Projection *projection : {&network.gateUp, &network.down}) {
+        FailureOr<ConfigAttr> config = program.configOf<Shapes...>(fusion, projection->name);
+        if (failed(config))
+          return failure();
+        projection->config = *config;
+      }
     }
-    return {SmallVector<Projection::Matrix, 2>(matrices), outputs, problem};
+    return success();
   }
 
-  /// Whether a mat-vec can hold such a row. Each network has one of its own in the kernel's LDS.
-  bool fitsMatVec(ActivationsType row) const {
-    return tuning.fitsMatVec(ActivationsType::get(fusion->getContext(), row.getElement(),
-                                                  row.getSize() * std::ssize(networks),
-                                                  row.getGroup(), /*normed=*/false));
-  }
-
-  bool fitsMatVec(Stage stage) const {
-    return llvm::all_of(networks, [&](const Network &network) {
-      return fitsMatVec((network.*stage).problem.activations);
-    });
-  }
-
-  /// Gives the gating kernel its output. With a `group`, it rounds that many results to a scale,
-  /// unless a row has padding that it would not write.
-  void allocateGated(Network &network, std::optional<int64_t> group) {
-    ActivationsType plain = network.down.problem.activations;
-    auto type = ActivationsType::get(fusion.getContext(), plain.getElement(), plain.getWidth(),
-                                     group.value_or(plain.getGroup()), /*normed=*/false);
-    if (!group || plain.getSize() != plain.getWidth() || !fitsMatVec(type)) {
-      network.gateUp.output = program.floats(network.gateUp.width * rowsPerToken(network));
-      return;
-    }
-    network.down.problem.activations = type;
-    network.down.problem.roundsInput = false;
-    network.gateUp.output = program.scratchRows(type, type.getRowBytes() * rowsPerToken(network));
+  /// Gives the gating kernel its output.
+  void allocateGated(Network &network) {
+    ActivationsType type = network.down.input();
+    network.gateUp.output =
+        network.isRounded() ? program.scratchRows(type, type.getRowBytes() * rowsPerToken(network))
+                            : program.floats(network.gateUp.width * rowsPerToken(network));
   }
 
   /// The operands of an op that routes.
@@ -161,8 +151,7 @@ private:
       matrices.push_back(picked);
       kernel.describe(nameOf(stack.getFormat()));
     }
-    kernel.describe(
-        fmt::format("{}x{}", projection.width, projection.problem.activations.getWidth()));
+    kernel.describe(fmt::format("{}x{}", projection.width, projection.input().getWidth()));
     ValueRange products =
         kernel.multiply(layout, activations, matrices, expert ? tokens * choices : tokens);
     Value result = matrices.size() == 1
@@ -176,8 +165,8 @@ private:
   }
 
   void lowerBySlot() {
-    StripType strip = tuning.rowStrip(1, width);
-    LlmKernel router(program, fusion.getLoc(), Role::Other, tuning.threadsFor(strip));
+    StripType strip = rowStrip(program.target, 1, width);
+    LlmKernel router(program, fusion.getLoc(), Role::Other, threadsFor(program.target, strip));
     Value layout = PlaceOp::create(router, strip, Value());
     Value row = TileBuilder(router, fusion, layout).get(source.getRouterInput());
     Value weights = router.parameter(program.vector(source.getRouter()));
@@ -185,9 +174,8 @@ private:
     router.describe("router");
     router.launch({program.dim(experts), tokens});
 
-    int64_t rows = tuning.matVec(networks.front().gateUp.problem, 1, 0).getRows();
     for (Network &network : networks)
-      allocateGated(network, std::min(rows, llm::blockElements));
+      allocateGated(network);
     buildMatVec(&Network::gateUp, [&](LlmKernel &kernel, const Network &network, StripType input) {
       Value place = PlaceSlotTokenOp::create(kernel, input, choices);
       Value normed = TileBuilder(kernel, fusion, place).get(source.getInput());
@@ -215,22 +203,23 @@ private:
   void buildMatVec(
       Stage stage,
       function_ref<std::pair<Value, Value>(LlmKernel &, const Network &, StripType)> prologue) {
-    // The routed experts are most of the work, so they decide the shape of a workgroup.
-    const LinearProblem &routed = (networks.front().*stage).problem;
-    int64_t threads = tuning.matVec(routed, 1, 0).getWaves() * tuning.waveSize(), groups = 0;
+    ConfigAttr config = (networks.front().*stage).config;
+    int64_t threads = cast<MatVecShapeAttr>(config.getShape()).getWaves() * program.waveSize();
     LlmKernel kernel(program, fusion.getLoc(), Role::Linear, threads);
+    kernel.setConfig(config);
+    int64_t groups = 0;
     for (const Network &network : networks) {
       const Projection &projection = network.*stage;
-      MatVecType type = tuning.matVec(routed, projection.width, groups);
-      groups += type.getGroups();
-      Value layout = PlaceOp::create(kernel, type, Value());
+      ProductLayout shape(config.getShape(), projection.width, groups);
+      groups += shape.groups;
+      Value layout = PlaceOp::create(kernel, shape.type, Value());
       OpBuilder::InsertionGuard guard(kernel);
       if (networks.size() > 1)
         kernel.createBlock(&SegmentOp::create(kernel, layout).getRegion());
       if (network.isShared)
         KeepFirstSlotOp::create(kernel);
 
-      ActivationsType activations = projection.problem.activations;
+      ActivationsType activations = projection.input();
       auto [expert, row] = prologue(
           kernel, network, kernel.getType<StripType>(1, activations.getWidth(), threads, 8));
       if (isa<TileType>(row.getType()))
@@ -241,7 +230,7 @@ private:
     kernel.launch({program.dim(groups), tokens * choices});
   }
 
-  void lowerByExpert() {
+  void lowerByExpert(ConfigAttr router) {
     const Projection &routed = networks.front().gateUp;
     Value routerRows = program.floats(width);
     Value rounded = buildRounding(routed, 1, [&](LlmKernel &kernel, Value layout) {
@@ -250,11 +239,11 @@ private:
       StoreOp::create(kernel, routerRow, kernel.parameter(routerRows));
       return tiles.get(source.getInput());
     });
-    buildScores(routerRows);
+    buildScores(router, routerRows);
     Value lists = buildLists();
     for (Network &network : networks) {
       // One network may have float weights, and the other quantized ones.
-      if (network.gateUp.problem.activations != routed.problem.activations)
+      if (network.gateUp.input() != routed.input())
         rounded = buildRounding(network.gateUp, 1, [&](LlmKernel &kernel, Value layout) {
           return TileBuilder(kernel, fusion, layout).get(source.getInput());
         });
@@ -264,7 +253,7 @@ private:
 
   /// `lists` is null for the shared expert, whose rows are the tokens.
   void buildNetwork(Network &network, Value rounded, Value lists) {
-    allocateGated(network, hasFewTokens() ? std::optional(llm::blockElements) : std::nullopt);
+    allocateGated(network);
     buildMatMul(network.gateUp, rounded, lists, /*fromTokens=*/true);
     auto gated = [&](LlmKernel &kernel, Value layout) {
       return loadGated(kernel, network, layout);
@@ -277,10 +266,10 @@ private:
   /// `row` gives one of the projection's inputs, of which a token has `tokenRows`.
   Value buildRounding(const Projection &projection, int64_t tokenRows,
                       function_ref<Value(LlmKernel &, Value layout)> row) {
-    ActivationsType activations = projection.problem.activations;
+    ActivationsType activations = projection.input();
     Value rounded = program.scratchRows(activations, activations.getRowBytes() * tokenRows);
-    StripType strip = tuning.rowStrip(1, activations.getWidth());
-    LlmKernel kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(strip));
+    StripType strip = rowStrip(program.target, 1, activations.getWidth());
+    LlmKernel kernel(program, fusion.getLoc(), Role::Other, threadsFor(program.target, strip));
     Value count = kernel.size(tokens);
     count = arith::MulIOp::create(kernel, count, kernel.intConstant(tokenRows));
     Value tile = row(kernel, PlaceOp::create(kernel, strip, count));
@@ -291,12 +280,12 @@ private:
     return rounded;
   }
 
-  void buildScores(Value rows) {
-    // 64 sums, and the 16 loads that feed them, take half of a wave's registers. A few tokens need
-    // more waves than that to fill the GPU.
+  void buildScores(ConfigAttr config, Value rows) {
     constexpr int64_t waves = 4;
-    int64_t waveTokens = hasFewTokens() ? 4 : 8, waveExperts = hasFewTokens() ? 1 : 8;
-    LlmKernel kernel(program, fusion.getLoc(), Role::Other, waves * tuning.waveSize());
+    auto shape = cast<RouterShapeAttr>(config.getShape());
+    int64_t waveTokens = shape.getTokens(), waveExperts = shape.getExperts();
+    LlmKernel kernel(program, fusion.getLoc(), Role::Other, waves * program.waveSize());
+    kernel.setConfig(config);
     SmallVector<Value> operands = {kernel.parameter(rows),
                                    kernel.parameter(program.vector(source.getRouter())),
                                    kernel.parameter(logits), kernel.size(tokens)};
@@ -308,14 +297,14 @@ private:
   }
 
   Value buildLists() {
-    LlmKernel route(program, fusion.getLoc(), Role::Other, tuning.waveSize());
+    LlmKernel route(program, fusion.getLoc(), Role::Other, program.waveSize());
     RouteTokenOp::create(route, TypeRange(), routing(route));
     route.describe("route");
     route.launch(tokens);
 
     auto type = SlotListsType::get(fusion.getContext(), held, choices);
     Value lists = program.scratchRows(type, type.getRowBytes());
-    LlmKernel list(program, fusion.getLoc(), Role::Other, tuning.waveSize());
+    LlmKernel list(program, fusion.getLoc(), Role::Other, program.waveSize());
     SmallVector<Value> operands = {list.parameter(routes), list.parameter(lists),
                                    list.size(tokens)};
     ListSlotsOp::create(list, TypeRange(), operands);
@@ -324,39 +313,30 @@ private:
     return lists;
   }
 
-  void buildMatMul(const Projection &projection, Value rounded, Value lists, bool fromTokens) {
-    if (hasFewTokens())
-      buildTiles(projection, tuning.thin(projection.problem, projection.width, 0), rounded, lists,
-                 fromTokens);
-    else
-      buildTiles(projection, tuning.matMul(projection.problem, projection.width, 0), rounded, lists,
-                 fromTokens);
-  }
-
   /// Each expert that has slots may end in a tile with only one.
   Dim mostTiles(int64_t tileTokens) const {
     Dim slots = tokens * choices;
     return floorDiv(slots + min(slots, held) * (tileTokens - 1), tileTokens);
   }
 
-  template <class Layout>
-  void buildTiles(const Projection &projection, Layout type, Value rounded, Value lists,
-                  bool fromTokens) {
-    LlmKernel kernel(program, fusion.getLoc(), Role::Linear, type.getWaves() * tuning.waveSize());
+  void buildMatMul(const Projection &projection, Value rounded, Value lists, bool fromTokens) {
+    ProductLayout shape(projection.config.getShape(), projection.width);
+    LlmKernel kernel(program, fusion.getLoc(), Role::Linear, shape.waves * program.waveSize());
+    kernel.setConfig(projection.config);
     kernel.describe(lists ? "experts" : "shared");
-    kernel.describe(isa<ThinType>(type) ? "thin" : "matmul");
+    kernel.describe(shape.name);
     if (!lists) {
-      Value layout = PlaceOp::create(kernel, type, kernel.size(tokens));
+      Value layout = PlaceOp::create(kernel, shape.type, kernel.size(tokens));
       buildProduct(kernel, projection, layout, kernel.parameter(rounded), /*expert=*/Value());
-      return kernel.launch({ceilDiv(tokens, type.getTokens()), program.dim(type.getGroups())});
+      return kernel.launch({ceilDiv(tokens, shape.tokens), program.dim(shape.groups)});
     }
     Value slots = kernel.parameter(lists);
     auto tile = ExpertTileOp::create(kernel, slots, kernel.size(tokens), fromTokens);
-    Block *body = kernel.createBlock(&tile.getRegion(), {}, {type, kernel.getI32Type()},
+    Block *body = kernel.createBlock(&tile.getRegion(), {}, {shape.type, kernel.getI32Type()},
                                      {kernel.getLoc(), kernel.getLoc()});
     buildProduct(kernel, projection, body->getArgument(0), kernel.parameter(rounded),
                  body->getArgument(1));
-    kernel.launch({mostTiles(type.getTokens()), program.dim(type.getGroups())});
+    kernel.launch({mostTiles(shape.tokens), program.dim(shape.groups)});
   }
 
   /// The shared expert's one logit costs less here, where a workgroup has the row, than a launch.
@@ -379,8 +359,8 @@ private:
   }
 
   void buildMix() {
-    StripType strip = tuning.rowStrip(1, width);
-    LlmKernel kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(strip));
+    StripType strip = rowStrip(program.target, 1, width);
+    LlmKernel kernel(program, fusion.getLoc(), Role::Other, threadsFor(program.target, strip));
     kernel.describe("mix");
     Value layout = kernel.placeStrip(strip, tokens);
     SmallVector<Value> operands = {layout, kernel.parameter(networks.front().down.output),
@@ -394,7 +374,6 @@ private:
   }
 
   LlmProgram &program;
-  const Tuning &tuning;
   llm::FusionOp fusion;
   llm::ExpertsOp source;
   int64_t experts;
@@ -417,8 +396,7 @@ LogicalResult lowerExperts(LlmProgram &program, llm::FusionOp fusion) {
     return emitError(source.getLoc())
            << "a token chooses " << source.getChoices() << " of " << source.getRoutedCount()
            << " experts, but the router's kernels reach " << maxChoices << " of " << maxExperts;
-  ExpertLowering(program, fusion, source).run();
-  return success();
+  return ExpertLowering(program, fusion, source).run();
 }
 
 } // namespace ingot::kernel

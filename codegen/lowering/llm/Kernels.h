@@ -6,7 +6,7 @@
 namespace ingot::kernel {
 
 void lowerRows(LlmProgram &program, llm::FusionOp fusion);
-void lowerLinear(LlmProgram &program, llm::FusionOp fusion);
+mlir::LogicalResult lowerLinear(LlmProgram &program, llm::FusionOp fusion);
 mlir::LogicalResult lowerAttention(LlmProgram &program, llm::FusionOp fusion);
 mlir::LogicalResult lowerDeltaNet(LlmProgram &program, llm::FusionOp fusion);
 mlir::LogicalResult lowerExperts(LlmProgram &program, llm::FusionOp fusion);

@@ -70,9 +70,9 @@ int64_t DecoderEntryPoint::pagesPerSequence() {
   return batch::pagesPerSequence(llm::contextLength(function), llm::pageTokens);
 }
 
-LlmProgram::LlmProgram(const Selection &selection, DecoderEntryPoint &decoder, StringRef name,
-                       ArrayRef<Limit> limits, StringRef phase)
-    : ProgramBuilder(decoder, name, limits, phase), selection(selection), decoder(decoder) {
+LlmProgram::LlmProgram(DecoderEntryPoint &decoder, StringRef name, ArrayRef<Limit> limits,
+                       StringRef phase)
+    : ProgramBuilder(decoder, name, limits, phase), decoder(decoder) {
   for (Value logits : decoder.function.front().getTerminator()->getOperands())
     setBuffer(logits, decoder.logits);
 }
@@ -121,8 +121,8 @@ Value LlmProgram::matrix(Value value, ArrayRef<int64_t> shape) {
   WeightType format = stored.getFormat();
   // A table that is also multiplied is stored once, as the multiplication needs it.
   bool multiplied = llvm::any_of(value.getUses(), isMultiplied);
-  bool halves = selection.activations.isF16() || (selection.floatActivations().isF16() &&
-                                                  llvm::any_of(value.getUses(), multipliesFloats));
+  bool halves = activations.isF16() || (floatActivations(activations).isF16() &&
+                                        llvm::any_of(value.getUses(), multipliesFloats));
   if (multiplied && !stored.isQuantized())
     format = halves ? WeightType::F16 : WeightType::BF16;
   else if (format == WeightType::F8E4M3 || format == WeightType::F8E5M2)

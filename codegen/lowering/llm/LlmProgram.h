@@ -2,7 +2,6 @@
 #pragma once
 
 #include "codegen/lowering/KernelBuilder.h"
-#include "codegen/lowering/Selection.h"
 
 namespace ingot::kernel {
 
@@ -35,8 +34,8 @@ private:
 /// One variant of a rank.
 class LlmProgram : public ProgramBuilder {
 public:
-  LlmProgram(const Selection &selection, DecoderEntryPoint &decoder, llvm::StringRef name,
-             llvm::ArrayRef<Limit> limits, llvm::StringRef phase);
+  LlmProgram(DecoderEntryPoint &decoder, llvm::StringRef name, llvm::ArrayRef<Limit> limits,
+             llvm::StringRef phase);
 
   /// A tensor's buffer. A reshaped tensor has that of its source.
   mlir::Value buffer(mlir::Value tensor);
@@ -59,7 +58,6 @@ public:
   /// Whether each sequence has at most one token.
   bool isDecode() { return most(decoder.sequenceTokens) == 1; }
 
-  const Selection &selection;
   DecoderEntryPoint &decoder;
   /// The linear fusions whose input an earlier kernel has rounded.
   llvm::DenseMap<mlir::Operation *, mlir::Value> roundedInputs;

@@ -1,5 +1,6 @@
 #include "codegen/lowering/llm/LowerDecoder.h"
 
+#include "codegen/configure/Variants.h"
 #include "codegen/lowering/llm/Kernels.h"
 
 using namespace mlir;
@@ -7,21 +8,13 @@ using namespace mlir;
 namespace ingot::kernel {
 namespace {
 
-struct Variant {
-  StringRef name;
-  StringRef phase;
-  SmallVector<Limit> limits;
-};
-
-/// In the order in which the runtime tries them. In the last of each phase, a row's result does not
-/// depend on the other rows.
-SmallVector<Variant> variantsOf(const DecoderEntryPoint &step) {
-  return {{"decode", "decode", {{step.sequenceTokens, 1}, {step.tokens, 1}, {step.outputs, 1}}},
-          {"decode_batch",
-           "decode",
-           {{step.sequenceTokens, 1}, {step.tokens, maxThinRows}, {step.outputs, maxThinRows}}},
-          {"prefill_short", "prefill", {{step.tokens, maxThinRows}}},
-          {"prefill", "prefill", {}}};
+SmallVector<Limit> limitsOf(const Variant &variant, const DecoderEntryPoint &step) {
+  if (!variant.mostTokens)
+    return {};
+  int64_t most = *variant.mostTokens;
+  if (!variant.isDecode)
+    return {{step.tokens, most}};
+  return {{step.sequenceTokens, 1}, {step.tokens, most}, {step.outputs, most}};
 }
 
 LogicalResult lowerOp(LlmProgram &program, Operation &op) {
@@ -47,10 +40,8 @@ LogicalResult lowerOp(LlmProgram &program, Operation &op) {
     lowerRows(program, fusion);
     return success();
   }
-  if (isa<llm::LinearOp>(core)) {
-    lowerLinear(program, fusion);
-    return success();
-  }
+  if (isa<llm::LinearOp>(core))
+    return lowerLinear(program, fusion);
   if (isa<llm::AttentionOp>(core))
     return lowerAttention(program, fusion);
   if (isa<llm::ExpertsOp>(core))
@@ -62,11 +53,11 @@ LogicalResult lowerOp(LlmProgram &program, Operation &op) {
 
 } // namespace
 
-LogicalResult lowerDecoder(const Selection &selection, KernelTable &kernels, func::FuncOp function,
-                           int64_t rank) {
+LogicalResult lowerDecoder(KernelTable &kernels, func::FuncOp function, int64_t rank) {
   DecoderEntryPoint entry(kernels, function, rank);
-  for (const Variant &variant : variantsOf(entry)) {
-    LlmProgram program(selection, entry, variant.name, variant.limits, variant.phase);
+  for (const Variant &variant : decoderVariants) {
+    LlmProgram program(entry, variant.name, limitsOf(variant, entry),
+                       variant.isDecode ? "decode" : "prefill");
     reserveShares(program, function);
     for (Operation &op : function.front())
       if (failed(lowerOp(program, op)))

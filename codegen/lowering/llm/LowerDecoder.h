@@ -2,12 +2,10 @@
 #pragma once
 
 #include "codegen/lowering/ProgramBuilder.h"
-#include "codegen/lowering/Selection.h"
 
 namespace ingot::kernel {
 
 /// Adds the function's entry point and kernels to its module.
-mlir::LogicalResult lowerDecoder(const Selection &selection, KernelTable &kernels,
-                                 mlir::func::FuncOp function, int64_t rank);
+mlir::LogicalResult lowerDecoder(KernelTable &kernels, mlir::func::FuncOp function, int64_t rank);
 
 } // namespace ingot::kernel

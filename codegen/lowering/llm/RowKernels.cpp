@@ -9,14 +9,11 @@ namespace ingot::kernel {
 void lowerRows(LlmProgram &program, llm::FusionOp fusion) {
   if (fusion.getResults().empty())
     return;
-  const Tuning &tuning = program.selection.tuning;
-  auto type = cast<ShapedType>(fusion.getResult(0).getType());
-  int64_t width = type.getShape().back(), heads = llm::rowWidth(type) / width;
-  StripType strip = type.getRank() == 3 && width <= maxHeadSize ? tuning.headStrip(heads, width)
-                                                                : tuning.rowStrip(heads, width);
+  Type type = fusion.getResult(0).getType();
+  StripType strip = stripFor(program.target, type);
   Dim rows = program.rowsOf(type);
 
-  LlmKernel kernel(program, fusion.getLoc(), Role::Other, tuning.threadsFor(strip));
+  LlmKernel kernel(program, fusion.getLoc(), Role::Other, threadsFor(program.target, strip));
   TileBuilder tiles(kernel, fusion, kernel.placeStrip(strip, rows));
   for (Value result : fusion.getBody()->back().getOperands())
     tiles.storeIfResult(result);

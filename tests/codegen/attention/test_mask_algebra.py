@@ -84,7 +84,12 @@ def key_ranges(module, grid):
 
 
 def test_key_ranges_hold_the_visible_keys_and_no_other(cases):
-    passes = ["--llm-plan-pages", "--llm-fuse", "--kernel-select=target=gfx1100"]
+    passes = [
+        "--llm-plan-pages",
+        "--llm-fuse",
+        "--kernel-configure=target=gfx1100",
+        "--kernel-select",
+    ]
     modules = after_passes([mask for mask, _ in cases], *passes)
     keys = np.arange(LENGTH)
     for (mask, grid), module in zip(cases, modules, strict=True):

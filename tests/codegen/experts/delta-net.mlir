@@ -1,6 +1,6 @@
 // RUN: %{opt} %s | %{opt} --llm-plan-state | FileCheck %s --check-prefix=PLANNED
 // RUN: %{opt-fused} %s | FileCheck %s --check-prefix=FUSED
-// RUN: %{opt-fused} %s --kernel-select=target=gfx1100 | ingot-opt > %t
+// RUN: %{opt-fused} %s --kernel-configure=target=gfx1100 --kernel-select | ingot-opt > %t
 // RUN: FileCheck %s --check-prefix=LAUNCHES < %t
 
 // A layer has 2 matrices of 16 x 16, and 3 inputs of 64: 2816 bytes.
@@ -48,7 +48,7 @@
 // RUN: sed 's/^!heads = .*/!heads = tensor<?x2x16xf32, #llm.outputs>/' %s %{rejects} OUTPUTS
 // OUTPUTS: error: {{.*}}'llm.delta_net' op needs a row for every token
 
-// RUN: not ingot-opt %s --llm-fuse --kernel-select=target=gfx1100 2>&1 \
+// RUN: not ingot-opt %s --llm-fuse --kernel-configure=target=gfx1100 --kernel-select 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=UNPLANNED
 // UNPLANNED: has no place in a slot; run llm-plan-state first
 

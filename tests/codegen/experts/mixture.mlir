@@ -1,5 +1,5 @@
 // RUN: %{opt} %s | %{opt-fused} | FileCheck %s --check-prefix=FUSED
-// RUN: %{opt-fused} %s --kernel-select=target=gfx1100 | %{opt} > %t
+// RUN: %{opt-fused} %s --kernel-configure=target=gfx1100 --kernel-select | %{opt} > %t
 // RUN: FileCheck %s --check-prefix=LAUNCHES < %t
 
 // FUSED:      llm.fusion experts

@@ -1,4 +1,4 @@
-// RUN: %{opt} %s | %{opt-fused} --kernel-select=target=gfx1100 | ingot-opt | FileCheck %s
+// RUN: %{opt} %s | %{opt-fused} --kernel-configure=target=gfx1100 --kernel-select | ingot-opt | FileCheck %s
 
 // One token's shared expert adds no launch.
 // CHECK:     kernel.variant "decode"

@@ -1,4 +1,4 @@
-// RUN: %{opt-fused} %s --kernel-select=target=gfx1100 | FileCheck %s
+// RUN: %{opt-fused} %s --kernel-configure=target=gfx1100 --kernel-select | FileCheck %s
 
 // With a `tensor` term no range is exact, so every key in it meets the predicate.
 // CHECK-LABEL: } ranges {

@@ -1,8 +1,6 @@
 // The tiles of a large layer follow from the GPU's size and registers.
-// RUN: %{opt-fused} %s --kernel-select=target=gfx1201 | FileCheck %s --check-prefixes=CHECK,RDNA4
-// RUN: %{opt-fused} %s --kernel-select=target=gfx942 | FileCheck %s --check-prefixes=CHECK,CDNA3
-// RUN: %{opt-fused} %s --kernel-select="target=gfx1201 lean=linear" \
-// RUN:   | FileCheck %s --check-prefixes=CHECK,LEAN
+// RUN: %{opt-fused} %s --kernel-configure=target=gfx1201 --kernel-select | FileCheck %s --check-prefixes=CHECK,RDNA4
+// RUN: %{opt-fused} %s --kernel-configure=target=gfx942 --kernel-select | FileCheck %s --check-prefixes=CHECK,CDNA3
 
 // 304 compute units get a workgroup each only if those take half a tile.
 // RDNA4: !kernel.matvec<width = 4096, firstGroup = 0, waves = {{[0-9]+}}, rows = {{32|64}}>
@@ -10,7 +8,6 @@
 
 // CHECK-LABEL: kernel.func @ingot_matmul
 // RDNA4: tiles = 2, tokenTiles = {{4|8}}
-// LEAN: tiles = 1, tokenTiles = {{2|4}}
 
 !rows = tensor<?x4096xf32>
 !logits = tensor<?x4096xf32, #llm.outputs>

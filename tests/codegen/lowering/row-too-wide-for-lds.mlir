@@ -1,6 +1,6 @@
 // A mat-vec keeps its input in LDS. A row of 64 KiB fits gfx950's, and not gfx942's.
-// RUN: %{opt-fused} %s --kernel-select=target=gfx942 | FileCheck %s -DFORM=thin
-// RUN: %{opt-fused} %s --kernel-select=target=gfx950 | FileCheck %s -DFORM=matvec
+// RUN: %{opt-fused} %s --kernel-configure=target=gfx942 --kernel-select | FileCheck %s -DFORM=thin
+// RUN: %{opt-fused} %s --kernel-configure=target=gfx950 --kernel-select | FileCheck %s -DFORM=matvec
 
 // CHECK-LABEL: kernel.variant "decode" limits
 // CHECK: kernel.launch @ingot_[[FORM]]_f16{{.*}} grid

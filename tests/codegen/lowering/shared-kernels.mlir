@@ -1,5 +1,5 @@
 // Layers share a kernel when only their weights differ.
-// RUN: %{opt-fused} %s --kernel-select=target=gfx1100 \
+// RUN: %{opt-fused} %s --kernel-configure=target=gfx1100 --kernel-select \
 // RUN:   | FileCheck %s
 
 // A layer's kernel also does the first half of the next one's norm, with its epsilon.

@@ -236,3 +236,13 @@ module attributes {kernel.target = #kernel.target<name = "gfx942", waveSize = 64
            !kernel.buffer<i32>, !kernel.token_rows) -> ()
   }
 }
+
+// -----
+
+// expected-error @+1 {{needs a shape with numbers from 1 to 1024}}
+module attributes {a.b = #kernel.config<problem = "", shape = #kernel.scan_shape<columns = 0>>} {}
+
+// -----
+
+// expected-error @+1 {{needs activations as its input}}
+module attributes {a.b = #kernel.config<problem = "", shape = #kernel.thin_shape<waves = 2, step = 2>, input = f32>} {}

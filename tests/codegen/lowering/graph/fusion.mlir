@@ -1,4 +1,4 @@
-// RUN: %{opt} %s --split-input-file --kernel-select="target=gfx1100 activations=f16" \
+// RUN: %{opt} %s --split-input-file --kernel-configure="target=gfx1100 activations=f16" --kernel-select \
 // RUN:   --kernel-plan-memory | %{opt} --split-input-file | FileCheck %s
 
 !rows = !graph.tensor<["n", 64], f32>

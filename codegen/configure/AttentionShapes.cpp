@@ -1,0 +1,128 @@
+// Ranks the ways to divide attention among waves and workgroups.
+#include "codegen/configure/Candidates.h"
+
+using namespace mlir;
+
+namespace ingot::kernel {
+namespace {
+
+constexpr int64_t maxWaves = 8;
+constexpr int64_t maxSplits = 128;
+/// Up to here there are too few pages to give a split several.
+constexpr int64_t shortContext = 1024;
+/// The queries and sums of so many elements fill half of a wave's registers.
+constexpr int64_t widestSlice = 128;
+
+struct Division {
+  int64_t dimWaves;
+  int64_t queryWaves;
+  int64_t splits = 1;
+  int64_t splitPages = 1;
+};
+
+/// Divides the head among at most `dimWaves` waves, then gives up LDS until the shape fits: first
+/// the second tile buffer, then queries. A lone wave gains nothing from a second buffer.
+AttentionShapeAttr fit(const Tuner &tuner, const AttentionProblem &problem,
+                       const Division &wanted) {
+  int64_t slice = llvm::alignTo(llvm::divideCeil(problem.dim, wanted.dimWaves), llm::blockElements);
+  int64_t dimWaves = llvm::divideCeil(problem.dim, slice);
+  for (int64_t queryWaves = std::clamp<int64_t>(maxWaves / dimWaves, 1, wanted.queryWaves);;
+       --queryWaves) {
+    for (bool sharedTile : {queryWaves * dimWaves == 1, true}) {
+      auto shape =
+          AttentionShapeAttr::get(tuner.context, queryWaves, dimWaves, slice, wanted.splits,
+                                  sharedTile, wanted.splitPages, problem.byteScores);
+      if (shape.getLdsBytes() <= tuner.target.family.ldsBytesPerWorkgroup ||
+          (sharedTile && queryWaves == 1))
+        return shape;
+    }
+  }
+}
+
+/// Leaves out repeats. The first division stays even if it does not fit, for the verifier to name.
+Candidates fitAll(const Tuner &tuner, const AttentionProblem &problem,
+                  ArrayRef<Division> divisions) {
+  Candidates candidates;
+  for (const Division &division : divisions) {
+    AttentionShapeAttr shape = fit(tuner, problem, division);
+    bool isNew = std::ranges::find(candidates, shape, &Candidate::shape) == candidates.end();
+    if (candidates.empty() ||
+        (isNew && shape.getLdsBytes() <= tuner.target.family.ldsBytesPerWorkgroup))
+      candidates.push_back({shape, static_cast<double>(shape.getSlice())});
+  }
+  return candidates;
+}
+
+int64_t fewestDimWaves(const Target &target, int64_t dim) {
+  // Two waves that share a page are known to spill where no build would show it.
+  bool spills = !target.family.reportsSpills && llvm::divideCeil(dim, widestSlice) == 2;
+  return llvm::divideCeil(dim, spills ? widestSlice / 2 : widestSlice);
+}
+
+/// `first`, and then the other numbers of waves among which a head can be divided.
+SmallVector<int64_t> dimWavesFrom(int64_t first, const Target &target, int64_t dim) {
+  SmallVector<int64_t> counts = {first};
+  for (int64_t waves = llvm::PowerOf2Ceil(fewestDimWaves(target, dim)); waves <= maxWaves;
+       waves *= 2)
+    counts.push_back(waves);
+  return counts;
+}
+
+/// More waves finish a page sooner, but each repeats its softmax. They may spend on that a quarter
+/// of what a compute unit can do while the page arrives.
+int64_t affordableDimWaves(const Target &target, const AttentionProblem &problem) {
+  constexpr double laneOperationsPerNanosecond = 128;
+  constexpr double softmaxLaneOperations = 16.0 * llm::pageTokens * matrixSize;
+  int64_t blocks = llm::pageTokens * llvm::alignTo(problem.dim, 8) / llm::blockElements;
+  double pageBytes = blocks * (llm::blockBytes(problem.keys) + llm::blockBytes(problem.values));
+  double nanoseconds = pageBytes * target.computeUnits / target.gigabytesPerSecond;
+  double waves = nanoseconds * laneOperationsPerNanosecond / 4 / softmaxLaneOperations;
+  return waves >= 4 ? 4 : waves >= 2 ? 2 : 1;
+}
+
+} // namespace
+
+Candidates Tuner::operator()(const PrefillAttentionProblem &problem) const {
+  SmallVector<Division> divisions;
+  for (int64_t queryWaves : {4, 8, 2})
+    for (int64_t dimWaves : dimWavesFrom(fewestDimWaves(target, problem.dim), target, problem.dim))
+      divisions.push_back({dimWaves, queryWaves});
+  return fitAll(*this, problem, divisions);
+}
+
+Candidates Tuner::operator()(const DecodeAttentionProblem &problem) const {
+  // Waves go to queries first, so that one workgroup reads a page for all of them. A narrow wave
+  // has no registers for a whole page beside 128 elements' queries and sums.
+  int64_t queryWaves = llvm::divideCeil(problem.sharing, matrixSize);
+  int64_t affordable = affordableDimWaves(target, problem);
+  int64_t wanted =
+      std::max<int64_t>(affordable, target.family.waveSize == 32 && problem.dim > 64 ? 2 : 1);
+  wanted = std::max(std::min(wanted, maxWaves / queryWaves), fewestDimWaves(target, problem.dim));
+
+  // A split prepares its queries and writes its sums whatever it reads. One small page does not
+  // repay that. Each compute unit gets two workgroups, so that one loads while the other computes,
+  // or four of a single wave.
+  int64_t splitPages = affordable == 1 && problem.context > shortContext ? 4 : 1;
+  int64_t useful = llvm::divideCeil(problem.context, llm::pageTokens * splitPages);
+  int64_t mostSplits = llvm::PowerOf2Ceil(std::min(useful, maxSplits));
+  auto splitsFor = [&](int64_t dimWaves) {
+    int64_t groups = (dimWaves == 1 ? 4 : 2) * target.computeUnits;
+    return std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(groups, problem.keyHeads)),
+                             mostSplits);
+  };
+
+  // The kernel that merges splits rounds the next layer's input. So that no choice changes that
+  // layer's problem, all candidates have several splits, or none has.
+  bool isSplit = splitsFor(wanted) > 1;
+  SmallVector<Division> divisions;
+  for (double factor : {1.0, 0.5, 2.0}) {
+    for (int64_t dimWaves : dimWavesFrom(wanted, target, problem.dim)) {
+      auto splits = static_cast<int64_t>(splitsFor(dimWaves) * factor);
+      splits = isSplit ? std::clamp<int64_t>(splits, 2, mostSplits) : 1;
+      divisions.push_back({dimWaves, queryWaves, splits, splitPages});
+    }
+  }
+  return fitAll(*this, problem, divisions);
+}
+
+} // namespace ingot::kernel

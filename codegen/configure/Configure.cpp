@@ -1,0 +1,64 @@
+// The pass `kernel-configure`.
+#include "codegen/configure/Choice.h"
+#include "codegen/configure/Chooser.h"
+#include "codegen/configure/Passes.h"
+#include "dialects/graph/GraphDialect.h"
+
+using namespace mlir;
+
+namespace ingot::kernel {
+
+#define GEN_PASS_DEF_CONFIGURE
+#include "codegen/configure/Passes.h.inc"
+
+namespace {
+
+struct Configure : impl::ConfigureBase<Configure> {
+  using Base::Base;
+
+  LogicalResult configure(ModuleOp module) {
+    Result<const Target *> found = findTarget(target);
+    if (!found)
+      return emitError(module.getLoc(), found.error().message);
+    const Target &gpu = **found;
+    func::FuncOp plainGraph = graph::findGraph(module);
+    Type element = parseActivations(activations, &getContext());
+    if (!element || (element.isF32() && !plainGraph))
+      return emitError(module.getLoc()) << "unknown activation type '" << activations << "'";
+
+    Tuner tuner = {&getContext(), gpu};
+    llvm::StringMap<Attribute> shapes;
+    for (const std::string &option : choices) {
+      Result<Choice> choice = parseChoice(tuner, option);
+      if (!choice)
+        return emitError(module.getLoc(), choice.error().message);
+      shapes[choice->problem] = choice->shape;
+    }
+
+    auto limits = TargetAttr::get(&getContext(), gpu.name, gpu.family.waveSize,
+                                  gpu.family.ldsBytesPerWorkgroup);
+    module->setAttr(KernelDialect::TargetAttrHelper::getNameStr(), limits);
+    module->setAttr(activationsAttribute, TypeAttr::get(element));
+    module.walk([](Operation *op) { op->removeAttr(configsAttribute); });
+    auto chooserFor = [&](const Variant &variant) {
+      return Chooser{tuner, limits, element, byteScores, shapes, variant};
+    };
+    if (plainGraph) {
+      configureGraph(chooserFor(graphVariant), plainGraph);
+      return success();
+    }
+    for (auto rank : module.getOps<func::FuncOp>())
+      for (const Variant &variant : decoderVariants)
+        if (failed(configureDecoder(chooserFor(variant), rank)))
+          return failure();
+    return success();
+  }
+
+  void runOnOperation() override {
+    if (failed(configure(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace ingot::kernel

@@ -1,0 +1,248 @@
+// Ranks the shapes of linear kernels by their estimated time.
+//
+// Estimates are in cycles of the busiest compute unit. They rank candidates, and predict no speed.
+#include "codegen/configure/Candidates.h"
+#include "codegen/configure/Configs.h"
+#include "codegen/weights/Packing.h"
+#include "support/weights/Blocks.h"
+
+#include <map>
+
+using namespace mlir;
+using llvm::divideCeil;
+
+namespace ingot::kernel {
+namespace {
+
+// Round figures that hold for every target within a factor of two.
+constexpr double cyclesPerSecond = 2e9;
+constexpr double launchCycles = 4e-6 * cyclesPerSecond;
+constexpr double memoryLatencyCycles = 800;
+constexpr double lanesPerCycle = 64;
+constexpr double ldsBytesPerCycle = 128;
+constexpr double cacheBytesPerCycle = 32;
+constexpr int64_t residentWaves = 24;
+
+/// The most that any of a problem's matrices asks for.
+struct Demands {
+  /// The blocks that a wave loads at once.
+  int64_t step = 2;
+  int64_t codeBits = 0;
+  /// Multiply-adds that scale one integer sum.
+  int64_t scalings = 2;
+  bool quantized = false;
+  /// Of LDS.
+  int64_t codebookBytes = 0;
+  /// Of an index into a codebook, beyond its byte.
+  int64_t extraBits = 0;
+  int64_t elementBytes;
+  int64_t blocks;
+  /// Of all experts.
+  int64_t outputs;
+  int64_t matrices;
+};
+
+Demands demandsOf(const Product &product) {
+  auto row =
+      ActivationsType::get(product.activations.getContext(), product.activations, product.inputs);
+  Demands demands = {.elementBytes = row.getElementBytes(),
+                     .blocks = row.getSize() / llm::blockElements,
+                     .outputs = product.outputs * product.experts,
+                     .matrices = product.matrices};
+  SmallPtrSet<const Codebook *, 2> codebooks;
+  for (WeightType type : product.weights) {
+    dev::TileGeometry geometry = tileGeometry(type, product.inputs);
+    demands.step = std::max<int64_t>(demands.step, geometry.unitBlocks);
+    // A matrix that is stored as floats is stored in the type that multiplies it.
+    demands.codeBits =
+        std::max(demands.codeBits, std::min<int64_t>(geometry.majorBits + geometry.minorBits, 16));
+    if (!isQuantized(type))
+      continue;
+    demands.quantized = true;
+    const BlockLayout &layout = layoutOf(type);
+    if (layout.codebook && codebooks.insert(layout.codebook).second) {
+      demands.codebookBytes += std::ssize(layout.codebook->levels);
+      demands.extraBits = std::max<int64_t>(demands.extraBits, layout.codebook->indexBits - 8);
+    }
+    int64_t spans = divideCeil(llm::blockElements, layout.weights / std::max(layout.subBlocks, 1));
+    demands.scalings =
+        std::max(demands.scalings, 1 + spans * (layout.bias == BlockBias::None ? 1 : 2));
+  }
+  return demands;
+}
+
+/// Candidates by their cycles. Of equals, the one that was offered first stays first.
+using Ranking = std::multimap<double, Candidate>;
+
+double matVecCycles(const Target &target, const Demands &demands, int64_t rowBytes,
+                    MatVecShapeAttr shape) {
+  int64_t threads = shape.getWaves() * target.family.waveSize,
+          inputs = demands.blocks * llm::blockElements;
+  int64_t groups = divideCeil(demands.outputs, shape.getRows());
+  int64_t groupsPerUnit = divideCeil(groups, target.computeUnits);
+  int64_t rounds = divideCeil(demands.blocks / demands.step, threads / shape.getRows());
+  int64_t roundWeights = demands.step * llm::blockElements * demands.matrices;
+
+  // Instructions of one lane: for a weight, for an input that it rounds, and around the loop.
+  constexpr double perInput = 8, fixed = 80;
+  double perWeight = demands.codebookBytes != 0 ? 1.8 : 0.8;
+  double instructions = threads * (rounds * roundWeights * perWeight + fixed);
+  double inputBytes = rowBytes;
+  if (rowBytes == 0) {
+    instructions += inputs * perInput;
+    inputBytes = 2 * inputs * sizeof(float);
+  }
+  inputBytes += demands.codebookBytes;
+  double issue = groupsPerUnit * (instructions / lanesPerCycle + inputBytes / cacheBytesPerCycle);
+
+  constexpr int64_t bitsInFlightPerLane = 8 * 128;
+  double waits = static_cast<double>(
+                     divideCeil(rounds * roundWeights * demands.codeBits, bitsInFlightPerLane)) *
+                 divideCeil(groupsPerUnit * shape.getWaves(), residentWaves);
+  // Compute units without a workgroup leave their share of the bandwidth unused.
+  double bytes =
+      static_cast<double>(demands.outputs) * demands.matrices * inputs * demands.codeBits / 8.0;
+  double busy = std::min<double>(groups, target.computeUnits) / target.computeUnits;
+  double memory = bytes / (target.gigabytesPerSecond * 1e9 * busy) * cyclesPerSecond;
+  return memory + issue + waits * memoryLatencyCycles;
+}
+
+/// The shapes that give every compute unit a workgroup while the layer has the rows for it, or else
+/// the other shapes.
+Ranking rankMatVecs(const Tuner &tuner, const MatVecProblem &problem, bool filling) {
+  constexpr int64_t mostThreads = 512, inputsPerThread = 32, fewestRows = 8;
+  const Target &target = tuner.target;
+  Demands demands = demandsOf(problem);
+  // A prologue holds the whole row in registers.
+  int64_t fewestThreads =
+      problem.rowBytes == 0
+          ? std::min(demands.blocks * llm::blockElements / inputsPerThread, mostThreads)
+          : 0;
+  int64_t fillingRows = std::max(fewestRows, demands.outputs / target.computeUnits);
+  Ranking ranking;
+  for (int64_t waves = 4; waves * target.family.waveSize <= mostThreads; waves *= 2) {
+    for (int64_t rows = fewestRows; rows <= waves * matrixSize; rows *= 2) {
+      if (waves * target.family.waveSize < fewestThreads || (rows <= fillingRows) != filling)
+        continue;
+      auto shape = MatVecShapeAttr::get(tuner.context, waves, rows);
+      // More threads hold less of the row each.
+      ranking.emplace(matVecCycles(target, demands, problem.rowBytes, shape),
+                      Candidate{shape, 1.0 / waves});
+    }
+  }
+  return ranking;
+}
+
+/// Fitted to what clang allocates. A kernel that spills all the same takes another candidate.
+int64_t matMulRegisters(const Target &target, const Demands &demands, MatMulShapeAttr shape) {
+  int64_t panels = shape.getTiles() * demands.matrices;
+  int64_t tokens = shape.getTokenTiles() * matrixSize;
+  int64_t blockWeights = matrixSize * llm::blockElements * target.family.operandCopies;
+  int64_t operandBytes = blockWeights * demands.elementBytes;
+  int64_t waveBytes =
+      panels * (tokens * matrixSize * sizeof(float) +
+                demands.step * blockWeights * demands.codeBits / 8 +
+                (demands.quantized ? operandBytes : 0)) +
+      operandBytes +
+      tokens * demands.step * llm::blockElements * demands.elementBytes / shape.getWaves();
+  int64_t others = demands.elementBytes == 1 ? 24 + (8 + 2 * panels) * demands.scalings
+                   : demands.quantized       ? 40
+                                             : 16;
+  others += 5 * panels * demands.extraBits;
+  return waveBytes / sizeof(float) / target.family.waveSize + others;
+}
+
+double matMulCycles(const Target &target, const Demands &demands, int64_t tokens,
+                    MatMulShapeAttr shape) {
+  bool integers = demands.elementBytes == 1;
+  int64_t panels = shape.getTiles() * demands.matrices, tokenTiles = shape.getTokenTiles();
+  constexpr double blockWeights = matrixSize * llm::blockElements, sums = matrixSize * matrixSize;
+
+  // One wave and one block.
+  double operationsPerCycle = (integers ? target.int8Teraops : target.f16Teraops) * 1e12 /
+                              target.computeUnits / cyclesPerSecond;
+  double product = 2 * matrixSize * blockWeights / operationsPerCycle +
+                   (integers ? sums * demands.scalings / lanesPerCycle : 0);
+  double decoding = !demands.quantized ? 0 : integers ? 0.6 : 2.5;
+  decoding += demands.codebookBytes != 0 ? 1 : 0;
+  double copies = target.family.operandCopies, inputBytes = blockWeights * demands.elementBytes;
+  double cycles =
+      tokenTiles * panels * product +
+      panels * blockWeights *
+          (copies * decoding / lanesPerCycle + demands.codeBits / 8.0 / cacheBytesPerCycle) +
+      tokenTiles * inputBytes *
+          (copies / ldsBytesPerCycle + 1 / cacheBytesPerCycle / shape.getWaves());
+
+  int64_t groups = divideCeil(demands.outputs, shape.getWaves() * shape.getTiles() * matrixSize) *
+                   divideCeil(tokens, tokenTiles * matrixSize);
+  int64_t waves = divideCeil(groups, target.computeUnits) * shape.getWaves();
+  // Few waves leave a compute unit idle while they wait.
+  constexpr int64_t idleWaves = 2;
+  return cycles * (waves + idleWaves);
+}
+
+} // namespace
+
+bool Tuner::fitsMatVec(ActivationsType row) const {
+  constexpr int64_t sumAndCodebookBytes = 8 * 1024;
+  return row.getLdsBytes() + sumAndCodebookBytes <= target.family.ldsBytesPerWorkgroup;
+}
+
+bool Tuner::roundsInMatVec(MatVecProblem problem) const {
+  auto leastCycles = [&] { return rankMatVecs(*this, problem, /*filling=*/true).begin()->first; };
+  double apart = leastCycles() + launchCycles + 2 * memoryLatencyCycles;
+  problem.rowBytes = 0;
+  return leastCycles() <= apart;
+}
+
+Candidates Tuner::operator()(const MatVecProblem &problem) const {
+  Candidates candidates;
+  for (bool filling : {true, false})
+    for (const auto &[cycles, candidate] : rankMatVecs(*this, problem, filling))
+      candidates.push_back(candidate);
+  return candidates;
+}
+
+Candidates Tuner::operator()(const ThinProblem &problem) const {
+  // More waves than this leave each too few registers on CDNA.
+  constexpr int64_t mostWaves = 8, fewestWaves = 2;
+  Demands demands = demandsOf(problem);
+  int64_t useful = llvm::PowerOf2Ceil(demands.blocks / demands.step);
+  Candidates candidates;
+  for (int64_t waves = std::clamp(useful, fewestWaves, mostWaves); waves >= fewestWaves; waves /= 2)
+    candidates.push_back(
+        {ThinShapeAttr::get(context, waves, demands.step), static_cast<double>(waves)});
+  return candidates;
+}
+
+Candidates Tuner::operator()(const MatMulProblem &problem) const {
+  Demands demands = demandsOf(problem);
+  // A longer step gives loads more time to arrive, and bytes leave room for it.
+  if (demands.elementBytes == 1 && demands.blocks % 4 == 0)
+    demands.step = 4;
+  auto row = ActivationsType::get(context, problem.activations, problem.inputs);
+  auto smallest = MatMulShapeAttr::get(context, 4, 1, 2, demands.step);
+  Ranking ranking;
+  for (int64_t waves : {4, 8}) {
+    // A workgroup of 512 threads may have only half the registers. Where a spill would go unseen,
+    // a kernel is given as few.
+    bool few = waves * target.family.waveSize > 256 || !target.family.reportsSpills;
+    double registers = few ? 120 : 248;
+    for (int64_t tiles : {1, 2, 4}) {
+      for (int64_t tokenTiles : {2, 4, 8}) {
+        auto shape = MatMulShapeAttr::get(context, waves, tiles, tokenTiles, demands.step);
+        Candidate candidate = {shape, matMulRegisters(target, demands, shape) / registers};
+        int64_t ldsBytes =
+            cast<MatMulType>(ProductLayout(shape, problem.outputs).type).getLdsBytes(row);
+        if (candidate.pressure <= 1 &&
+            ldsBytes + demands.codebookBytes <= target.family.ldsBytesPerWorkgroup)
+          ranking.emplace(matMulCycles(target, demands, problem.tokens, shape), candidate);
+        else if (shape == smallest)
+          ranking.emplace(std::numeric_limits<double>::infinity(), candidate);
+      }
+    }
+  }
+  return llvm::to_vector_of<Candidate>(llvm::make_second_range(ranking));
+}
+
+} // namespace ingot::kernel

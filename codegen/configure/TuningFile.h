@@ -1,0 +1,35 @@
+// A file that chooses shapes by target and problem. docs/tuning.md has its form.
+#pragma once
+
+#include "codegen/configure/Choice.h"
+
+#include <filesystem>
+
+namespace ingot::kernel {
+
+/// One that is constructed by default stands for no file.
+class TuningFile {
+public:
+  /// Checks every entry, whether or not a compile will use it. Fails if none is for a target.
+  static Result<TuningFile> read(const std::filesystem::path &path,
+                                 llvm::ArrayRef<const Target *> targets,
+                                 mlir::MLIRContext *context);
+
+  std::vector<Choice> choicesFor(const Target &target) const;
+  /// How a message names the entry that made this choice, if one did.
+  std::optional<std::string> entryOf(const Choice &choice) const;
+  /// Fails if the file had no say in any of a compile's choices. Otherwise it warns of the entries
+  /// for its targets that had none.
+  Status checkUse(llvm::ArrayRef<Choice> made, llvm::ArrayRef<const Target *> targets) const;
+
+private:
+  std::string describe(size_t index) const;
+
+  std::filesystem::path path;
+  std::vector<Choice> entries;
+};
+
+/// The text of a file with these entries. Each also lists its candidates.
+std::string printTuning(llvm::ArrayRef<Choice> entries);
+
+} // namespace ingot::kernel

@@ -1,0 +1,34 @@
+// The launch programs that each op is configured for.
+#pragma once
+
+#include <llvm/ADT/StringRef.h>
+
+#include <optional>
+
+namespace ingot::kernel {
+
+/// Up to this many rows take a thin matmul. The few workgroups of a large one would leave most of
+/// the GPU idle.
+inline constexpr int64_t maxThinRows = 64;
+
+struct Variant {
+  llvm::StringRef name;
+  /// Whether each sequence has at most one token.
+  bool isDecode = false;
+  std::optional<int64_t> mostTokens;
+
+  bool hasOneToken() const { return mostTokens == 1; }
+  bool hasFewTokens() const { return mostTokens && *mostTokens <= maxThinRows; }
+};
+
+/// In the order in which the runtime tries them. In the last of each phase, a row's result does not
+/// depend on the other rows.
+inline constexpr Variant decoderVariants[] = {
+    {.name = "decode", .isDecode = true, .mostTokens = 1},
+    {.name = "decode_batch", .isDecode = true, .mostTokens = maxThinRows},
+    {.name = "prefill_short", .mostTokens = maxThinRows},
+    {.name = "prefill"}};
+
+inline constexpr Variant graphVariant = {.name = "graph"};
+
+} // namespace ingot::kernel
