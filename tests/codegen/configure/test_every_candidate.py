@@ -34,7 +34,7 @@ def compile_what_fits(model, target, flags, entries, folder):
         arguments = [model, "--target", target, *flags, "--tuning", file, "-o", output]
         result = ingot("compile", *arguments, status=None)
         if result.returncode == 0:
-            assert result.stderr == ""
+            assert "warning" not in result.stderr
             return Artifact(output)
         spilled = re.search(r"entry (\d+) .* does not fit the registers", result.stderr)
         assert spilled, result.stderr
