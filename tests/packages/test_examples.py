@@ -49,6 +49,20 @@ def test_a_project_compiles_its_model_whenever_an_input_changes(store, tmp_path,
         assert printed.strip() and printed == answer_of(build / "model.ingot")
 
 
+def test_a_project_compiles_its_model_with_a_tuning_file(store, tmp_path):
+    model, file, build = store.gguf(TINY_LLAMA), tmp_path / "tuning.json", tmp_path / "build"
+    ingot("compile", model, "--target", "gfx1100", "--emit", "tuning", "-o", file)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(tuned C)\nfind_package(ingot REQUIRED)\n"
+        f'ingot_add_model(model MODEL "{model}" TARGETS gfx1100 TUNING tuning.json)\n'
+    )
+    configure(tmp_path, build, installed(store), model)
+    assert compiles_model(build)
+    assert not compiles_model(build)
+    file.write_text(file.read_text().replace("gfx1100", "gfx942"))
+    assert "no entry is for gfx1100" in run("cmake", "--build", build, status=1).stdout
+
+
 def test_adding_a_model_needs_the_compiler(store, tmp_path):
     prefix = installed(store, components=["runtime"])
     assert "ingot-compiler" in configure("c_chat", tmp_path, prefix, "a.gguf", status=1).stderr
