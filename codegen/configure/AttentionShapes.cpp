@@ -30,9 +30,9 @@ AttentionShapeAttr fit(const Tuner &tuner, const AttentionProblem &problem,
        --queryWaves) {
     for (bool sharedTile : {queryWaves * dimWaves == 1, true}) {
       auto shape =
-          AttentionShapeAttr::get(tuner.context, queryWaves, dimWaves, slice, wanted.splits,
+          AttentionShapeAttr::get(tuner.context, queryWaves, dimWaves, slice, slice, wanted.splits,
                                   sharedTile, wanted.splitPages, problem.byteScores);
-      if (shape.getLdsBytes() <= tuner.target.family.ldsBytesPerWorkgroup ||
+      if (shape.getLdsBytes(/*inFloats=*/false) <= tuner.target.family.ldsBytesPerWorkgroup ||
           (sharedTile && queryWaves == 1))
         return shape;
     }
@@ -46,9 +46,9 @@ Candidates fitAll(const Tuner &tuner, const AttentionProblem &problem,
   for (const Division &division : divisions) {
     AttentionShapeAttr shape = fit(tuner, problem, division);
     bool isNew = std::ranges::find(candidates, shape, &Candidate::shape) == candidates.end();
-    if (candidates.empty() ||
-        (isNew && shape.getLdsBytes() <= tuner.target.family.ldsBytesPerWorkgroup))
-      candidates.push_back({shape, static_cast<double>(shape.getSlice())});
+    if (candidates.empty() || (isNew && shape.getLdsBytes(/*inFloats=*/false) <=
+                                            tuner.target.family.ldsBytesPerWorkgroup))
+      candidates.push_back({shape, static_cast<double>(shape.getKeySlice())});
   }
   return candidates;
 }
@@ -123,6 +123,45 @@ Candidates Tuner::operator()(const DecodeAttentionProblem &problem) const {
     }
   }
   return fitAll(*this, problem, divisions);
+}
+
+Candidates Tuner::operator()(const TensorAttentionProblem &problem) const {
+  constexpr int64_t usualSize = 64, mostDimWaves = 4;
+  int64_t keys = problem.keySize == 0 ? usualSize : problem.keySize;
+  int64_t values = problem.valueSize == 0 ? usualSize : problem.valueSize;
+  Candidates candidates;
+  auto add = [&](int64_t queryWaves, int64_t dimWaves, int64_t widest) {
+    auto slice = [&](int64_t size, int64_t multiple) {
+      return std::min<int64_t>(llvm::alignTo(llvm::divideCeil(size, dimWaves), multiple), widest);
+    };
+    int64_t keySlice = slice(keys, llm::blockElements);
+    int64_t valueSlice = slice(values, dimWaves == 1 ? matrixSize : llm::blockElements);
+    // Beside products in f32, one more barrier costs less than the LDS of a second buffer.
+    for (bool sharedTile : {problem.inFloats, true}) {
+      auto shape = AttentionShapeAttr::get(context, queryWaves, dimWaves, keySlice, valueSlice,
+                                           /*splits=*/1, sharedTile, /*splitPages=*/1,
+                                           /*byteScores=*/false);
+      if (shape.getLdsBytes(problem.inFloats) > target.family.ldsBytesPerWorkgroup)
+        continue;
+      // A wave holds its slices, and its share of the next tile.
+      double pressure = static_cast<double>(keySlice + valueSlice) * (queryWaves + 1) / queryWaves;
+      if (std::ranges::find(candidates, shape, &Candidate::shape) == candidates.end())
+        candidates.push_back({shape, pressure});
+      return;
+    }
+  };
+
+  // What the waves of a query do not hold, the kernel takes in chunks, and so repeats work. Queries
+  // in f32 stay in LDS, which has no room for more than one slice of them.
+  for (int64_t widest : {widestSlice, widestSlice / 2}) {
+    int64_t covering = llvm::divideCeil(std::max(keys, values), widest);
+    int64_t dimWaves = problem.inFloats || covering > mostDimWaves ? 1 : covering;
+    for (int64_t queryWaves : {std::min<int64_t>(maxWaves / dimWaves, 4), int64_t{2}})
+      add(queryWaves, dimWaves, widest);
+  }
+  for (int64_t widest : {widestSlice / 2, widestSlice / 4})
+    add(/*queryWaves=*/4, /*dimWaves=*/1, widest);
+  return candidates;
 }
 
 } // namespace ingot::kernel

@@ -29,6 +29,7 @@ struct Tuner {
   Candidates operator()(const MatMulProblem &problem) const;
   Candidates operator()(const PrefillAttentionProblem &problem) const;
   Candidates operator()(const DecodeAttentionProblem &problem) const;
+  Candidates operator()(const TensorAttentionProblem &problem) const;
   Candidates operator()(const RouterProblem &problem) const;
   Candidates operator()(const ScanProblem &problem) const;
 

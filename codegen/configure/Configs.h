@@ -26,6 +26,10 @@ WeightType multipliedAs(WeightType weight, mlir::Type activations);
 inline mlir::Type operandType(mlir::Type activations, mlir::Type element) {
   return activations.isF32() ? element : activations;
 }
+/// Attention multiplies no integers, and keeps the range of bf16.
+inline mlir::Type attentionOperandType(mlir::Type activations, mlir::Type element) {
+  return element.isBF16() ? element : floatActivations(operandType(activations, element));
+}
 
 /// The shape of a mat-vec, a thin matmul or a matmul, on a matrix of some width.
 struct ProductLayout {

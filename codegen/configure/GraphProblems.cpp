@@ -20,9 +20,21 @@ static void configureLinear(const Chooser &chooser, graph::LinearOp linear) {
                  ActivationsType::get(linear.getContext(), element, inputs));
 }
 
+static void configureAttention(const Chooser &chooser, graph::AttentionOp attention) {
+  auto sizeOf = [](Value heads) {
+    return std::min(graph::shapeOf(heads).back().asConstant().value_or(0), llm::maxWidth);
+  };
+  Type element = attentionOperandType(chooser.activations, graph::elementOf(attention));
+  chooser.choose(attention, "attention",
+                 TensorAttentionProblem{sizeOf(attention.getKeys()), sizeOf(attention.getValues()),
+                                        element.isF32()});
+}
+
 void configureGraph(const Chooser &chooser, func::FuncOp function) {
   for (auto linear : function.getOps<graph::LinearOp>())
     configureLinear(chooser, linear);
+  for (auto attention : function.getOps<graph::AttentionOp>())
+    configureAttention(chooser, attention);
 }
 
 } // namespace ingot::kernel

@@ -75,6 +75,13 @@ Form formOf(DecodeAttentionProblem &problem) {
       .with({"context", Count{&problem.context, DecodeAttentionProblem::longContext}});
 }
 
+Form formOf(TensorAttentionProblem &problem) {
+  return {"tensor_attention",
+          {{"key_size", Count{.value = &problem.keySize, .least = 0}},
+           {"value_size", Count{.value = &problem.valueSize, .least = 0}},
+           {"f32", &problem.inFloats}}};
+}
+
 Form formOf(RouterProblem &problem) {
   return {"router",
           {{"inputs", Count{&problem.inputs}},

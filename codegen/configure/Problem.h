@@ -63,6 +63,14 @@ struct DecodeAttentionProblem : AttentionProblem {
   int64_t context = 1;
 };
 
+/// A plain graph's attention. A size is 0 if only the inputs give it.
+struct TensorAttentionProblem {
+  int64_t keySize = 0;
+  int64_t valueSize = 0;
+  /// Whether it multiplies f32, and not 16-bit floats.
+  bool inFloats = false;
+};
+
 /// The logits by which several tokens choose their experts.
 struct RouterProblem {
   int64_t inputs = 1;
@@ -76,8 +84,9 @@ struct ScanProblem {
   int64_t size = 1;
 };
 
-using Problem = std::variant<MatVecProblem, ThinProblem, MatMulProblem, PrefillAttentionProblem,
-                             DecodeAttentionProblem, RouterProblem, ScanProblem>;
+using Problem =
+    std::variant<MatVecProblem, ThinProblem, MatMulProblem, PrefillAttentionProblem,
+                 DecodeAttentionProblem, TensorAttentionProblem, RouterProblem, ScanProblem>;
 
 /// Such as "delta_scan heads=32 size=128". Equal problems have equal names.
 std::string nameOfProblem(Problem problem);

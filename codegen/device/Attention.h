@@ -1,111 +1,114 @@
-// Fused attention over a paged cache, with an online softmax.
+// Fused attention with an online softmax, over any source of keys.
 //
 // Both products are transposed, S = K Q and O = V P with queries as columns. A lane's scores then
 // belong to one query, and become the second product's B operand without leaving registers.
+//
+// A source (PagedSource.h, TensorSource.h) has what one workgroup reads and writes:
+//
+//  - `tile` is its QueryTile, with `query(local)` and `keyCount()`. `stageQueries` puts the queries
+//    into LDS.
+//  - `find(index)` locates a tile of 32 keys. `keys` and `values` give that as the pages of
+//    KeyTiles.h, with `liveIn(index)` slots to read, which `keyFormat` and `valueFormat` decode.
+//  - With `inChunks`, a key of `keySize()` may be longer than the shape holds.
+//  - `unscaled`, `normalizer` and `resultOf` turn sums into products and results. Splits use
+//    `partialsOf` and `into` in place of the last two.
+//  - With `mayStartAgain`, `startsAgain()` says that the sums are to be thrown away.
+//    `checkOperands()` then reports what could not be rounded.
 #pragma once
 
-#include "codegen/device/CacheTiles.h"
+#include "codegen/device/FloatProducts.h"
 #include "codegen/device/KeyRanges.h"
-#include "codegen/device/QueryOperands.h"
+#include "codegen/device/MatrixProducts.h"
+#include "codegen/device/QueryTile.h"
 #include "codegen/device/Softmax.h"
 
 namespace dev {
 
-/// A workgroup has `QueryWaves` x `DimWaves` waves. Each takes 16 queries and `Slice` elements of
-/// the head; the waves of a query add up their scores through LDS. The grid has query tiles in x,
-/// KV heads in y and `Splits` in z. With `SharedTile`, keys and values take turns in one buffer.
-/// Splits take `SplitPages` pages in turn. With `ByteScores`, K's codes are multiplied as they are.
-template <class QueryStrip, int QueryWaves, int DimWaves, int Slice, int Splits, bool SharedTile,
+/// A workgroup has `QueryWaves` x `DimWaves` waves. Each takes 16 queries, `KeySlice` elements of a
+/// key and `ValueSlice` of a value; the waves of a query add up their scores through LDS. With
+/// `SharedTile`, keys and values take turns in one buffer. The grid's z counts `Splits`, which take
+/// `SplitPages` pages in turn. With `ByteScores`, K's codes are multiplied as they are.
+template <int QueryWaves, int DimWaves, int KeySlice, int ValueSlice, int Splits, bool SharedTile,
           int SplitPages = 1, bool ByteScores = false>
 struct AttentionShape {
-  using Strip = QueryStrip;
   static constexpr int dimWaves = DimWaves;
   static constexpr int waves = QueryWaves * DimWaves;
   static constexpr int threads = waves * waveSize;
   static constexpr int queries = QueryWaves * matrixSize;
-  static constexpr int slice = Slice;
-  static constexpr int paddedDim = DimWaves * Slice;
+  static constexpr int keySlice = KeySlice;
+  static constexpr int valueSlice = ValueSlice;
+  static constexpr int keyDim = DimWaves * KeySlice;
+  static constexpr int valueDim = DimWaves * ValueSlice;
   static constexpr int splits = Splits;
   static constexpr bool sharedTile = SharedTile;
   static constexpr int splitPages = SplitPages;
   static constexpr bool byteScores = ByteScores;
 
-  template <class Cache>
-  using Tile = QueryTile<Strip::heads / Cache::heads, queries>;
+  INGOT_INLINE static int split() { return Splits == 1 ? 0 : groupZ(); }
+  INGOT_INLINE static u32 firstQuery() { return waveIndex() / DimWaves * matrixSize; }
+  INGOT_INLINE static u32 localQuery(int line) { return firstQuery() + Matrix::column(line); }
+  INGOT_INLINE static u32 firstOfKey() { return waveIndex() % DimWaves * KeySlice; }
+  INGOT_INLINE static u32 firstOfValue() { return waveIndex() % DimWaves * ValueSlice; }
 };
 
-/// The generated functions. All but the first and the last start with the fields of a Query.
-template <class Queries, class Ranges, class Visible, class Score, class Sink>
+/// The generated functions. All but the last start with the fields of a Query.
+template <class Ranges, class Visible, class Score, class Sink>
 struct AttentionHooks {
-  /// (strip): one head of one token's query.
-  Queries queries;
   /// (): the query's KeyRanges, which are the same for all heads.
   Ranges ranges;
   /// (key): the mask.
   Visible visible;
-  /// (key, product): the score, or `hiddenScore`.
+  /// (key, product): the score, or the softmax's `hidden`.
   Score score;
-  /// (head): the sink's logit, or `hiddenScore`.
+  /// (head): the sink's logit, or `hidden`.
   Sink sink;
 };
 
-template <class... Hooks>
-INGOT_INLINE AttentionHooks<Hooks...> attentionHooks(Hooks... hooks) {
-  return {hooks...};
-}
-
-template <class Shape, class Cache, class Hooks>
+template <class Source, class Hooks>
 class Attention {
-  using Keys = KeyFetch<typename Cache::Keys, Shape::paddedDim, Shape::threads, Shape::byteScores>;
-  using Values = ValueFetch<typename Cache::Values, Shape::paddedDim, Shape::threads>;
-  using KeyType = typename Keys::Operand;
-  using ValueType = typename Values::Operand;
-  using QueryStrip = typename Shape::Strip;
-  using Queries = typename Shape::template Tile<Cache>;
-  using Operands = QueryOperands<Shape, typename Cache::Keys::Format, KeyType>;
+  using Shape = typename Source::Shape;
+  using Softmax = typename Source::Softmax;
+  using Weight = typename Source::Values::Format::Operand;
+  using Products =
+      Choose<isSame<Weight, float>, FloatProducts<Shape, Source>, MatrixProducts<Shape, Source>>;
+  using Keys = typename Products::Keys;
+  using Values = typename Products::Values;
 
   static constexpr int lines = Matrix::lines;
   static constexpr int depth = Matrix::depth;
   static constexpr int groups = matrixSize / depth;
-  /// A lane's scores for one page: two products of 16 keys.
-  using Scores = Array<Matrix::C<f16>, 2>;
-
-  static constexpr int valueOffset = Shape::sharedTile ? 0 : Keys::sharedBytes;
-  static constexpr int tileBytes =
-      greater(greater(Keys::sharedBytes, valueOffset + Values::sharedBytes), Operands::sharedBytes);
 
 public:
-  INGOT_INLINE Attention(Queries tile, const Hooks &hooks) : tile(tile), hooks(hooks) {
+  static constexpr int sharedBytes =
+      Products::sharedBytes + (Shape::dimWaves > 1 ? Shape::threads * sizeof(Scores) : 0);
+
+  INGOT_INLINE Attention(Source &source, const Hooks &hooks) : source(source), hooks(hooks) {
     INGOT_UNROLLED_FOR (int line = 0; line < lines; ++line) {
-      queries[line] = tile.query(localQuery(line));
+      queries[line] = source.tile.query(Shape::localQuery(line));
       offsets[line] = -Softmax::lowest;
     }
   }
 
-  /// `OneToken` says that all of the tile's queries have the same position.
-  template <bool OneToken, class Output>
-  INGOT_INLINE void run(Cache *cache, const int *pageTable, Output *output) {
-    auto verdicts = judgeTiles<OneToken>();
-    int keyTile = verdicts.template next<Shape::splits, Shape::splitPages>(0, split());
+  /// Returns whether the results are stored.
+  INGOT_INLINE bool run(bool isLastTry) {
+    auto verdicts = judgeTiles();
+    int keyTile = nextTile(verdicts, 0);
     // With an ending of its own, this case neither zeroes nor scales any sums.
-    if (keyTile == verdicts.none)
-      return finish<false>(output);
-    visitTiles<OneToken>(keyTile, verdicts, cache, pageTable);
-    finish<true>(output);
+    if (Source::isOftenEmpty && keyTile == verdicts.none) {
+      finish<!Source::isOftenEmpty>();
+      return true;
+    }
+    if (Source::isOftenEmpty || keyTile != verdicts.none)
+      visitTiles(keyTile, verdicts);
+    if constexpr (Source::mayStartAgain)
+      if (!isLastTry && source.startsAgain())
+        return false;
+    source.checkOperands();
+    finish<true>();
+    return true;
   }
-
-  INGOT_INLINE static int split() { return Shape::splits == 1 ? 0 : groupZ(); }
 
 private:
-  INGOT_INLINE static u8 *sharedTiles() {
-    alignas(16) INGOT_SHARED u8 bytes[tileBytes];
-    return bytes;
-  }
-  INGOT_INLINE static KeyType *sharedKeys() { return reinterpret_cast<KeyType *>(sharedTiles()); }
-  INGOT_INLINE static ValueType *sharedValues() {
-    return reinterpret_cast<ValueType *>(sharedTiles() + valueOffset);
-  }
-
   /// Each wave's share of the scores, in 16-byte pieces that are consecutive across lanes.
   using ScorePieces = Array<Vec<float, 4>, sizeof(Scores) / 16>;
   INGOT_INLINE static Vec<float, 4> &sharedScores(u32 wave, int piece) {
@@ -113,19 +116,16 @@ private:
     return pieces[wave][piece][laneIndex()];
   }
 
-  INGOT_INLINE static u32 firstQuery() { return waveIndex() / Shape::dimWaves * matrixSize; }
-  INGOT_INLINE static u32 localQuery(int line) { return firstQuery() + Matrix::column(line); }
-  INGOT_INLINE static u32 firstDim() { return waveIndex() % Shape::dimWaves * Shape::slice; }
-  INGOT_INLINE static u32 firstBlock() { return firstDim() / blockSize; }
   /// A wave with no query of its own still helps to move pages.
   INGOT_INLINE bool hasQueries() const {
-    return Shape::queries == matrixSize || int(firstQuery()) < tile.count;
+    return Shape::queries == matrixSize || int(Shape::firstQuery()) < source.tile.count;
   }
 
-  template <bool OneToken>
   INGOT_INLINE auto judgeTiles() const {
-    constexpr int step = lesser(Queries::headsPerKeyHead & -Queries::headsPerKeyHead, matrixSize);
-    constexpr int count = OneToken ? 1 : Shape::queries / step;
+    const auto &tile = source.tile;
+    constexpr int heads = Source::Queries::headsPerKeyHead;
+    constexpr int step = lesser(heads & -heads, matrixSize);
+    constexpr int count = Source::isOneToken ? 1 : Shape::queries / step;
     constexpr int lanes = isPowerOfTwo(count) ? lesser(count, waveSize) : waveSize;
     TileVerdicts<decltype(Query().ask(hooks.ranges))::size> verdicts(tile.keyCount());
     INGOT_UNROLLED_FOR (int first = 0; first < count; first += lanes)
@@ -134,46 +134,37 @@ private:
     return verdicts;
   }
 
-  template <bool OneToken>
-  INGOT_INLINE void loadQueries() {
-    constexpr int count =
-        OneToken ? lesser(Queries::headsPerKeyHead, Shape::queries) : Shape::queries;
-    Operands::template compute<count>(tile, hooks.queries, sharedKeys());
-    barrier();
-    INGOT_UNROLLED_FOR (int line = 0; line < lines; ++line)
-      operands.load(sharedKeys(), line, tile.nearest(localQuery(line)), firstDim());
-    barrier();
+  template <class Verdicts>
+  INGOT_INLINE static int nextTile(const Verdicts &verdicts, int from) {
+    return verdicts.template next<Shape::splits, Shape::splitPages>(from, Shape::split());
   }
 
   /// The next page's loads are issued as soon as their registers are free, and land during the
   /// products. Where a page's keys and values do not fit the registers together, they take turns.
-  template <bool OneToken, class Verdicts>
-  INGOT_INLINE void visitTiles(int keyTile, const Verdicts &verdicts, Cache *cache,
-                               const int *pageTable) {
+  template <class Verdicts>
+  INGOT_INLINE void visitTiles(int keyTile, const Verdicts &verdicts) {
     Keys keys;
     Values values;
-    auto pageOf = [&](int index) { return uniform(Cache::pageOf(pageTable, tile.slot(), index)); };
-    auto liveIn = [&](int index) { return tile.keyCount() - index * pageTokens; };
-    constexpr bool takeTurns = Keys::registers + Values::registers > 64;
+    constexpr bool takeTurns = Keys::registers + Values::registers > Source::registersAhead;
     // Without fences, the values' operands are read so far ahead that the next keys have no room.
     constexpr bool keysWait = takeTurns && !keepsFences;
     int page = 0;
-    auto loadKeys = [&](int index) __attribute__((always_inline)) {
-      page = pageOf(index);
-      keys.load(cache->keys(page, tile.keyHead()), liveIn(index));
+    auto liveIn = [&](int index) { return source.liveIn(index); };
+    auto loadKeys = [&](int index) INGOT_INLINE_LAMBDA {
+      page = source.find(index);
+      keys.load(source.keys(page), liveIn(index));
     };
-    auto loadValues = [&](int index) __attribute__((always_inline)) {
-      values.load(cache->values(page, tile.keyHead()), liveIn(index));
-    };
+    auto loadValues = [&](int index)
+                          INGOT_INLINE_LAMBDA { values.load(source.values(page), liveIn(index)); };
     loadKeys(keyTile);
     if constexpr (!takeTurns)
       loadValues(keyTile);
-    loadQueries<OneToken>();
+    products.loadQueries(source, 0);
 
     bool computes = hasQueries();
     for (int firstTile = keyTile; keyTile != verdicts.none;) {
-      int next = verdicts.template next<Shape::splits, Shape::splitPages>(keyTile + 1, split());
-      keys.store(sharedKeys());
+      int next = nextTile(verdicts, keyTile + 1);
+      keys.store(Products::sharedKeys(), source.keyFormat);
       if constexpr (takeTurns)
         loadValues(keyTile);
       else if (next != verdicts.none)
@@ -182,10 +173,12 @@ private:
 
       Scores scores;
       if (computes)
-        scores = multiplyKeys();
+        scores = multiplyKeys({});
+      if constexpr (Source::inChunks)
+        addLaterChunks(scores, keyTile, computes);
       if constexpr (Shape::sharedTile)
         barrier();
-      values.store(sharedValues());
+      values.store(Products::sharedValues(), source.valueFormat);
       // Otherwise the old keys would stay alive, for a next round that never comes.
       if constexpr (takeTurns)
         keys = {};
@@ -197,7 +190,7 @@ private:
         if constexpr (Shape::dimWaves > 1)
           scores = addSlices();
         changeScores(scores, keyTile, verdicts.allSee(keyTile));
-        multiplyValues(weigh(scores, keyTile != firstTile));
+        products.multiplyValues(weigh(scores, keyTile != firstTile));
       }
       if constexpr (Shape::sharedTile)
         barrier();
@@ -207,31 +200,27 @@ private:
     }
   }
 
-  INGOT_INLINE Matrix::C<f16> addProducts(Matrix::C<f16> scores, int half, int block) const {
-    auto keys = Keys::operand(sharedKeys(), half, firstBlock(), block);
-    if constexpr (Keys::hasScales) {
-      auto products = Matrix::multiply(keys, operands.blocks[block], Matrix::C<i8>());
-      auto scales =
-          loadAligned<Array<float, depth>>(Keys::scalesOf(sharedKeys(), firstBlock() + block) +
-                                           (Matrix::group() * 2 + half) * depth);
-      INGOT_UNROLLED_FOR (int index = 0; index < lines * depth; ++index)
-        scores[index] += float(products[index]) * scales[index % depth];
-      return scores;
-    } else {
-      return Matrix::multiply(keys, operands.blocks[block], scores);
+  /// The queries are read again for each chunk of a long key, and last for the next tile's first.
+  INGOT_INLINE void addLaterChunks(Scores &scores, int keyTile, bool computes) {
+    if (source.keySize() <= Shape::keyDim)
+      return;
+    INGOT_ROLLED_FOR (int first = Shape::keyDim;; first += Shape::keyDim) {
+      bool isPastEnd = first >= source.keySize();
+      barrier();
+      products.loadQueries(source, isPastEnd ? 0 : first);
+      if (isPastEnd)
+        return;
+      Keys keys;
+      keys.load(source.keys(source.find(keyTile), first), source.liveIn(keyTile));
+      keys.store(Products::sharedKeys(), source.keyFormat);
+      barrier();
+      if (computes)
+        scores = multiplyKeys(scores);
     }
   }
 
-  INGOT_INLINE Scores multiplyKeys() const {
-    Scores scores = {};
-    INGOT_UNROLLED_FOR (int block = 0; block < operands.blocks.size; ++block)
-      INGOT_UNROLLED_FOR (int half = 0; half < 2; ++half)
-        scores[half] = addProducts(scores[half], half, block);
-    if constexpr (Shape::byteScores) {
-      INGOT_UNROLLED_FOR (auto &half : scores.elements)
-        INGOT_UNROLLED_FOR (int index = 0; index < lines * depth; ++index)
-          half[index] *= operands.scales[index / depth];
-    }
+  INGOT_INLINE Scores multiplyKeys(Scores scores) const {
+    scores = products.multiplyKeys(scores);
     if constexpr (Shape::dimWaves > 1) {
       INGOT_UNROLLED_FOR (int piece = 0; piece < ScorePieces::size; ++piece)
         sharedScores(waveIndex(), piece) = bitCast<ScorePieces>(scores)[piece];
@@ -251,6 +240,15 @@ private:
     return bitCast<Scores>(total);
   }
 
+  /// Otherwise a product may move into a branch of a hook, which not every lane takes.
+  template <class Sums>
+  INGOT_INLINE static void settle(Sums &sums) {
+    if constexpr (Source::hooksBranch) {
+      INGOT_UNROLLED_FOR (auto &sum : sums.elements)
+        anchor(sum);
+    }
+  }
+
   /// Replaces each score by `change(query, key, score)`.
   template <class Change>
   INGOT_INLINE void forEachScore(Scores &scores, int keyTile, Change change) const {
@@ -261,28 +259,29 @@ private:
         scores[key / depth][index] =
             change(queries[line], firstKey + key, scores[key / depth][index]);
         // Hooks may load. A large head leaves no registers for the addresses of all keys at once.
-        if (Shape::paddedDim > 128 && key % 4 == 3)
+        if (greater(Shape::keyDim, Shape::valueDim) > 128 && key % 4 == 3)
           schedulingFence();
       }
     }
   }
 
   INGOT_INLINE void changeScores(Scores &scores, int keyTile, bool allSee) const {
+    settle(scores);
     // Hooks may index a tensor by the key, so they never get one past the sequence.
-    int lastKey = tile.keyCount() - 1;
-    forEachScore(scores, keyTile, [&](const Query &query, int key, float product) {
-      return query.ask(hooks.score, min(key, lastKey), product);
+    int lastKey = source.tile.keyCount() - 1;
+    forEachScore(scores, keyTile, [&](const Query &query, int key, float sum) {
+      return query.ask(hooks.score, min(key, lastKey), source.unscaled(sum));
     });
     if (allSee)
       return;
     forEachScore(scores, keyTile, [&](const Query &query, int key, float score) {
       bool visible = query.ask(hooks.visible, min(key, lastKey));
-      return visible && key <= lastKey ? score : hiddenScore;
+      return visible && key <= lastKey ? score : Softmax::hidden;
     });
   }
 
   INGOT_INLINE void scaleSums(int line, float factor) {
-    INGOT_UNROLLED_FOR (auto &sum : sums.elements)
+    INGOT_UNROLLED_FOR (auto &sum : products.sums.elements)
       INGOT_UNROLLED_FOR (int element = 0; element < depth; ++element)
         sum[line * depth + element] *= factor;
   }
@@ -290,8 +289,8 @@ private:
   /// A lane's state has the query's maximum, but the total of its own keys alone. The maximum moves
   /// only when a score passes its headroom, so most pages need neither a shuffle nor new sums. Each
   /// query decides that for itself, which keeps its bits independent of its neighbours.
-  INGOT_INLINE Matrix::B<ValueType> weigh(const Scores &scores, bool hasSums) {
-    Matrix::B<ValueType> weights;
+  INGOT_INLINE KeyWeights<Weight> weigh(const Scores &scores, bool hasSums) {
+    KeyWeights<Weight> weights;
     INGOT_UNROLLED_FOR (int line = 0; line < lines; ++line) {
       Vec<float, 2 * depth> own;
       INGOT_UNROLLED_FOR (int key = 0; key < 2 * depth; ++key)
@@ -310,122 +309,77 @@ private:
         excess = own + offset;
       }
 
-      Array<Vec<ValueType, 2>, depth> pairs;
+      Array<Vec<Weight, 2>, depth> pairs;
       INGOT_UNROLLED_FOR (int pair = 0; pair < depth; ++pair)
-        pairs[pair] =
-            state.addWeights<ValueType>(Vec<float, 2>{excess[2 * pair], excess[2 * pair + 1]});
-      weights[line] = toPart(bitCast<Vec<ValueType, 2 * depth>>(pairs));
+        pairs[pair] = state.template addWeights<Weight>(
+            Vec<float, 2>{excess[2 * pair], excess[2 * pair + 1]});
+      weights[line] = bitCast<Vec<Weight, 2 * depth>>(pairs);
     }
     return weights;
   }
 
-  /// Where a lane's B operand has all 32 keys, the two groups exchange their halves.
-  template <class Half>
-  INGOT_INLINE static Matrix::Part<ValueType> toPart(Half own) {
-    if constexpr (sizeof(Half) == sizeof(Matrix::Part<ValueType>)) {
-      return own;
-    } else {
-      auto words = bitCast<Array<u32, depth>>(own);
-      Array<u32, 2 * depth> whole;
-      INGOT_UNROLLED_FOR (int word = 0; word < depth; ++word) {
-        u32 other = shuffleXor<Matrix::groupStride>(words[word]);
-        whole[word] = Matrix::group() == 0 ? words[word] : other;
-        whole[depth + word] = Matrix::group() == 0 ? other : words[word];
-      }
-      return bitCast<Matrix::Part<ValueType>>(whole);
-    }
-  }
-
-  INGOT_INLINE void multiplyValues(const Matrix::B<ValueType> &weights) {
-    INGOT_UNROLLED_FOR (int index = 0; index < sums.size; ++index) {
-      auto values = Values::operand(sharedValues(), firstBlock(), index);
-      sums[index] = Matrix::multiply(values, weights, sums[index]);
-      // Left alone, the compiler reads all operands ahead, and may spill.
-      if (index % 4 == 3)
-        schedulingFence();
-    }
-  }
-
-  template <bool SawKeys, class Output>
-  INGOT_INLINE void finish(Output *output) {
+  template <bool SawKeys>
+  INGOT_INLINE void finish() {
+    settle(products.sums);
     INGOT_UNROLLED_FOR (int line = 0; line < lines; ++line) {
       const Query &query = queries[line];
       Softmax state = states[line];
       state.total = reduceLanes<Sum, groups, Matrix::groupStride>(state.total);
       // The sink joins last: a large one would flush the keys' 16-bit weights to zero.
-      float sink = split() == 0 ? hooks.sink(query.head) : hiddenScore;
+      float sink = Shape::split() == 0 ? hooks.sink(query.head) : Softmax::hidden;
       float factor = state.raiseTo(sink);
       state.total += state.weight(sink);
-      if (int(localQuery(line)) >= tile.count)
+      if (int(Shape::localQuery(line)) >= source.tile.count)
         continue;
 
       if constexpr (Shape::splits == 1) {
-        storeSums(line, SawKeys ? factor * state.normalizer() : 0,
-                  output + QueryStrip{query.token, query.head}.rowOffset(0));
+        storeSums(line, SawKeys ? factor * source.normalizer(state) : 0, source.resultOf(query));
       } else {
-        if (firstDim() == 0 && Matrix::group() == 0)
-          output[query.token].states[query.head][split()] = state;
+        auto &partials = source.partialsOf(query);
+        if (Shape::firstOfValue() == 0 && Matrix::group() == 0)
+          partials.states[query.head][Shape::split()] = state;
         if (state.total != 0)
-          storeSums(line, SawKeys ? factor : 0, output[query.token].sums[query.head][split()]);
+          storeSums(line, SawKeys ? factor : 0,
+                    Source::into(partials.sums[query.head][Shape::split()]));
       }
     }
   }
 
-  INGOT_INLINE void storeSums(int line, float factor, float *head) const {
-    constexpr int piece = Cache::dim % 4 == 0 ? Values::resultRun : 1;
-    INGOT_UNROLLED_FOR (int index = 0; index < sums.size; ++index) {
+  /// Calls `put(column, values)` for runs of consecutive elements.
+  template <class Put>
+  INGOT_INLINE void storeSums(int line, float factor, Put put) const {
+    constexpr int piece = lesser(Products::resultRun, Source::resultRun);
+    INGOT_UNROLLED_FOR (int index = 0; index < products.sums.size; ++index) {
       INGOT_UNROLLED_FOR (int first = 0; first < depth; first += piece) {
-        u32 column = firstDim() + index * matrixSize +
-                     Values::elementOf(Matrix::row(Matrix::group(), 0)) +
-                     Values::elementOf(Matrix::row(0, first));
+        u32 column = Shape::firstOfValue() + index * matrixSize +
+                     Products::elementOf(Matrix::group(), 0) + Products::elementOf(0, first);
         Array<float, piece> values;
         INGOT_UNROLLED_FOR (int element = 0; element < piece; ++element)
-          values[element] = sums[index][line * depth + first + element] * factor;
-        if (Shape::paddedDim == Cache::dim || column < Cache::dim)
-          storeAligned(head + column, values);
+          values[element] = products.sums[index][line * depth + first + element] * factor;
+        put(column, values);
       }
     }
   }
 
-  Queries tile;
+  Source &source;
   Hooks hooks;
   Array<Query, lines> queries;
-  Operands operands;
+  Products products;
   Array<Softmax, lines> states;
   /// Their maxima, negated: CDNA adds two floats at once, but has no such subtraction.
   Array<float, lines> offsets;
-  Array<Matrix::C<f16>, Shape::slice / matrixSize> sums = {};
 };
 
-/// Any number of rows a sequence, whose keys an earlier launch has appended.
-template <class Shape, class Hooks, class Cache>
-INGOT_INLINE void prefillAttention(Hooks hooks, Cache *cache, const int *pageTable,
-                                   const TokenRow *rows, float *output, const int *starts,
-                                   int sequences) {
-  auto tile = Shape::template Tile<Cache>::forPrefill(rows, starts, sequences);
-  if (tile.count > 0)
-    Attention<Shape, Cache, Hooks>(tile, hooks).template run<false>(cache, pageTable, output);
-}
-
-/// One row a sequence, whose key is in the cache.
-template <class Shape, class Hooks, class Cache, class Output>
-INGOT_INLINE void decodeAttention(Hooks hooks, Cache *cache, const int *pageTable,
-                                  const TokenRow *rows, Output *output) {
-  auto tile = Shape::template Tile<Cache>::forDecode(rows);
-  Attention<Shape, Cache, Hooks>(tile, hooks).template run<true>(cache, pageTable, output);
-}
-
-/// Lets `decodeAttention` follow in the same launch: the split that will read the new token's page
-/// calls `append` with the strip of its KV head.
-template <class Shape, class KeyStrip, class Append>
-INGOT_INLINE void appendInDecode(Append append, const TokenRow *rows) {
-  auto tile = Shape::template Tile<KeyStrip>::forDecode(rows);
-  int position = tile.keyCount() - 1;
-  if (position < 0 || u32(position) / pageTokens / Shape::splitPages % Shape::splits != groupZ())
+/// `LdsBytes` is what the compiler has planned for.
+template <int LdsBytes, class Ranges, class Visible, class Score, class Sink, class Source>
+INGOT_INLINE void attention(Ranges ranges, Visible visible, Score score, Sink sink, Source source) {
+  if (source.isSpare())
     return;
-  if (waveIndex() == 0)
-    append(KeyStrip{tile.firstRow, tile.keyHead()});
-  globalBarrier();
+  using Hooks = AttentionHooks<Ranges, Visible, Score, Sink>;
+  static_assert(Attention<Source, Hooks>::sharedBytes <= LdsBytes);
+  bool isLastTry = false;
+  while (!Attention<Source, Hooks>(source, {ranges, visible, score, sink}).run(isLastTry))
+    isLastTry = true;
 }
 
 } // namespace dev

@@ -4,6 +4,7 @@
 #include "support/KernelSizes.h"
 
 #define INGOT_INLINE __attribute__((device, always_inline)) inline
+#define INGOT_INLINE_LAMBDA __attribute__((always_inline))
 #define INGOT_SHARED static __attribute__((shared))
 // An array stays in registers only if every loop over it is unrolled.
 #define INGOT_UNROLLED_FOR _Pragma("unroll") for

@@ -4,8 +4,6 @@
 #include "codegen/device/Scalars.h"
 #include "codegen/device/Strip.h"
 
-#define INGOT_INLINE_LAMBDA __attribute__((always_inline))
-
 namespace dev {
 
 /// A row belongs to `Lanes` threads: one, or a whole wave.

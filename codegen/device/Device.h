@@ -1,13 +1,14 @@
 // The whole device library, for tools that check it. Emitted source has only what its ops name.
 #pragma once
 
-#include "codegen/device/Attention.h"
 #include "codegen/device/DeltaNet.h"
-#include "codegen/device/DenseAttention.h"
+#include "codegen/device/DenseProduct.h"
 #include "codegen/device/Experts.h"
 #include "codegen/device/GatherColumns.h"
 #include "codegen/device/MatMulEpilogue.h"
 #include "codegen/device/MatVec.h"
+#include "codegen/device/PagedSource.h"
 #include "codegen/device/Sampling.h"
 #include "codegen/device/Shares.h"
+#include "codegen/device/TensorSource.h"
 #include "codegen/device/ThinMatMul.h"

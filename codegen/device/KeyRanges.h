@@ -1,7 +1,7 @@
 // Turns the key intervals of single queries into verdicts on tiles, for a whole tile of queries.
 #pragma once
 
-#include "codegen/device/PagedCache.h"
+#include "codegen/device/Reduce.h"
 
 namespace dev {
 

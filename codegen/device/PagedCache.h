@@ -16,7 +16,10 @@ struct HeadPage {
   using Format = StoredFormat;
   using Stored = typename Format::Stored;
   using Codes = typename Format::Codes;
+  static constexpr int dim = Dim;
   static constexpr int octets = ceilDivide(Dim, 8);
+  /// The most octets that one load brings.
+  static constexpr int widestRun = octets % 4 == 0 ? 16 / sizeof(Codes) : 1;
   static constexpr int highOffset = pageTokens * octets * sizeof(Codes);
   static constexpr int scaleOffset = highOffset + (Format::hasHighBits ? pageTokens * octets : 0);
   static constexpr int scaleBytes = Format::scaleCount * sizeof(f16);
@@ -102,7 +105,6 @@ struct PagedCache {
   using Keys = HeadPage<KeyFormat, Dim>;
   using Values = HeadPage<ValueFormat, Dim>;
   static constexpr int heads = Heads;
-  static constexpr int dim = Dim;
   static constexpr i64 pageBytes = i64(Heads) * (Keys::bytes + Values::bytes);
 
   INGOT_INLINE static int pageOf(const int *pageTable, int slot, u32 index) {
@@ -118,21 +120,18 @@ private:
   INGOT_INLINE u8 *start(int page) { return reinterpret_cast<u8 *>(this) + page * pageBytes; }
 };
 
-template <class Layout, class Cache>
+/// A row that only pads a batch has no page. Where the caller has left those out, even a test that
+/// always passes makes the code before it longer.
+template <bool MayBePadding, class Layout, class Cache>
 INGOT_INLINE void append(const Tile<Layout> &keys, const Tile<Layout> &values, Cache *cache,
                          const int *pageTable, const TokenRow *rows) {
   const TokenRow &row = rows[keys.layout.token];
+  if (MayBePadding && row.position < 0)
+    return;
   u32 position = row.position;
   int page = Cache::pageOf(pageTable, row.slot, position / pageTokens);
   cache->keys(page, keys.layout.head).append(keys, position % pageTokens);
   cache->values(page, keys.layout.head).append(values, position % pageTokens);
-}
-
-template <class Layout, class Cache>
-INGOT_INLINE void appendUnlessPadding(const Tile<Layout> &keys, const Tile<Layout> &values,
-                                      Cache *cache, const int *pageTable, const TokenRow *rows) {
-  if (rows[keys.layout.token].position >= 0)
-    append(keys, values, cache, pageTable, rows);
 }
 
 } // namespace dev

@@ -17,10 +17,20 @@ template <class T>
 using Wide = Choose<isFloat<T>, float,
                     Choose<isSame<T, bool> || sizeof(T) == 8, T, Choose<isSame<T, u32>, i64, int>>>;
 
+/// Where a wide access must be aligned, the compiler joins narrow ones only if it knows that.
+template <class T>
+INGOT_INLINE T *startOf(T *buffer) {
+#if defined(__NVPTX__)
+  return static_cast<T *>(__builtin_assume_aligned(buffer, mostAlignment));
+#else
+  return buffer;
+#endif
+}
+
 template <class T>
 INGOT_INLINE Wide<T> read(const T *buffer, int index) {
   if constexpr (isFloat<T>)
-    return widen(buffer[u32(index)]);
+    return widen(startOf(buffer)[u32(index)]);
   else if constexpr (isSame<T, bool>)
     return reinterpret_cast<const u8 *>(buffer)[u32(index)] != 0;
   else
@@ -29,7 +39,7 @@ INGOT_INLINE Wide<T> read(const T *buffer, int index) {
 
 template <class T>
 INGOT_INLINE void write(T *buffer, int index, Wide<T> value) {
-  buffer[u32(index)] = narrow<T>(value);
+  startOf(buffer)[u32(index)] = narrow<T>(value);
 }
 
 /// Any number of workgroups may report at once. The highest number stays.

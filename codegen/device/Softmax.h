@@ -8,20 +8,24 @@ namespace dev {
 /// The score that selection gives a hidden key: half of f32's lowest value, so it is finite.
 constexpr float hiddenScore = -0x1.fffffep126f;
 
-struct alignas(8) Softmax {
-  /// Starting far above `hiddenScore` gives a hidden key the weight 0 even before any key is seen.
-  static constexpr float lowest = hiddenScore / 2;
+/// With `WholeRange` only -inf hides a key, and every finite score counts, down to the lowest.
+/// With `LargeWeights` they suit f16. Without, none exceeds 1, so that values may have any size.
+template <bool WholeRange, bool LargeWeights>
+struct alignas(8) OnlineSoftmax {
+  static constexpr float hidden = WholeRange ? -__builtin_inff() : hiddenScore;
+  /// Starting far above `hidden` gives a hidden key the weight 0 even before any key is seen.
+  static constexpr float lowest = WholeRange ? -__FLT_MAX__ : hiddenScore / 2;
 
   float largest = lowest;
   float total = 0;
 
   /// How far a score may exceed `largest`, which therefore need not follow every new maximum.
-  static constexpr float headroom = 4;
+  static constexpr float headroom = LargeWeights ? 4 : 0;
 
   /// A score of `largest` weighs 2^10, not 1, which with the headroom nearly fills f16's range.
   /// Weights down to 2^-24 of it are then normal numbers; the many small ones of a long context
   /// would lose their precision, or on gfx90a be flushed.
-  static constexpr float unitExponent = 10;
+  static constexpr float unitExponent = LargeWeights ? 10 : 0;
 
   INGOT_INLINE float weight(float score) const {
     return exp2((score - largest) * log2OfE + unitExponent);
@@ -59,11 +63,13 @@ struct alignas(8) Softmax {
   INGOT_INLINE float normalizer() const { return total == 0 ? 0 : reciprocal(total); }
 };
 
+using PagedSoftmax = OnlineSoftmax<false, true>;
+
 /// What the splits of one token leave for `combine`. A split that saw nothing writes no sums.
 template <int Heads, int Dim, int Splits>
 struct alignas(16) Partials {
   float sums[Heads][Splits][Dim];
-  Softmax states[Heads][Splits];
+  PagedSoftmax states[Heads][Splits];
 };
 
 /// The lanes of a head share out the splits' weights. Sums are read only up to the last live split.
@@ -73,8 +79,8 @@ INGOT_INLINE Tile<Layout> combine(Layout layout,
   constexpr int lanes = lesser(lesser(Layout::threads, waveSize), Splits);
   constexpr int batch = lesser(lanes, Layout::runs * Layout::run > 2 ? 8 : 16);
   u32 lane = laneIndex() % lanes;
-  Array<Softmax, Splits / lanes> states;
-  Softmax merged;
+  Array<PagedSoftmax, Splits / lanes> states;
+  PagedSoftmax merged;
   INGOT_UNROLLED_FOR (int round = 0; round < states.size; ++round) {
     states[round] = partials[layout.token].states[layout.head][round * lanes + lane];
     merged.largest = max(merged.largest, states[round].largest);

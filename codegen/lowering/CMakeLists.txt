@@ -1,5 +1,6 @@
 # What the lowerings in the folders below build with.
-ingot_mlir_library(ingot_builders KernelBuilder.cpp ProgramBuilder.cpp LINK ingot_configure)
+ingot_mlir_library(ingot_builders AttentionHooks.cpp KernelBuilder.cpp ProgramBuilder.cpp
+  LINK ingot_configure)
 
 ingot_add_subdirectories()
 

@@ -125,26 +125,4 @@ def Kernel_DenseProductOp : Kernel_DenseOp<"dense_product", "DenseProduct.h",
                Kernel_Hook<"put", ["batch", "row", "column", "value"]>];
 }
 
-def Kernel_DenseAttentionOp : Kernel_DenseOp<"dense_attention", "DenseAttention.h",
-    (ins I32:$queries, I32:$key_size, I32:$value_size,
-         Kernel_Write<Kernel_BufferType>:$faults, I32:$fault),
-    (outs), [Kernel_Synchronizes, RecursiveMemoryEffects]> {
-  let summary = "attention whose products multiply `element`";
-  let description = [{
-    `sizes` are the elements of a key and of a value that a workgroup holds at once, and 1 if a
-    query that sees no key gives NaN. An operand beyond f16's range reports `fault`. Each region
-    starts with a head, counted over the whole batch. They give: a query's, a key's and a value's
-    element at (position, column); the first key that a query may see, and the one after the last;
-    the score of (query, key, product); and the sink. The last takes (query, column, result).
-  }];
-  let hooks = [Kernel_Hook<"query", ["head", "position", "column"]>,
-               Kernel_Hook<"key", ["head", "position", "column"]>,
-               Kernel_Hook<"value", ["head", "position", "column"]>,
-               Kernel_Hook<"begin", ["head", "query"]>,
-               Kernel_Hook<"end", ["head", "query"]>,
-               Kernel_Hook<"score", ["head", "query", "key", "product"]>,
-               Kernel_Hook<"sink", ["head"]>,
-               Kernel_Hook<"put", ["head", "query", "column", "value"]>];
-}
-
 #endif

@@ -101,36 +101,4 @@ void ProductOp::emit(Emitter &emitter) {
     emitter.define(result, emitter.compute(instance("get", {result.getResultNumber()}), tiles));
 }
 
-void AppendOp::emit(Emitter &emitter) {
-  // An attention leaves out the rows of padding itself.
-  emitter.callFor(*this,
-                  isa<FuncOp>((*this)->getParentOp()) ? "dev::appendUnlessPadding" : "dev::append");
-}
-
-/// Three values make a range.
-static Value packRanges(Emitter &emitter, ValueRange bounds) {
-  SmallVector<Value> ranges;
-  for (size_t first = 0; first < bounds.size(); first += 3)
-    ranges.push_back(emitter.compute("dev::keyRange", bounds.slice(first, 3)));
-  return emitter.compute("dev::keyRanges", ranges);
-}
-
-void AttentionOp::emit(Emitter &emitter) {
-  AttentionShapeAttr tiles = getShape();
-  std::string shape = instance(
-      "AttentionShape", {getQueries().getArgumentTypes()[0], tiles.getQueryWaves(),
-                         tiles.getDimWaves(), tiles.getSlice(), tiles.getSplits(),
-                         tiles.getSharedTile(), tiles.getSplitPages(), tiles.getByteScores()});
-  if (!getAppend().empty())
-    emitter.call(instance("appendInDecode", {shape, getAppend().getArgumentTypes()[0]}),
-                 {emitter.hook(getAppend()), getRows()});
-
-  SmallVector<Value> hooks;
-  for (Region &region : (*this)->getRegions().drop_front())
-    hooks.push_back(emitter.hook(region, packRanges));
-  SmallVector<Value> arguments = {emitter.compute("dev::attentionHooks", hooks)};
-  llvm::append_range(arguments, getOperands());
-  emitter.call(instance(isPrefill() ? "prefillAttention" : "decodeAttention", {shape}), arguments);
-}
-
 } // namespace ingot::kernel

@@ -41,14 +41,16 @@ def Kernel_TargetAttr : Kernel_Attr<"Target", "target"> {
 
 def Kernel_AttentionShapeAttr : Kernel_Attr<"AttentionShape", "attention_shape"> {
   let summary = "how attention is divided among waves and workgroups";
-  let parameters = (ins "int64_t":$queryWaves, "int64_t":$dimWaves, "int64_t":$slice,
-                        "int64_t":$splits, "bool":$sharedTile,
+  let parameters = (ins "int64_t":$queryWaves, "int64_t":$dimWaves, "int64_t":$keySlice,
+                        "int64_t":$valueSlice, "int64_t":$splits, "bool":$sharedTile,
                         DefaultValuedParameter<"int64_t", "1">:$splitPages,
                         DefaultValuedParameter<"bool", "false">:$byteScores);
   let extraClassDeclaration = [{
     int64_t getWaves() const { return getQueryWaves() * getDimWaves(); }
+    int64_t getKeyDim() const { return getDimWaves() * getKeySlice(); }
+    int64_t getValueDim() const { return getDimWaves() * getValueSlice(); }
     int64_t getQueries() const;
-    int64_t getLdsBytes() const;
+    int64_t getLdsBytes(bool inFloats) const;
   }];
 }
 

@@ -78,20 +78,6 @@ TargetAttr ingot::kernel::targetOf(Operation *op) {
   return module->getAttrOfType<TargetAttr>(KernelDialect::TargetAttrHelper::getNameStr());
 }
 
-int64_t AttentionShapeAttr::getQueries() const { return getQueryWaves() * matrixSize; }
-
-int64_t AttentionShapeAttr::getLdsBytes() const {
-  // As in CacheTiles.h and QueryOperands.h of the device library, with their widest padding.
-  constexpr int64_t operandBytes = 2, octet = 8;
-  int64_t dim = getDimWaves() * getSlice();
-  int64_t keys = llm::pageTokens * (dim + octet);
-  int64_t values = 2 * octet * (llvm::alignTo(dim / octet * 17, 8) + 4);
-  int64_t tiles = std::max(
-      {getSharedTile() ? std::max(keys, values) : keys + values, getQueries() * (dim + 2 * octet)});
-  int64_t scores = getDimWaves() > 1 ? getWaves() * llm::pageTokens * matrixSize : 0;
-  return tiles * operandBytes + scores * sizeof(float);
-}
-
 int64_t ActivationsType::getSize() const { return llvm::alignTo(getWidth(), dev::paddedColumns); }
 int64_t ActivationsType::getElementBytes() const {
   return getElement().getIntOrFloatBitWidth() / 8;

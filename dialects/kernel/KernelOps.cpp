@@ -74,16 +74,6 @@ LogicalResult verifyActivations(Operation *op, TileType tile, ActivationsType ac
   return verifyElement(op, activations);
 }
 
-LogicalResult verifyHook(AttentionOp op, StringRef name, Region &region, TypeRange arguments,
-                         TypeRange results) {
-  auto yield = dyn_cast<YieldOp>(region.front().back());
-  if (!llvm::equal(region.getArgumentTypes(), arguments) || !yield ||
-      !llvm::equal(yield.getOperandTypes(), results))
-    return op.emitOpError() << "needs a `" << name << "` region of type "
-                            << FunctionType::get(op.getContext(), arguments, results);
-  return success();
-}
-
 } // namespace
 
 bool isWritten(Value parameter) {
@@ -266,44 +256,6 @@ LogicalResult AppendOp::verify() {
   if (strip->getHeads() != cache.getHeads() || strip->getWidth() != cache.getDim())
     return emitOpError() << "cannot put " << *strip << " into " << cache;
   return success();
-}
-
-LogicalResult AttentionOp::verifyRegions() {
-  AttentionShapeAttr shape = getShape();
-  int64_t dim = getPool().getType().getCache().getDim();
-  if (shape.getSlice() % llm::blockElements != 0 || shape.getDimWaves() * shape.getSlice() < dim)
-    return emitOpError() << "needs slices of whole blocks that cover its head of " << dim;
-  if (!llvm::isPowerOf2_64(shape.getSplits()) ||
-      (shape.getSplits() > 1) != isa<PartialsType>(getOutput().getType()))
-    return emitOpError("needs a power of two of splits, and partials if there are several");
-  if (!llvm::isPowerOf2_64(shape.getSplitPages()))
-    return emitOpError("needs its splits to take a power of two of pages in turn");
-  if (isPrefill() && (shape.getSplits() > 1 || !getAppend().empty()))
-    return emitOpError("can neither split nor append in prefill");
-  if (isPrefill() && (getSequences().size() != 2 || !isa<BufferType>(getSequences()[0].getType()) ||
-                      !getSequences()[1].getType().isInteger()))
-    return emitOpError("needs the first rows of the sequences, and then their count");
-  auto takesStrip = [](Region &region) {
-    return region.getNumArguments() == 1 && isa<StripType>(region.getArgumentTypes()[0]);
-  };
-  if (!takesStrip(getQueries()) || (!getAppend().empty() && !takesStrip(getAppend())))
-    return emitOpError("needs `queries` and `append` regions that take a strip");
-
-  Builder builder(getContext());
-  Type i32 = builder.getI32Type(), i1 = builder.getI1Type(), f32 = builder.getF32Type();
-  Type strip = getQueries().getArgumentTypes()[0];
-  SmallVector<Type> query(queryFields, i32), withKey(queryFields + 1, i32), withProduct = withKey;
-  withProduct.push_back(f32);
-  SmallVector<Type> ranges;
-  do
-    ranges.append({i32, i32, i1});
-  while (ranges.size() < getRanges().front().back().getNumOperands());
-  return success(succeeded(verifyHook(*this, "queries", getQueries(), strip,
-                                      TileType::get(getContext(), strip, f32))) &&
-                 succeeded(verifyHook(*this, "ranges", getRanges(), query, ranges)) &&
-                 succeeded(verifyHook(*this, "visible", getVisible(), withKey, i1)) &&
-                 succeeded(verifyHook(*this, "score", getScore(), withProduct, f32)) &&
-                 succeeded(verifyHook(*this, "sink", getSink(), i32, f32)));
 }
 
 } // namespace ingot::kernel

@@ -249,7 +249,8 @@ def Kernel_AppendOp : Kernel_CallOp<"append", "PagedCache.h", [AllTypesMatch<["k
                        Kernel_Write<Kernel_PoolType>:$pool,
                        Kernel_Read<Kernel_BufferType>:$pageTable,
                        Kernel_Read<Kernel_TokenRowsType>:$rows);
-  let hasEmitter = 1;
+  // A paged source leaves out the rows of padding itself.
+  let templateArguments = "::llvm::isa<FuncOp>((*this)->getParentOp())";
 }
 
 def Kernel_CombineOp : Kernel_CallOp<"combine", "Softmax.h"> {
@@ -258,43 +259,7 @@ def Kernel_CombineOp : Kernel_CallOp<"combine", "Softmax.h"> {
   let results = (outs Kernel_TileType:$result);
 }
 
-def Kernel_AttentionOp
-    : Kernel_LibraryOp<"attention", "Attention.h", [Kernel_Synchronizes, RecursiveMemoryEffects]> {
-  let summary = "attention over a paged cache";
-  let description = [{
-    With `sequences` (their first rows and their count) it is the prefill form. Without, every row
-    is a sequence, and `append`, if it is not empty, runs first on the strip of the KV head.
-
-    `queries` computes a strip of the queries. `ranges`, `visible` and `score` start with the fields
-    of a query: token, head, position, index in the step, span begin and span end.
-    `ranges` yields (begin, end, exact) for each interval of keys; `visible` also takes a key and is
-    the mask; `score` also takes a key and its product; `sink` takes a head.
-  }];
-  let arguments = (ins Kernel_Read<Kernel_PoolType>:$pool,
-                       Kernel_Read<Kernel_BufferType>:$pageTable,
-                       Kernel_Read<Kernel_TokenRowsType>:$rows,
-                       Kernel_Write<AnyTypeOf<[Kernel_BufferType, Kernel_PartialsType]>>:$output,
-                       Kernel_Read<Variadic<AnyTypeOf<[Kernel_BufferType, I32]>>>:$sequences,
-                       Kernel_AttentionShapeAttr:$shape);
-  let regions = (region MaxSizedRegion<1>:$append, SizedRegion<1>:$queries, SizedRegion<1>:$ranges,
-                        SizedRegion<1>:$visible, SizedRegion<1>:$score, SizedRegion<1>:$sink);
-  let assemblyFormat = [{
-    `shape` `(` qualified($shape) `)` operands attr-dict `:` type(operands) (`append` $append^)? `queries` $queries
-    `ranges` $ranges `visible` $visible `score` $score `sink` $sink
-  }];
-  let hasRegionVerifier = 1;
-  defvar query = ["token", "head", "position", "index", "span_begin", "span_end"];
-  let hooks = [Kernel_Hook<"append", ["strip"]>, Kernel_Hook<"queries", ["strip"]>,
-               Kernel_Hook<"ranges", query>, Kernel_Hook<"visible", query # ["key"]>,
-               Kernel_Hook<"score", query # ["key", "product"]>, Kernel_Hook<"sink", ["head"]>];
-  let hasEmitter = 1;
-  let ldsBytes = "getShape().getLdsBytes()";
-  let extraClassDeclaration = [{
-    static constexpr unsigned queryFields = 6;
-    bool isPrefill() { return !getSequences().empty(); }
-  }];
-}
-
+include "dialects/kernel/AttentionOps.td"
 include "dialects/kernel/DeltaNetOps.td"
 include "dialects/kernel/ExpertOps.td"
 

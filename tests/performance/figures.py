@@ -39,9 +39,7 @@ QUANTIZED_MATMUL_LIMITS = {
     "IQ3_XXS": by_target(46.8, 18.6, 24.5),
 }
 PAGED_ATTENTION_LIMITS = by_target(1.4, 0.79, 0.7)
-PLAIN_ATTENTION_LIMITS = by_target(2.28, 1.66, 2.56)
-PLAIN_TO_PAGED_LIMITS = by_target(1.69, 2.19, 3.8)
-PLAIN_CONFLICT_LIMITS = by_target(0.39, 0.71, 0.77)
+PLAIN_ATTENTION_LIMITS = by_target(1.46, 0.85, 0.77)
 # The figures that miss their limits, and how far each may go.
 MISSED = {
     ("gfx942", "Q4_0", "decode attention issue / memory time"): 1.12,
@@ -183,12 +181,6 @@ def of_causal_attention(store, target):
         prefill_attention_figure(target, paged_cycles * CONFIG.kv_heads, "paged:"),
         Figure(f"paged: {conflicts}", llama_8b.conflict_share(paged), 0.05),
         Figure("plain: issue cycles, millions", plain_cycles / 1e6, PLAIN_ATTENTION_LIMITS[target]),
-        Figure(
-            "plain: issue cycles / paged",
-            plain_cycles / paged_cycles,
-            PLAIN_TO_PAGED_LIMITS[target],
-        ),
-        Figure(
-            f"plain: {conflicts}", llama_8b.conflict_share(plain), PLAIN_CONFLICT_LIMITS[target]
-        ),
+        Figure("plain: issue cycles / paged", plain_cycles / paged_cycles, 1.15),
+        Figure(f"plain: {conflicts}", llama_8b.conflict_share(plain), 0.05),
     ]

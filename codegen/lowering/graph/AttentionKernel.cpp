@@ -1,6 +1,6 @@
-// Lowers `graph.attention` to one launch, with its mask and score changes as scalar regions.
+// Lowers `graph.attention` to one launch, whose source computes the elements of its tensors.
+#include "codegen/lowering/AttentionHooks.h"
 #include "codegen/lowering/graph/GroupKernels.h"
-#include "dialects/llm/Mask.h"
 
 #include <fmt/format.h>
 
@@ -9,184 +9,179 @@ using namespace mlir;
 namespace ingot::kernel {
 namespace {
 
-/// What one head of one sequence sees. It builds its code in one region.
-class Head {
+class GraphAttention : public AttentionOperands {
 public:
-  Head(Elements &elements, graph::AttentionOp op, Value flat)
-      : elements(elements), kernel(elements.kernel), op(op),
-        index(elements.unflatten(flat, shapeOf(op).take_front(2))) {}
+  GraphAttention(GraphKernel &kernel, graph::AttentionOp op)
+      : kernel(kernel), op(op), shape(shapeOf(op)), keys(shapeOf(op.getKeys())),
+        sharing(floorDiv(shape[1], keys[1])) {}
 
-  Value at(Value tensor, Value row, Value column) {
-    Dim sharing = floorDiv(shapeOf(op)[1], shapeOf(tensor)[1]);
-    Value head = shapeOf(tensor)[1].is(1) ? Value() : elements.quotient(index[1], sharing);
-    return elements.at(tensor, {index[0], head, row, column});
+  /// The query heads that a workgroup takes together. Their number must be known.
+  int64_t headsTogether() const { return std::max<int64_t>(sharing.asConstant().value_or(1), 1); }
+  Dim headGroups() const { return sharing.asConstant() ? keys[1] : shape[1]; }
+
+  Value buildSource(const Job &job, AttentionSourceType type) {
+    GraphProgram &program = kernel.program;
+    Value fault =
+        program.faultOf(op, "a query, a key or a value is beyond the range of float16", {});
+    SmallVector<Value> operands = {kernel.parameter(job.buffer),
+                                   kernel.size(headGroups()),
+                                   kernel.size(shape[2]),
+                                   kernel.size(keys[3]),
+                                   kernel.size(shape[3]),
+                                   unseen(),
+                                   kernel.parameter(program.faultWord()),
+                                   kernel.parameter(fault)};
+    auto source = TensorSourceOp::create(
+        kernel, type, operands,
+        kernel.getNamedAttr("headsPerKeyHead", kernel.getI64IntegerAttr(headsTogether())));
+    auto hook = [&](Region &region, unsigned indices, Elements::Body body, TypeRange more = {}) {
+      Elements(kernel).hook(source, region.getRegionNumber(), indices, body, more);
+    };
+
+    hook(source.getQueries(), 4,
+         [&](Elements &inner, ValueRange at) { return elementAt(inner, op.getQueries(), at); });
+    hook(source.getKeys(), 4,
+         [&](Elements &inner, ValueRange at) { return ofKeyHead(inner, op.getKeys(), at); });
+    hook(source.getValues(), 4,
+         [&](Elements &inner, ValueRange at) { return ofKeyHead(inner, op.getValues(), at); });
+    hook(source.getKeyCount(), 1, [&](Elements &inner, ValueRange sequence) {
+      Value count = kernel.size(keys[2]);
+      if (!op.getKeyLength())
+        return count;
+      Value length = perSequence(inner, op.getKeyLength(), sequence);
+      return inner.apply(Function::Min, ValueRange{count, length});
+    });
+    hook(source.getFirstPosition(), 1, [&](Elements &inner, ValueRange sequence) {
+      return op.getOffset() ? perSequence(inner, op.getOffset(), sequence) : kernel.intConstant(0);
+    });
+    auto epilogue = [&](Elements &inner, ValueRange at) {
+      Value flat = inner.flatten(indexOf(op, at.drop_back()), shape), mean = at.back();
+      Value result = job.rootAt(inner, flat, mean);
+      // A weighted mean of f16 values is within their range.
+      if (result != mean || !type.getElement().isF16())
+        job.expectStorable(inner, result);
+      return result;
+    };
+    hook(source.getEpilogue(), 4, epilogue, kernel.getF32Type());
+    return source;
   }
 
-  /// The keys [begin, end) that a clause leaves to a query. Neither bound falls as queries rise.
-  std::pair<Value, Value> interval(const llm::Clause &clause, Value query) {
-    Value position = op.getOffset() ? add(query, perSequence(op.getOffset())) : query;
-    Value begin = kernel.intConstant(0), end = kernel.size(shapeOf(op.getKeys())[2]);
-    auto from = [&](Value bound) { begin = apply(Function::Max, begin, bound); };
-    auto until = [&](Value bound) { end = apply(Function::Min, end, bound); };
-    if (op.getKeyLength())
-      until(perSequence(op.getKeyLength()));
-    if (clause.ahead)
-      until(add(position, kernel.intConstant(*clause.ahead + 1)));
-    if (clause.window)
-      from(add(position, kernel.intConstant(1 - *clause.window)));
-    if (clause.first)
-      until(kernel.intConstant(*clause.first));
-    for (int64_t chunk : clause.chunks) {
-      Value size = kernel.intConstant(chunk);
-      Value start = apply(Function::Sub, position, apply(Function::Mod, position, size));
-      from(start);
-      until(add(start, size));
-    }
-    return {begin, end};
+  Rules rules() override {
+    return {.mask = op.getMask(),
+            .score = op.getScore(),
+            .positionsMayBeNegative = static_cast<bool>(op.getOffset()),
+            .hidingBias = -INFINITY,
+            .hiddenScore = -INFINITY};
   }
 
-  Value bound(ArrayRef<llm::Clause> clauses, Value query, bool ofEnd) {
-    Value widest;
-    for (const llm::Clause &clause : clauses) {
-      auto [begin, end] = interval(clause, query);
-      Value next = ofEnd ? end : begin;
-      widest = widest ? apply(ofEnd ? Function::Max : Function::Min, widest, next) : next;
-    }
-    return widest;
+  Value visible(const Query &query, Value key) override {
+    return optionalAt(op.getVisible(), {query.token, query.head, query.index, key});
   }
-
-  /// A hidden key's score is -inf.
-  Value score(ArrayRef<llm::Clause> clauses, Value query, Value key, Value product) {
-    Value score = apply(Function::Mul, product, kernel.floatConstant(op.getScore().getScale()));
-    if (float cap = op.getScore().getSoftcap(); cap != 0) {
-      score = elements.apply(Function::Tanh,
-                             apply(Function::Mul, score, kernel.floatConstant(1 / cap)));
-      score = apply(Function::Mul, score, kernel.floatConstant(cap));
-    }
-    Value hidden = kernel.floatConstant(-INFINITY), visible;
-    for (const llm::Clause &clause : clauses) {
-      auto [begin, end] = interval(clause, query);
-      Value holds = apply(Function::And, apply(Function::LessEqual, begin, key),
-                          apply(Function::Less, key, end));
-      if (clause.tensor)
-        holds = apply(Function::And, holds, at(op.getVisible(), query, key));
-      visible = visible ? apply(Function::Or, visible, holds) : holds;
-    }
-    if (std::optional<ArrayRef<float>> range = op.getScoreRange())
-      expectWithin(*range, score, visible);
-    if (op.getBias()) {
-      Value bias = at(op.getBias(), query, key);
-      score = add(score, bias);
-      Value isHidden = apply(Function::Equal, bias, hidden);
-      visible = apply(Function::And, visible, elements.apply(Function::Not, isHidden));
-    }
-    return elements.apply(Function::Select, ValueRange{visible, score, hidden});
+  Value slope(Value /*head*/) override {
+    llvm::reportFatalInternalError("graph.attention has no ALiBi, as its verifier says");
   }
-
-  Value sink() {
-    return op.getSinks() ? elements.at(op.getSinks(), {index[1]}) : kernel.floatConstant(-INFINITY);
+  Value bias(const Query &query, Value key) override {
+    return optionalAt(op.getBias(), {query.token, query.head, query.index, key});
   }
+  Value sink(Value head) override { return optionalAt(op.getSinks(), head); }
 
-private:
-  Value apply(Function function, Value a, Value b) {
-    return elements.apply(function, ValueRange{a, b});
-  }
-  Value add(Value a, Value b) { return apply(Function::Add, a, b); }
-
-  void expectWithin(ArrayRef<float> range, Value score, Value visible) {
-    Value isOutside =
-        apply(Function::Or, apply(Function::Less, score, kernel.floatConstant(range[0])),
-              apply(Function::Less, kernel.floatConstant(range[1]), score));
+  void checkScore(Value score, function_ref<Value()> isVisible) override {
+    std::optional<ArrayRef<float>> bounds = op.getScoreRange();
+    if (!bounds)
+      return;
+    float lowest = bounds->front(), highest = bounds->back();
+    Elements elements(kernel);
+    Value isLow = elements.apply(Function::Less, ValueRange{score, kernel.floatConstant(lowest)});
+    Value isHigh = elements.apply(Function::Less, ValueRange{kernel.floatConstant(highest), score});
+    // Only a score that is outside needs its mask here.
+    Value holds = elements.choose(
+        elements.apply(Function::Or, ValueRange{isLow, isHigh}), kernel.getI1Type(),
+        [&](Elements &inner) { return inner.apply(Function::Not, isVisible()); },
+        [&](Elements &) -> Value {
+          return arith::ConstantOp::create(kernel, kernel.getBoolAttr(true));
+        });
     std::string message =
         fmt::format("a finite fill hides keys only beside scores from {:g} to {:g}, "
                     "and a score is outside that range; fill with -inf",
-                    range[0], range[1]);
-    elements.expect(elements.apply(Function::Not, apply(Function::And, visible, isOutside)),
-                    kernel.program.faultOf(op, message, {}));
+                    lowest, highest);
+    elements.expect(holds, kernel.program.faultOf(op, message, {}));
+  }
+
+private:
+  static Index indexOf(Value tensor, ValueRange at) {
+    Index index(at);
+    for (auto [position, size] : llvm::zip_equal(index, shapeOf(tensor)))
+      if (size.is(1))
+        position = Value();
+    return index;
+  }
+
+  static Value elementAt(Elements &elements, Value tensor, ValueRange at) {
+    return elements.at(tensor, indexOf(tensor, at));
+  }
+
+  Value optionalAt(Value tensor, ValueRange at) {
+    Elements elements(kernel);
+    return tensor ? elementAt(elements, tensor, at) : Value();
+  }
+
+  /// `at` has a group of heads.
+  Value ofKeyHead(Elements &elements, Value tensor, ValueRange at) {
+    Index index = indexOf(tensor, at);
+    if (!sharing.asConstant())
+      index[1] = elements.quotient(index[1], sharing);
+    return elements.at(tensor, index);
   }
 
   /// Limited so that its sum with a position and a mask's size fits 32 bits.
-  Value perSequence(Value tensor) {
+  Value perSequence(Elements &elements, Value tensor, ValueRange sequence) {
     Dim limit = kernel.program.dim(llm::maxPosition);
-    Value value = elements.at(tensor, {index[0]});
-    value = apply(Function::Min, value, elements.constant(limit, value.getType()));
-    value = apply(Function::Max, value, elements.constant(-limit, value.getType()));
+    Value value = elementAt(elements, tensor, sequence);
+    Type type = value.getType();
+    value = elements.apply(Function::Min, ValueRange{value, elements.constant(limit, type)});
+    value = elements.apply(Function::Max, ValueRange{value, elements.constant(-limit, type)});
     return elements.apply(Function::Cast, value, kernel.getI32Type());
   }
 
-  Elements &elements;
+  /// A bare softmax of hidden keys is NaN. With no keys at all, the product after it is empty.
+  Value unseen() {
+    Value zero = kernel.floatConstant(0);
+    if (!op.getBare())
+      return zero;
+    Elements elements(kernel);
+    Value hasKeys =
+        elements.apply(Function::Less, ValueRange{kernel.intConstant(0), kernel.size(keys[2])});
+    return elements.apply(Function::Select, ValueRange{hasKeys, kernel.floatConstant(NAN), zero});
+  }
+
   GraphKernel &kernel;
   graph::AttentionOp op;
-  Index index;
+  ArrayRef<Dim> shape, keys;
+  /// Query heads for each KV head.
+  Dim sharing;
 };
-
-/// How much of a head a workgroup holds at once.
-int64_t pieceOf(Dim size, int64_t multiple, int64_t most) {
-  int64_t elements = std::max<int64_t>(size.asConstant().value_or(most / 2), 1);
-  return std::min<int64_t>(llvm::alignTo(elements, multiple), most);
-}
 
 } // namespace
 
 void buildAttention(GraphProgram &program, const Job &job, graph::AttentionOp attention) {
-  ArrayRef<Dim> shape = shapeOf(attention), keys = shapeOf(attention.getKeys());
-  program.require(attention.getLoc(), -max(shape[2], keys[2]) + llm::maxPosition,
-                  "{} queries and {} keys are too many", {shape[2], keys[2]});
-  SmallVector<llm::Clause> clauses = *llm::toClauses(attention.getMask());
-  Type element =
-      elementOf(attention).isBF16() ? elementOf(attention) : program.operandType(attention);
-  element = element.isFloat() ? element : Float16Type::get(attention.getContext());
-  int64_t most = 256 * 8 / element.getIntOrFloatBitWidth();
-  int64_t chunk = pieceOf(keys[3], llm::blockElements, most);
-  int64_t slice = pieceOf(shape[3], matrixSize, most);
+  ArrayRef<Dim> result = shapeOf(attention), keys = shapeOf(attention.getKeys());
+  program.require(attention.getLoc(), -max(result[2], keys[2]) + llm::maxPosition,
+                  "{} queries and {} keys are too many", {result[2], keys[2]});
+  FailureOr<ConfigAttr> config = program.configOf<AttentionShapeAttr>(attention, "attention");
+  if (failed(config))
+    return program.fail();
+  auto shape = cast<AttentionShapeAttr>(config->getShape());
+  Type element = attentionOperandType(program.activations, elementOf(attention));
 
   GraphKernel kernel(program, attention.getLoc(), Role::Attention, "attention",
-                     dev::denseWaves * program.waveSize());
-  Value fault =
-      program.faultOf(attention, "a query, a key or a value is beyond the range of float16", {});
-  auto op = DenseAttentionOp::create(
-      kernel, TypeRange(),
-      ValueRange{kernel.size(shape[2]), kernel.size(keys[3]), kernel.size(shape[3]),
-                 kernel.parameter(program.faultWord()), kernel.parameter(fault)});
-  op.setElement(element);
-  op.setSizes(ArrayRef<int64_t>{chunk, slice, attention.getBare()});
-
-  Elements elements(kernel);
-  unsigned region = 0;
-  auto hook = [&](unsigned indices, llvm::function_ref<Value(Head &, ValueRange)> body,
-                  TypeRange more = {}) {
-    auto withHead = [&](Elements &inner, ValueRange arguments) {
-      Head head(inner, attention, arguments[0]);
-      return body(head, arguments.drop_front());
-    };
-    elements.hook(op, region++, indices, withHead, more);
-  };
-  for (Value tensor : {attention.getQueries(), attention.getKeys(), attention.getValues()})
-    hook(3, [&](Head &head, ValueRange at) { return head.at(tensor, at[0], at[1]); });
-  for (bool ofEnd : {false, true})
-    hook(2, [&](Head &head, ValueRange query) { return head.bound(clauses, query[0], ofEnd); });
-  hook(
-      3, [&](Head &head, ValueRange at) { return head.score(clauses, at[0], at[1], at[2]); },
-      kernel.getF32Type());
-  hook(1, [](Head &head, ValueRange) { return head.sink(); });
-
-  Dim heads = shape[0] * shape[1];
-  elements.hook(
-      op, region, 3,
-      [&](Elements &inner, ValueRange at) {
-        Value result = at[3];
-        // With no keys at all, the product after a softmax is an empty sum.
-        if (attention.getBare()) {
-          Value hasKeys =
-              inner.apply(Function::Less, ValueRange{kernel.intConstant(0), kernel.size(keys[2])});
-          result =
-              inner.apply(Function::Select, ValueRange{hasKeys, result, kernel.floatConstant(0)});
-        }
-        return job.finish(inner, inner.flatten({at[0], at[1], at[2]}, {heads, shape[2], shape[3]}),
-                          result);
-      },
-      kernel.getF32Type());
-  kernel.launch({heads * ceilDiv(shape[2], dev::denseColumns), ceilDiv(shape[3], slice)});
+                     shape.getWaves() * program.waveSize());
+  kernel.setConfig(*config);
+  GraphAttention lowering(kernel, attention);
+  attend(kernel, lowering.buildSource(job, kernel.getType<AttentionSourceType>(shape, element)),
+         lowering);
+  Dim tiles = ceilDiv(result[2] * lowering.headsTogether(), shape.getQueries());
+  kernel.launch(
+      {result[0] * lowering.headGroups() * tiles, ceilDiv(result[3], shape.getValueDim())});
 }
 
 } // namespace ingot::kernel

@@ -33,6 +33,10 @@ public:
   /// `mayBeMask` it may fall to -inf, as a sum of two masks does.
   void expectInRange(mlir::Value tensor, mlir::Value scalar, bool mayBeMask = false);
 
+  using Branch = llvm::function_ref<mlir::Value(Elements &)>;
+  /// Runs only one of the branches.
+  mlir::Value choose(mlir::Value condition, mlir::Type stored, Branch then, Branch otherwise);
+
   /// May return null.
   using Body = llvm::function_ref<mlir::Value(Elements &, mlir::ValueRange)>;
   /// Fills a region of `op` that takes `indices` i32 and then `more`.
@@ -47,11 +51,9 @@ private:
     mlir::Value outer, inner;
     Dim size;
   };
-  using Branch = llvm::function_ref<mlir::Value(Elements &)>;
 
   mlir::Value merge(mlir::Value outer, mlir::Value inner, Dim size);
   std::pair<mlir::Value, mlir::Value> split(mlir::Value flat, Dim size);
-  mlir::Value choose(mlir::Value condition, mlir::Type stored, Branch then, Branch otherwise);
   mlir::Value checked(mlir::Value index, Dim size, mlir::Value fault);
   mlir::Value below(mlir::Value index, Dim bound);
   mlir::Value shifted(mlir::Value index, Dim offset);

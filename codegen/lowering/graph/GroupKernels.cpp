@@ -321,12 +321,20 @@ bool feedsSoftmax(Value tensor) {
 
 } // namespace
 
-Value Job::finish(Elements &elements, Value flat, Value value) const {
+Value Job::rootAt(Elements &elements, Value flat, Value value) const {
   if (anchor)
     elements.pin(anchor->getResult(0), value);
-  Value result = elements.at(root, elements.unflatten(flat, shapeOf(root)));
+  return elements.at(root, elements.unflatten(flat, shapeOf(root)));
+}
+
+void Job::expectStorable(Elements &elements, Value result) const {
   bool isOutput = isa<OutputOp>(buffer.getDefiningOp());
   elements.expectInRange(root, result, !isOutput && elementOf(root).isF16() && feedsSoftmax(root));
+}
+
+Value Job::finish(Elements &elements, Value flat, Value value) const {
+  Value result = rootAt(elements, flat, value);
+  expectStorable(elements, result);
   GraphKernel &kernel = elements.kernel;
   WriteOp::create(kernel, TypeRange(),
                   ValueRange{kernel.parameter(buffer), elements.orZero(flat), result});

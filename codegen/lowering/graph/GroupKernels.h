@@ -10,7 +10,11 @@ namespace ingot::kernel {
 struct Job : Group {
   mlir::Value buffer;
 
-  /// Stores the root's element at the flat index, where the anchor's element is `value`.
+  /// The root's element at the flat index, where the anchor's element is `value`.
+  mlir::Value rootAt(Elements &elements, mlir::Value flat, mlir::Value value) const;
+  /// Fails the run if such an element is too large for the buffer.
+  void expectStorable(Elements &elements, mlir::Value result) const;
+  /// Computes, checks and stores it.
   mlir::Value finish(Elements &elements, mlir::Value flat, mlir::Value value) const;
 };
 

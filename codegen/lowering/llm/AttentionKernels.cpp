@@ -3,7 +3,7 @@
 // In prefill a query reads keys that other workgroups compute, so the append is a launch of its
 // own. In decode it joins the attention, and the second launch merges the splits instead, unless
 // the queries of one KV head fill several workgroups.
-#include "codegen/lowering/llm/AttentionHooks.h"
+#include "codegen/lowering/AttentionHooks.h"
 #include "codegen/lowering/llm/EarlyRounding.h"
 #include "codegen/lowering/llm/Kernels.h"
 #include "codegen/lowering/llm/TileBuilder.h"
@@ -12,6 +12,55 @@ using namespace mlir;
 
 namespace ingot::kernel {
 namespace {
+
+class DecoderOperands : public AttentionOperands {
+public:
+  DecoderOperands(LlmKernel &kernel, llm::AttentionOp op) : kernel(kernel), op(op) {}
+
+  Rules rules() override {
+    FloatType f32 = kernel.getF32Type();
+    auto bias = op.getBias() ? cast<FloatType>(op.getBias().getType().getElementType()) : f32;
+    return {.mask = op.getMask(),
+            .score = op.getScore(),
+            .positions = op.getPositions(),
+            .hidingBias = llm::hiddenBias(bias).convertToFloat(),
+            .hiddenScore = llm::hiddenBias(f32).convertToFloat()};
+  }
+
+  Value visible(const Query &query, Value key) override {
+    return elementOf(op.getVisible(), kernel.getI1Type(), query, key);
+  }
+  Value slope(Value head) override {
+    SmallVector<float> slopes = op.getScore().alibiSlopes(op.getType().getDimSize(1));
+    return ofHead(kernel.program.table("alibi_slopes", kernel.getDenseF32ArrayAttr(slopes)), head);
+  }
+  Value bias(const Query &query, Value key) override {
+    return op.getBias() ? elementOf(op.getBias(), kernel.getF32Type(), query, key) : Value();
+  }
+  Value sink(Value head) override {
+    return op.getSinks() ? ofHead(kernel.program.vector(op.getSinks()), head) : Value();
+  }
+  void checkScore(Value /*score*/, function_ref<Value()> /*isVisible*/) override {}
+
+private:
+  Value elementOf(Value tensor, Type type, const Query &query, Value column) {
+    auto shape = cast<ShapedType>(tensor.getType());
+    if (shape.getRank() == 3)
+      column = arith::AddIOp::create(
+          kernel, column,
+          arith::MulIOp::create(kernel, query.head, kernel.intConstant(shape.getDimSize(2))));
+    return ElementOp::create(kernel, type, kernel.parameter(kernel.program.buffer(tensor)),
+                             query.token, column, llm::rowWidth(shape));
+  }
+
+  Value ofHead(Value vector, Value head) {
+    return ElementOp::create(kernel, kernel.getF32Type(), kernel.parameter(vector), head,
+                             kernel.intConstant(0), 1);
+  }
+
+  LlmKernel &kernel;
+  llm::AttentionOp op;
+};
 
 class AttentionLowering {
 public:
@@ -101,19 +150,23 @@ private:
     if (!isDecode)
       sequences = {kernel.parameter(program.decoder.sequenceStarts),
                    kernel.size(program.decoder.sequences)};
-    auto lowered = AttentionOp::create(kernel, pages[0], pages[1], pages[2],
-                                       kernel.parameter(output), sequences, shape);
+    Type element =
+        cache.getV() == llm::CacheFormat::BF16 ? kernel.getBF16Type() : kernel.getF16Type();
+    auto paged =
+        PagedSourceOp::create(kernel, kernel.getType<AttentionSourceType>(shape, element), pages[0],
+                              pages[1], pages[2], kernel.parameter(output), sequences);
     auto enter = [&](Region &region, StripType strip) {
       return kernel.createBlock(&region, {}, strip, kernel.getLoc())->getArgument(0);
     };
     if (append) {
-      buildAppend(kernel, enter(lowered.getAppend(), keyStrip()));
+      buildAppend(kernel, enter(paged.getAppend(), keyStrip()));
       YieldOp::create(kernel, ValueRange());
     }
-    Value queryStrip =
-        enter(lowered.getQueries(), headStrip(program.target, heads, cache.getDim()));
+    Value queryStrip = enter(paged.getQueries(), headStrip(program.target, heads, cache.getDim()));
     YieldOp::create(kernel, TileBuilder(kernel, fusion, queryStrip).get(source.getQueries()));
-    buildAttentionHooks(kernel, source, lowered);
+    kernel.setInsertionPointAfter(paged);
+    DecoderOperands operands(kernel, source);
+    attend(kernel, paged, operands);
 
     kernel.launch({queryTiles, program.dim(cache.getHeads()), program.dim(shape.getSplits())});
   }

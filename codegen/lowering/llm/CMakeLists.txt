@@ -1,4 +1,4 @@
 ingot_mlir_library(ingot_llm_lowering
-  AttentionHooks.cpp AttentionKernels.cpp DeltaNetKernels.cpp EarlyRounding.cpp ExpertKernels.cpp
+  AttentionKernels.cpp DeltaNetKernels.cpp EarlyRounding.cpp ExpertKernels.cpp
   LinearKernels.cpp LlmProgram.cpp LowerDecoder.cpp RowKernels.cpp TileBuilder.cpp TransferSteps.cpp
   LINK ingot_builders)

@@ -23,23 +23,3 @@ INGOT_KERNEL(threads) void square(const float *matrix, float *out, int size) {
   denseProduct<float, false>(element, element, put, size, size, size);
   denseProduct<bf16, true>(element, element, put, size, size, size);
 }
-
-template <class T>
-INGOT_INLINE void attendCausally(const float *heads, float *out, int *faults, int tokens) {
-  auto element = [=](int, int row, int column) { return read(heads, row * 64 + column); };
-  denseAttention<T, 32, 32, false>(
-      element, element, element, [](int, int) { return 0; },
-      [](int, int query) { return query + 1; },
-      [](int, int query, int key, float product) { return key <= query ? product : hiddenScore; },
-      [](int) { return hiddenScore; },
-      [=](int, int row, int column, float value) { write(out, row * 64 + column, value); }, tokens,
-      64, 64, faults, 1);
-}
-
-INGOT_KERNEL(threads) void attendInHalves(const float *heads, float *out, int *faults, int tokens) {
-  attendCausally<f16>(heads, out, faults, tokens);
-}
-
-INGOT_KERNEL(threads) void attendInFloats(const float *heads, float *out, int *faults, int tokens) {
-  attendCausally<float>(heads, out, faults, tokens);
-}

@@ -60,33 +60,55 @@ using Queries = Strip<32, 128, 16, 8>;
 using Keys = Strip<8, 128, 16, 8>;
 using Cache = PagedCache<cache::Q8_0, cache::Q5_1, 8, 128, 256>;
 
-INGOT_INLINE auto causalHooks(const float *queries, const int *steps, const TokenRow *rows) {
-  return attentionHooks(
-      [=](Queries strip) {
-        return rope<128, 64>(load(strip, queries), broadcast(strip, steps), rows);
-      },
-      [](int, int, int position, int, int, int) {
-        return keyRanges(keyRange(0, position + 1, true));
-      },
-      [](int, int, int position, int, int, int, int key) { return key <= position; },
-      [](int, int, int, int, int, int, int, float product) { return product / 8; },
-      [](int) { return hiddenScore; });
+INGOT_INLINE auto turned(const float *queries, const int *steps, const TokenRow *rows) {
+  return [=](Queries strip) {
+    return rope<128, 64>(load(strip, queries), broadcast(strip, steps), rows);
+  };
+}
+
+template <class Source>
+INGOT_INLINE void attendCausally(Source source) {
+  attention<65536>([](int, int, int position, int, int,
+                      int) { return keyRanges(keyRange(0, position + 1, true)); },
+                   [](int, int, int position, int, int, int, int key) { return key <= position; },
+                   [](int, int, int, int, int, int, int, float product) { return product / 8; },
+                   [](int) { return Source::Softmax::hidden; }, source);
 }
 
 INGOT_KERNEL(threads)
 void prefill(const float *queries, const int *steps, const TokenRow *rows, Cache *cache,
              const int *pages, float *out, const int *starts, int sequences) {
-  prefillAttention<AttentionShape<Queries, 4, 1, 128, 1, false>>(
-      causalHooks(queries, steps, rows), cache, pages, rows, out, starts, sequences);
+  attendCausally(pagedSource<AttentionShape<4, 1, 128, 128, 1, false>, Queries>(
+      turned(queries, steps, rows), cache, pages, rows, out, starts, sequences));
 }
 
 INGOT_KERNEL(threads)
 void decode(const float *queries, const float *keys, const int *steps, const TokenRow *rows,
             Cache *cache, const int *pages, Partials<32, 128, 16> *out) {
-  using Shape = AttentionShape<Queries, 1, 4, 32, 16, false>;
+  using Shape = AttentionShape<1, 4, 32, 32, 16, false>;
   appendInDecode<Shape, Keys>(
-      [=](Keys strip) { append(load(strip, keys), load(strip, keys), cache, pages, rows); }, rows);
-  decodeAttention<Shape>(causalHooks(queries, steps, rows), cache, pages, rows, out);
+      [=](Keys strip) { append<false>(load(strip, keys), load(strip, keys), cache, pages, rows); },
+      rows);
+  attendCausally(
+      pagedSource<Shape, Queries>(turned(queries, steps, rows), cache, pages, rows, out));
+}
+
+template <class T>
+INGOT_INLINE void attendTensors(const float *heads, float *out, int *faults, int tokens) {
+  auto element = [=](int, int, int row, int column) { return read(heads, row * 64 + column); };
+  attendCausally(
+      tensorSource<AttentionShape<4, 1, 32, 32, 1, true>, 1, true, T, float, float, Computed>(
+          element, element, element, [=](int) { return tokens; }, [](int) { return 0; },
+          [](int, int, int, int, float result) { return result; }, out, 1, tokens, 64, 64, 0,
+          faults, 1));
+}
+
+INGOT_KERNEL(threads) void attendInHalves(const float *heads, float *out, int *faults, int tokens) {
+  attendTensors<f16>(heads, out, faults, tokens);
+}
+
+INGOT_KERNEL(threads) void attendInFloats(const float *heads, float *out, int *faults, int tokens) {
+  attendTensors<float>(heads, out, faults, tokens);
 }
 
 INGOT_KERNEL(128) void merge(const Partials<32, 128, 16> *partials, float *out, int tokens) {
@@ -97,7 +119,7 @@ INGOT_KERNEL(threads)
 void appendOthers(const float *keys, PagedCache<cache::FP8, cache::IQ4_NL, 8, 128, 256> *cache,
                   const int *pages, const TokenRow *rows, int tokens) {
   auto head = load(Keys::ofGrid<threads>(tokens), keys);
-  appendUnlessPadding(head, head, cache, pages, rows);
+  append<true>(head, head, cache, pages, rows);
 }
 
 INGOT_KERNEL(threads)

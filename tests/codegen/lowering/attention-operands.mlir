@@ -1,7 +1,7 @@
 // RUN: %{opt-fused} %s --kernel-configure=target=gfx1100 --kernel-select | FileCheck %s
 
 // With a `tensor` term no range is exact, so every key in it meets the predicate.
-// CHECK-LABEL: } ranges {
+// CHECK-LABEL: ranges {
 // CHECK: kernel.yield %{{.*}}, %{{.*}}, %false :
 // CHECK-LABEL: } visible {
 // CHECK: kernel.element {{.*}} {width = 64 : i64} : (!kernel.buffer<i1>,

@@ -1,12 +1,20 @@
-// The module is valid. Each run breaks one rule of kernel.attention.
+// The module is valid. Each run breaks one rule of kernel.attention or of its paged source.
 // RUN: ingot-opt %s
 // DEFINE: %{rejects} = %s | not ingot-opt 2>&1 | FileCheck %s --check-prefix
 
-// RUN: sed 's/slice = 64/slice = 32/' %{rejects} SLICE
-// SLICE: error: {{.*}}needs slices of whole blocks that cover its head of 64
+// RUN: sed 's/keySlice = 64/keySlice = 32/' %{rejects} SLICE
+// RUN: sed 's/valueSlice = 64/valueSlice = 48/' %{rejects} SLICE
+// SLICE: error: {{.*}}needs slices that cover its head of 64
 
-// RUN: sed 's/slice = 64/slice = 72/' %{rejects} BLOCKS
+// RUN: sed 's/keySlice = 64/keySlice = 80/' %{rejects} BLOCKS
+// RUN: sed 's/valueSlice = 64/valueSlice = 80/; s/dimWaves = 1/dimWaves = 2/' %{rejects} BLOCKS
 // BLOCKS: error: {{.*}}needs slices of whole blocks
+
+// RUN: sed 's/queryWaves = 1/queryWaves = 0/' %{rejects} WAVES
+// WAVES: error: {{.*}}needs waves and slices of at least 1
+
+// RUN: sed 's/shape, f16>/shape, i8>/' %{rejects} ELEMENT
+// ELEMENT: error: {{.*}}multiplies f16, bf16 or f32, not 'i8'
 
 // RUN: sed 's/splits = 1/splits = 3/' %{rejects} ODD
 // ODD: error: {{.*}}needs a power of two of splits
@@ -23,7 +31,7 @@
 // RUN: sed 's/^ *queries/append { kernel.yield } queries/' %{rejects} APPEND
 // APPEND: error: {{.*}}can neither split nor append in prefill
 
-// RUN: sed 's/%%starts, %%count/%%count, %%starts/; s/!ints, i32$/i32, !ints/' %{rejects} COUNT
+// RUN: sed 's/%%starts, %%count/%%count, %%starts/; s/!ints, i32)/i32, !ints)/' %{rejects} COUNT
 // COUNT: error: {{.*}}needs the first rows of the sequences, and then their count
 
 // RUN: sed 's/%%strip: !strip/%%strip: i32/' %{rejects} STRIP
@@ -53,19 +61,21 @@
 !output = !kernel.buffer<f32>
 !strip = !kernel.strip<heads = 2, width = 64, threads = 8, run = 8>
 !tile = !kernel.tile<!strip, f32>
-#shape = #kernel.attention_shape<queryWaves = 1, dimWaves = 1, slice = 64, splits = 1,
-                                 sharedTile = false>
+#shape = #kernel.attention_shape<queryWaves = 1, dimWaves = 1, keySlice = 64, valueSlice = 64,
+                                 splits = 1, sharedTile = false>
+!source = !kernel.attention_source<#shape, f16>
 
 module attributes {kernel.target = #kernel.target<name = "gfx1100", waveSize = 32, ldsBytes = 65536>} {
   kernel.func @prefill attention threads(32) {
   ^bb0(%pool: !pool, %pages: !ints, %rows: !kernel.token_rows, %output: !output, %starts: !ints,
        %count: i32, %tile: !tile, %truth: i1, %logit: f32):
-    kernel.attention shape(#shape) %pool, %pages, %rows, %output, %starts, %count
-        : !pool, !ints, !kernel.token_rows, !output, !ints, i32
+    %source = kernel.paged_source %pool, %pages, %rows, %output, %starts, %count
+        : (!pool, !ints, !kernel.token_rows, !output, !ints, i32) -> !source
     queries {
     ^bb0(%strip: !strip):
       kernel.yield %tile : !tile
-    } ranges {
+    }
+    kernel.attention %source : !source ranges {
     ^bb0(%token: i32, %head: i32, %position: i32, %index: i32, %begin: i32, %end: i32):
       kernel.yield %begin, %end, %truth : i32, i32, i1
     } visible {

@@ -1,12 +1,20 @@
-// Moves one page of one head from the cache to LDS, decoded and arranged as an A operand.
+// Moves 32 keys or values of one head to LDS, decoded and arranged as an A operand. They are a page
+// of the cache (HeadPage), or as many rows of a tensor (TensorPage).
 //
 // LDS serves 128 bytes at a time: eight lanes of a 16-byte access, or 32 of a 4-byte one. The
 // layouts, and the order in which lanes take their shares, give each such set different banks.
 #pragma once
 
-#include "codegen/device/PagedCache.h"
+#include "codegen/device/Floats.h"
+#include "codegen/device/Reduce.h"
 
 namespace dev {
+
+/// A lane's scores for one page: two products of 16 keys.
+using Scores = Array<Matrix::C<f16>, 2>;
+/// The weights of those keys, which are consecutive, for each of the lane's queries.
+template <class T>
+using KeyWeights = Array<Vec<T, 2 * Matrix::depth>, Matrix::lines>;
 
 /// Whether a family's A stays in LDS, in plain rows, until it is multiplied.
 template <class Family, class = void>
@@ -44,7 +52,7 @@ template <class Page, int PaddedDim, int Threads, int Tokens>
 struct PageFetch {
   /// As many as one load brings, unless that would leave threads idle.
   static constexpr int chooseOctets() {
-    int octets = Page::octets % 4 == 0 ? 16 / sizeof(typename Page::Codes) : 1;
+    int octets = Page::widestRun;
     while (octets > 1 && (PaddedDim / 8 % (octets * (Tokens == 1 ? 1 : 4)) != 0 ||
                           PaddedDim / 8 / octets * pageTokens / Tokens < Threads))
       octets /= 2;
@@ -77,8 +85,8 @@ struct PageFetch {
   /// So do the octets that pad a head.
   template <class PlaceOf>
   INGOT_INLINE void loadAt(Page page, u32 live, PlaceOf placeOf) {
-    auto loadSlots = [&](bool isFull) __attribute__((always_inline)) {
-      forEachItem([&](int pass, u32 item) __attribute__((always_inline)) {
+    auto loadSlots = [&](bool isFull) INGOT_INLINE_LAMBDA {
+      forEachItem([&](int pass, u32 item) INGOT_INLINE_LAMBDA {
         // Only a full page's offsets are worth keeping in registers.
         if (!isFull)
           item = unhoistable(item % Threads) % Threads + pass * Threads;
@@ -113,22 +121,24 @@ class KeyFetch : public PageFetch<Page, PaddedDim, Threads, 1> {
 public:
   using Operand = Choose<Bytes, typename Format::Byte, typename Format::Operand>;
   static constexpr bool hasScales = Bytes && Format::scaleCount > 0;
-  static constexpr int sharedBytes = pageTokens * (PaddedDim * 2 + 16);
+  static constexpr int sharedBytes =
+      pageTokens * (PaddedDim * greater<int>(sizeof(Operand), 2) + 16);
+  static constexpr int rowStride = PaddedDim + 16 / sizeof(Operand);
 
   INGOT_INLINE void load(Page page, u32 live) {
     this->loadAt(page, live,
                  [](u32 item) { return typename Base::Place{keyOf(rowOf(item)), octetOf(item)}; });
   }
 
-  INGOT_INLINE void store(Operand *shared) const {
-    Base::forEachItem([&](int pass, u32 item) __attribute__((always_inline)) {
+  INGOT_INLINE void store(Operand *shared, Format &format) const {
+    Base::forEachItem([&](int pass, u32 item) INGOT_INLINE_LAMBDA {
       Operand *first = shared + offset(rowOf(item), octetOf(item));
       INGOT_UNROLLED_FOR (int octet = 0; octet < octets; ++octet) {
         auto stored = this->runs[pass][0][octet];
         if constexpr (Bytes)
           storeAligned(first + offset(0, octet), Format::toBytes(stored));
         else
-          storeAligned(first + offset(0, octet), Format::decode(stored));
+          storeAligned(first + offset(0, octet), format.decode(stored));
       }
       if constexpr (hasScales)
         if (octetOf(item) % 4 == 0)
@@ -148,18 +158,24 @@ public:
       });
   }
 
+  /// For f32: the row of one of the keys whose scores a group has.
+  INGOT_INLINE static const Operand *rowOfKey(const Operand *shared, u32 group, int key) {
+    return shared + offset(Matrix::row(group, 0), 0) +
+           offset(key / Matrix::depth * matrixSize + Matrix::row(0, key % Matrix::depth), 0);
+  }
+
   /// One for each key.
   INGOT_INLINE static float *scalesOf(Operand *shared, u32 block) {
     return reinterpret_cast<float *>(shared + pageTokens * rowStride) + block * pageTokens;
   }
 
 private:
-  static constexpr int rowStride = PaddedDim + 16 / sizeof(Operand);
-  static constexpr int rowsTogether = 16 / sizeof(Operand);
+  static constexpr bool inRows = keepsRowsInLds<Matrix> || isSame<Operand, float>;
+  static constexpr int rowsTogether = Bytes ? 16 : 8;
   static constexpr int perBlock = 4 / octets;
 
   static constexpr u32 offset(u32 row, u32 octet) {
-    return keepsRowsInLds<Matrix> ? row * rowStride + octet * 8 : (octet * pageTokens + row) * 8;
+    return inRows ? row * rowStride + octet * 8 : (octet * pageTokens + row) * 8;
   }
   static constexpr u32 rowOf(u32 item) {
     return item % rowsTogether + item / perBlock % pageTokens / rowsTogether * rowsTogether;
@@ -182,6 +198,7 @@ private:
 template <class Page, int PaddedDim, int Threads>
 class ValueFetch : public PageFetch<Page, PaddedDim, Threads, 2> {
   using Base = PageFetch<Page, PaddedDim, Threads, 2>;
+  using Format = typename Page::Format;
   using Base::octets;
   /// Where a lane's results are every other row, an octet's halves are interleaved to match.
   static constexpr bool interleaves = Matrix::row(0, 1) == 2;
@@ -189,7 +206,7 @@ class ValueFetch : public PageFetch<Page, PaddedDim, Threads, 2> {
   static constexpr int planeSlots = roundUp(PaddedDim / 8 * 17, 8) + 4;
 
 public:
-  using Operand = typename Page::Format::Operand;
+  using Operand = typename Format::Operand;
   static constexpr int sharedBytes = 2 * planeSlots * 16;
   /// How many of a lane's results are consecutive elements of the head.
   static constexpr int resultRun = Matrix::row(0, 2) == 8 ? 2 : 4;
@@ -203,12 +220,12 @@ public:
     this->loadAt(page, live, [](u32 item) { return placeOf(item); });
   }
 
-  INGOT_INLINE void store(Operand *shared) const {
-    Base::forEachItem([&](int pass, u32 item) __attribute__((always_inline)) {
+  INGOT_INLINE void store(Operand *shared, Format &format) const {
+    Base::forEachItem([&](int pass, u32 item) INGOT_INLINE_LAMBDA {
       auto [token, firstOctet] = placeOf(item);
       Operand *first = shared + octetOffset(firstOctet) + keyOffset(token / 8) + token % 8;
       INGOT_UNROLLED_FOR (int octet = 0; octet < octets; ++octet) {
-        auto pairs = decodeBoth(this->runs[pass][0][octet], this->runs[pass][1][octet]);
+        auto pairs = decodeBoth(format, this->runs[pass][0][octet], this->runs[pass][1][octet]);
         INGOT_UNROLLED_FOR (int row = 0; row < 8; ++row)
           storeAligned(first + octetOffset(octet) + row * rowStride, pairs[elementOf(row)]);
       }
@@ -236,13 +253,12 @@ private:
 
   /// A word for each element, with both tokens' values.
   template <class Stored>
-  INGOT_INLINE static Array<u32, 8> decodeBoth(Stored first, Stored second) {
-    using Format = typename Page::Format;
+  INGOT_INLINE static Array<u32, 8> decodeBoth(Format &format, Stored first, Stored second) {
     if constexpr (decodesPairs<Format>) {
       return bitCast<Array<u32, 8>>(Format::decodeBoth(first, second));
     } else {
-      auto low = bitCast<Vec<u32, 4>>(Format::decode(first));
-      auto high = bitCast<Vec<u32, 4>>(Format::decode(second));
+      auto low = bitCast<Vec<u32, 4>>(format.decode(first));
+      auto high = bitCast<Vec<u32, 4>>(format.decode(second));
       Array<u32, 8> words;
       INGOT_UNROLLED_FOR (int element = 0; element < 8; ++element)
         words[element] = pickBytes(high[element / 2], low[element / 2],
