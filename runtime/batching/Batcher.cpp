@@ -1,11 +1,14 @@
 #include "runtime/batching/Batcher.h"
 
+#include "runtime/batching/StepReport.h"
+
 #include <chrono>
 
 namespace ingot::batching {
 
-Batcher::Batcher(Engine &engine, const ServiceLimits &limits, bool useGraph)
-    : engine(engine), useGraph(useGraph), scheduler(*limits.decoder, limits.scheduler) {
+Batcher::Batcher(Engine &engine, const ServiceLimits &limits, const ServiceOptions &options)
+    : engine(engine), useGraph(options.useGraph), onStep(options.onStep),
+      scheduler(*limits.decoder, limits.scheduler) {
   for (const auto &group : limits.decoder->cache_groups)
     totals.pools.push_back({.pageTokens = group->page_tokens});
 }
@@ -87,6 +90,8 @@ Status Batcher::step() {
     return {};
   }
   INGOT_ASSIGN(StepResult result, std::move(stepped));
+  if (onStep)
+    onStep({engine, scheduled, result, scheduler.pagesInUse()});
   scheduler.commit();
   for (Sequence *sequence : scheduled.sequences)
     jobOf(sequence).noteStep(start);

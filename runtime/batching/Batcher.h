@@ -9,7 +9,7 @@ namespace ingot::batching {
 class Batcher {
 public:
   /// `engine` was loaded with the capacity of `limits`, and must outlive the batcher.
-  Batcher(Engine &engine, const ServiceLimits &limits, bool useGraph);
+  Batcher(Engine &engine, const ServiceLimits &limits, const ServiceOptions &options);
 
   void add(std::unique_ptr<Job> job);
   void cancel(RequestId id);
@@ -29,6 +29,7 @@ private:
 
   Engine &engine;
   bool useGraph;
+  std::function<void(const StepReport &)> onStep;
   Scheduler scheduler;
   /// In order of arrival.
   std::map<RequestId, std::unique_ptr<Job>> jobs;

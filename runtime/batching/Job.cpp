@@ -18,21 +18,33 @@ static Result<PromptCutter> checkRequest(const Request &request, const ServiceLi
     return fail("the most tokens to generate are {}; expected 0 or more", *request.maxTokens);
   if (request.topLogprobs.value_or(0) < 0)
     return fail("{} top logprobs are wanted; expected 0 or more", *request.topLogprobs);
+  if (request.scoresFrom < 0 || request.scoresFrom >= cutter.promptTokens())
+    return fail("scores are wanted from position {}, and the prompt has {} tokens",
+                request.scoresFrom, cutter.promptTokens());
   if (request.maxTokens != 0)
     INGOT_TRY(cutter.checkGeneration());
 
-  int64_t most = request.scoresPrompt ? limits.scheduler.scoredTokens : limits.chunkTokens;
-  if (int64_t uncut = cutter.longestUncut(); uncut > most)
+  int64_t uncut = cutter.longestUncut();
+  int64_t scored = std::min(uncut, cutter.promptTokens() - request.scoresFrom);
+  bool scoresTooMany = request.scoresPrompt && scored > limits.scheduler.scoredTokens;
+  if (scoresTooMany || uncut > limits.chunkTokens)
     return fail("the model's mask needs {} of the prompt's tokens in one step, and a step {} at "
                 "most {}",
-                uncut, request.scoresPrompt ? "scores" : "holds", most);
+                uncut, scoresTooMany ? "scores" : "holds",
+                scoresTooMany ? limits.scheduler.scoredTokens : limits.chunkTokens);
   return cutter;
+}
+
+/// The most tokens of the prompt and the reply together.
+static int64_t longestOf(const Request &request, const ServiceLimits &limits) {
+  return request.keepsSlot ? limits.longestInKeptSlot : limits.longestSequence;
 }
 
 tl::expected<std::unique_ptr<Job>, Refusal> Job::create(Request request,
                                                         const ServiceLimits &limits) {
   int64_t length = std::ssize(request.prompt);
-  if (length + (request.maxTokens != 0) > limits.longestSequence) {
+  if (length > limits.longestSequence ||
+      length + (request.maxTokens != 0) > longestOf(request, limits)) {
     bool isContext = limits.longestSequence == limits.decoder->context_length;
     Error error = {fmt::format("the prompt has {} tokens, and the {} holds {}{}", length,
                                isContext ? "context" : "KV cache", limits.longestSequence,
@@ -50,9 +62,10 @@ Job::Job(Request given, PromptCutter checked, const ServiceLimits &limits)
       request(std::move(given)), limits(limits),
       sampler(request.sampling, request.seed, tokens, limits.suppression),
       maxTokens(
-          std::min(request.maxTokens.value_or(INT64_MAX), limits.longestSequence - length())) {
-  firstWanted = request.scoresPrompt ? 0 : length() - 1;
+          std::min(request.maxTokens.value_or(INT64_MAX), longestOf(request, limits) - length())) {
+  firstWanted = request.scoresPrompt ? request.scoresFrom : length() - 1;
   cacheScope = request.cacheScope;
+  keepsSlot = request.keepsSlot;
   turnPositions = std::move(request.turnPositions);
 }
 
@@ -60,7 +73,7 @@ const Sampler *Job::samplerForDevice() const {
   bool needsLogits = request.topLogprobs || request.wantsLogits ||
                      (request.filter && request.filter->isActive()) ||
                      (request.scoresPrompt && firstWanted < cutter.promptTokens());
-  return needsLogits ? nullptr : &sampler;
+  return needsLogits || maxTokens == 0 ? nullptr : &sampler;
 }
 
 static double secondsBetween(Job::Clock::time_point from, Job::Clock::time_point to) {
@@ -74,11 +87,12 @@ void Job::noteStep(Clock::time_point start) {
   Clock::time_point now = Clock::now();
   if (!isInPrompt())
     promptEnd = now;
-  if (request.onProgress)
-    request.onProgress({.promptTokens = cutter.promptTokens(),
-                        .cachedTokens = cachedTokens.value_or(0),
-                        .readTokens = computed,
-                        .seconds = secondsBetween(*firstStepStart, now)});
+  Progress progress{.promptTokens = cutter.promptTokens(),
+                    .cachedTokens = cachedTokens.value_or(0),
+                    .readTokens = computed,
+                    .seconds = secondsBetween(*firstStepStart, now)};
+  if (request.onProgress && !request.onProgress(progress))
+    end(FinishReason::Stopped);
 }
 
 void Job::end(FinishReason reason, std::string error) {

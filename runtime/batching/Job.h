@@ -18,7 +18,7 @@ public:
                                                             const ServiceLimits &limits);
   Job(Request request, PromptCutter cutter, const ServiceLimits &limits);
 
-  /// Null if the next token can only be picked from logits on the host.
+  /// Null if no token is to be picked, or only from logits on the host.
   const Sampler *samplerForDevice() const;
 
   /// Call it once a step of this job has run, before the results are taken.

@@ -10,7 +10,7 @@ namespace ingot::batching {
 struct PoolMetrics {
   int64_t pageTokens = 0;
   int64_t pages = 0;
-  /// Held by running requests; 0 when none runs.
+  /// Held by running requests, or by a slot that was kept.
   int64_t pagesInUse = 0;
   /// Held by no request, and kept for the prefix cache until they are needed.
   int64_t pagesCached = 0;

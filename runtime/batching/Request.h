@@ -39,7 +39,7 @@ struct TokenEvent {
 enum class FinishReason : uint8_t {
   /// One of `endTokens` was picked.
   EndToken,
-  /// `onToken` returned false.
+  /// `onToken` or `onProgress` returned false.
   Stopped,
   /// `maxTokens` was reached, or the sequence fills the context or the whole pool.
   Length,
@@ -72,8 +72,9 @@ struct Progress {
   double seconds = 0;
 };
 
-/// The callbacks and the filter run on the device's thread, between steps. They must not block or
-/// throw. They may call `submit`, `cancel`, `metrics` and `fault`.
+/// The callbacks and the filter run on the device's thread, between steps, so one that blocks
+/// holds up every request. They must not throw. They may call `submit`, `cancel`, `metrics` and
+/// `fault`.
 struct Request {
   std::vector<uint32_t> prompt;
   std::vector<Span> spans;
@@ -90,8 +91,11 @@ struct Request {
 
   /// Asks for each token's `logprob`, and for this many entries in `top`.
   std::optional<int> topLogprobs;
-  /// Reports the prompt's tokens too, before the reply's. Such a prompt takes no cached prefix.
+  /// Reports the prompt's tokens too, before the reply's. Their logits cannot come from the cache.
   bool scoresPrompt = false;
+  /// The first position whose logits are then wanted. If it is not 0, the token after it is the
+  /// first to be reported.
+  int64_t scoresFrom = 0;
   bool wantsLogits = false;
   /// Only requests of one scope share cached prefixes. With none, a request takes nothing from the
   /// cache and leaves nothing in it.
@@ -99,9 +103,15 @@ struct Request {
   /// For each kind of turn that may follow, how many of the prompt's tokens it will repeat. A
   /// recurrent model keeps its state there. By default, that is at the prompt's end.
   std::vector<int64_t> turnPositions;
+  /// For a conversation that has the service to itself; it takes the place of the prefix cache and
+  /// needs no memory. If the request ends while no other runs, its pages and its recurrent state
+  /// stay in its slot, and if the next request is such a one too, it goes on from the last token
+  /// that they share. After a stale replay it repeats its steps, so its logits keep their bits.
+  bool keepsSlot = false;
 
-  /// Called after each step that reads some of the prompt, until the first token.
-  std::function<void(const Progress &)> onProgress;
+  /// Called after each step that reads some of the prompt, until the first token. Returns whether
+  /// to go on.
+  std::function<bool(const Progress &)> onProgress;
   /// Returns whether to go on; false ends the request at this token, as a stop string does.
   std::function<bool(const TokenEvent &)> onToken;
   /// The last call, made exactly once for each request that was accepted.

@@ -13,8 +13,8 @@ class ThreadedService final : public Service {
 public:
   ThreadedService(Engine loaded, ServiceLimits planned, const ServiceOptions &options)
       : engine(std::move(loaded)), limits(std::move(planned)), queueLimit(options.queueLimit),
-        onFault(options.onFault), batcher(engine, limits, options.useGraph),
-        latest(batcher.metrics()), thread([this] { run(); }) {}
+        onFault(options.onFault), batcher(engine, limits, options), latest(batcher.metrics()),
+        thread([this] { run(); }) {}
 
   ~ThreadedService() override {
     {
@@ -154,7 +154,7 @@ private:
     std::scoped_lock lock(mutex);
     deviceFault = Error{"the device has failed: " + status.error().message};
     if (onFault)
-      onFault();
+      onFault(status.error());
   }
 
   void run() {
@@ -171,7 +171,7 @@ private:
   Engine engine;
   const ServiceLimits limits;
   const int64_t queueLimit;
-  const std::function<void()> onFault;
+  const std::function<void(const Error &)> onFault;
   /// Only the service's own thread uses it.
   Batcher batcher;
 

@@ -22,6 +22,26 @@ bool mayForbidCuts(const schema::DecoderT &decoder) {
          });
 }
 
+void sizeSteps(ServiceLimits &limits, const ServiceOptions &options) {
+  const schema::DecoderT &decoder = *limits.decoder;
+  int64_t context = decoder.context_length;
+  int64_t stepTokens = std::min({options.stepTokens, maxStepTokens, options.sequences * context});
+  int64_t uncutTokens = mayForbidCuts(decoder) ? options.uncutTokens : 1;
+  limits.chunkTokens =
+      std::min({std::max({stepTokens, uncutTokens, limits.cutAlignment}), maxStepTokens, context});
+  int64_t scoredRows = scoreBytes / (decoder.logit_count * int64_t{sizeof(float)});
+
+  limits.scheduler.sequences = options.sequences;
+  limits.scheduler.stepTokens = stepTokens;
+  limits.scheduler.scoredTokens =
+      std::min(std::max(scoredRows, recurrentBlockTokens), limits.chunkTokens);
+  limits.capacity = {
+      .tokens = std::max(stepTokens, limits.chunkTokens) + options.sequences,
+      .sequences = options.sequences,
+      .outputs = limits.scheduler.scoredTokens + options.sequences,
+      .snapshots = decoder.state_bytes != 0 ? std::max(options.sequences, leastSnapshots) : 0};
+}
+
 void sizePools(ServiceLimits &limits, const ServiceOptions &options) {
   const schema::DecoderT &decoder = *limits.decoder;
   std::vector<int64_t> decoding = pagesNeeded(decoder, decoder.context_length, 1);
@@ -72,40 +92,35 @@ Result<ServiceLimits> ServiceLimits::plan(const DecoderProgram &program,
   ServiceLimits limits{.decoder = &decoder,
                        .choices = program.choices(),
                        .suppression = suppressionOf(*program.header)};
-  bool isRecurrent = decoder.state_bytes != 0;
-  if (isRecurrent && options.deterministic)
+  if (decoder.state_bytes != 0 && options.deterministic)
     limits.cutAlignment = recurrentBlockTokens;
-  int64_t context = decoder.context_length;
-  int64_t stepTokens = std::min({options.stepTokens, maxStepTokens, options.sequences * context});
-  int64_t uncutTokens = mayForbidCuts(decoder) ? options.uncutTokens : 1;
-  limits.chunkTokens =
-      std::min({std::max({stepTokens, uncutTokens, limits.cutAlignment}), maxStepTokens, context});
-  int64_t scoredRows = scoreBytes / (decoder.logit_count * int64_t{sizeof(float)});
-
-  limits.scheduler = {.sequences = options.sequences,
-                      .stepTokens = stepTokens,
-                      .scoredTokens =
-                          std::min(std::max(scoredRows, recurrentBlockTokens), limits.chunkTokens),
-                      .snapshots = isRecurrent ? std::max(options.sequences, leastSnapshots) : 0,
-                      .pageOrder = options.pageOrder,
-                      .deterministic = options.deterministic};
-  limits.capacity = {.tokens = std::max(stepTokens, limits.chunkTokens) + options.sequences,
-                     .sequences = options.sequences,
-                     .outputs = limits.scheduler.scoredTokens + options.sequences,
-                     .snapshots = limits.scheduler.snapshots};
-  sizePools(limits, options);
+  limits.scheduler = {.pageOrder = options.pageOrder, .deterministic = options.deterministic};
+  if (const std::optional<Capacity> &capacity = options.soleCapacity) {
+    limits.capacity = *capacity;
+    limits.chunkTokens = capacity->tokens;
+    limits.scheduler.stepTokens = std::min(options.stepTokens, capacity->tokens);
+    limits.scheduler.scoredTokens = capacity->outputs;
+  } else {
+    sizeSteps(limits, options);
+    sizePools(limits, options);
+  }
   return limits;
 }
 
 void ServiceLimits::setPools(std::span<const int64_t> poolPages) {
   scheduler.poolPages.assign(poolPages.begin(), poolPages.end());
   scheduler.snapshots = snapshotsBeside(*decoder, capacity, scheduler.poolPages);
-  longestSequence = decoder->context_length;
-  std::vector<int64_t> needed = pagesNeeded(*decoder, longestSequence, chunkTokens);
-  for (size_t group = 0; group < needed.size(); ++group)
-    if (poolPages[group] < needed[group])
-      longestSequence =
-          std::min(longestSequence, poolPages[group] * decoder->cache_groups[group]->page_tokens);
+  int64_t context = decoder->context_length;
+  auto tokensHeld = [&](int64_t stepTokens) {
+    int64_t tokens = context;
+    std::vector<int64_t> needed = pagesNeeded(*decoder, context, stepTokens);
+    for (size_t group = 0; group < needed.size(); ++group)
+      if (poolPages[group] < needed[group])
+        tokens = std::min(tokens, poolPages[group] * decoder->cache_groups[group]->page_tokens);
+    return tokens;
+  };
+  longestSequence = tokensHeld(chunkTokens);
+  longestInKeptSlot = std::min(tokensHeld(1) + 1, context);
 }
 
 } // namespace ingot::batching

@@ -28,6 +28,9 @@ struct ServiceLimits {
   int64_t cutAlignment = 1;
   /// The most tokens that a sequence can reach when it has the pools to itself.
   int64_t longestSequence = 0;
+  /// The same for the reply of one that keeps its slot. That is only ever read a token at a time,
+  /// for which a window needs fewer pages, and its last token is not read at all.
+  int64_t longestInKeptSlot = 0;
 };
 
 } // namespace ingot::batching

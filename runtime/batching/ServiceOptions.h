@@ -1,11 +1,15 @@
 // The limits within which requests are served.
 #pragma once
 
+#include "runtime/decoder/Capacity.h"
 #include "runtime/kv_cache/PagePool.h"
+#include "support/Result.h"
 
 #include <functional>
 
 namespace ingot::batching {
+
+struct StepReport;
 
 struct ServiceOptions {
   /// The most sequences in a step (-np).
@@ -23,8 +27,13 @@ struct ServiceOptions {
   bool deterministic = false;
   bool useGraph = true;
   PageOrder pageOrder = PageOrder::Ascending;
-  /// Called once if the device fails. It must not call the service.
-  std::function<void()> onFault;
+  /// For a caller that knows its requests: they run one at a time, in just this memory. It takes
+  /// the place of `sequences`, `uncutTokens` and `poolTokens`.
+  std::optional<Capacity> soleCapacity;
+  /// Called on the device's thread after each step, before its tokens are handed out.
+  std::function<void(const StepReport &)> onStep;
+  /// Called once, with the cause, if the device fails. It must not call the service.
+  std::function<void(const Error &)> onFault;
 };
 
 } // namespace ingot::batching

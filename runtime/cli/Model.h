@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/cli/Commands.h"
-#include "runtime/engine/SequenceRunner.h"
+#include "runtime/engine/Engine.h"
 
 namespace ingot::cli {
 

@@ -1,5 +1,6 @@
 // `ingot perplexity`: scores a text in chunks, as llama-perplexity does.
 #include "runtime/cli/Console.h"
+#include "runtime/cli/LocalService.h"
 #include "runtime/cli/Model.h"
 #include "runtime/scheduler/PromptCutter.h"
 #include "text/Tokenizer.h"
@@ -63,21 +64,21 @@ Result<std::vector<uint32_t>> readChunks(const artifact::Reader &artifact,
 }
 
 /// Only the second half's predictions count, so that each has some context.
-Status scoreChunk(SequenceRunner &runner, std::span<const uint32_t> chunk,
-                  std::span<const int64_t> steps, const schema::DecoderT &decoder,
-                  const StepOptions &options, Scores &scores) {
+Status scoreChunk(LocalService &service, std::span<const uint32_t> chunk,
+                  const schema::DecoderT &decoder, Scores &scores) {
   // Logits past the vocabulary only pad the row.
   size_t choices = std::min(decoder.logit_count, decoder.vocabulary_size);
-  runner.rewind(0);
-  for (int64_t tokens : steps) {
-    int64_t end = runner.length() + tokens;
-    int64_t rows = std::clamp<int64_t>(end - std::ssize(chunk) / 2, 0, tokens);
-    INGOT_ASSIGN(StepResult result,
-                 runner.step(chunk.subspan(runner.length(), tokens), {}, rows, options));
-    for (int64_t row = 0; row < rows; ++row)
-      if (int64_t next = end - rows + row + 1; next < std::ssize(chunk))
-        scores.add(result.logits.subspan(row * decoder.logit_count, choices), chunk[next]);
-  }
+  batching::Request request{.prompt = {chunk.begin(), chunk.end()},
+                            .maxTokens = 0,
+                            .scoresPrompt = true,
+                            .scoresFrom = std::ssize(chunk) / 2,
+                            .wantsLogits = true,
+                            .cacheScope = std::nullopt};
+  request.onToken = [&](const batching::TokenEvent &event) {
+    scores.add(event.logits.first(choices), event.token);
+    return true;
+  };
+  INGOT_TRY(service.complete(std::move(request)));
   return {};
 }
 
@@ -104,15 +105,16 @@ Status perplexity(const PerplexityOptions &options) {
   capacity.poolPages = pagesNeeded(decoder, chunkTokens, capacity.tokens);
   capacity.leastPoolPages = capacity.poolPages;
   INGOT_ASSIGN(Placement placement, chooseDevices(artifact, options));
-  INGOT_ASSIGN(Engine engine, Engine::load(artifact, placement, capacity));
-  SequenceRunner runner(engine, pageOrder(options, engine.device()));
+  LocalService service;
+  INGOT_TRY(service.start(artifact, placement, options,
+                          {.stepTokens = options.stepTokens, .soleCapacity = capacity}));
 
   int64_t chunks = std::ssize(tokens) / chunkTokens;
   note(fmt::format("scoring {} chunks of {} tokens", chunks, chunkTokens));
   Scores scores;
   for (int64_t index = 0; index < chunks; ++index) {
-    INGOT_TRY(scoreChunk(runner, std::span(tokens).subspan(index * chunkTokens, chunkTokens), steps,
-                         decoder, {.useGraph = !options.noGraph}, scores));
+    INGOT_TRY(scoreChunk(service, std::span(tokens).subspan(index * chunkTokens, chunkTokens),
+                         decoder, scores));
     INGOT_TRY(print(fmt::format("[{}]{:.4f},", index + 1, scores.perplexity())));
   }
   return print(fmt::format("\nFinal estimate: PPL = {:.4f} +/- {:.5f}\n", scores.perplexity(),

@@ -59,48 +59,14 @@ Result<Capacity> capacityForChat(const artifact::Reader &artifact, const RunOpti
   return capacity;
 }
 
-/// Loads the model and calls `body` with a generator on it.
-Status withGenerator(artifact::Reader &artifact, const RunOptions &options,
-                     const Capacity &capacity, const std::function<Status(Generator &)> &body) {
-  INGOT_ASSIGN(Placement placement, chooseDevices(artifact, options));
-  std::optional<StatsFile> stats;
-  if (options.statsFile) {
-    INGOT_ASSIGN(stats, StatsFile::create(*options.statsFile, placement));
-  }
-  INGOT_ASSIGN(Engine engine, Engine::load(artifact, placement, capacity));
-  const std::vector<int64_t> &poolPages = engine.poolPages();
-  for (size_t group = 0; group < poolPages.size(); ++group) {
-    if (poolPages[group] < capacity.poolPages[group]) {
-      note(fmt::format("memory is short: the KV cache holds only {} tokens",
-                       poolPages[group] *
-                           artifact.header().decoder->cache_groups[group]->page_tokens));
-      break;
-    }
-  }
-
-  std::span<const uint32_t> endTokens;
-  if (const auto &vocabulary = artifact.header().vocabulary)
-    endTokens = vocabulary->end_of_generation;
-  Generator generator(engine, options, capacity.tokens, endTokens, stats ? &*stats : nullptr);
-  INGOT_TRY(body(generator));
-  return stats ? stats->commit() : Status();
-}
-
-Status printIds(Generator &generator) {
-  std::string_view separator;
-  INGOT_TRY(generator.generate([&](uint32_t token, bool) {
-    return print(fmt::format("{}{}", std::exchange(separator, ","), token));
-  }));
-  return print("\n");
-}
-
 Status runChat(artifact::Reader &artifact, const RunOptions &options,
                std::span<const Image> images) {
   INGOT_ASSIGN(Prompter prompter, Prompter::create(artifact, options, /*isChat=*/true));
   INGOT_ASSIGN(Capacity capacity, capacityForChat(artifact, options));
-  return withGenerator(artifact, options, capacity, [&](Generator &generator) {
-    return chat(artifact, options, prompter, images, generator);
-  });
+  ReplyPrinter printer(artifact, options, /*logitsFile=*/nullptr);
+  INGOT_TRY(printer.load(capacity));
+  INGOT_TRY(chat(artifact, options, prompter, images, printer));
+  return printer.commitStats();
 }
 
 Status runPrompt(artifact::Reader &artifact, const RunOptions &options,
@@ -126,15 +92,16 @@ Status runPrompt(artifact::Reader &artifact, const RunOptions &options,
     INGOT_ASSIGN(logits, OutputFile::create(*options.logitsFile));
     INGOT_TRY(logits->write(npyHeader(std::ssize(prompt), decoder.logit_count)));
   }
-  INGOT_TRY(withGenerator(artifact, options, capacity, [&](Generator &generator) -> Status {
-    INGOT_TRY(generator.read(prompt, cutter, logits ? &*logits : nullptr));
-    if (options.newTokens != 0 && prompter)
-      INGOT_TRY(printReply(generator, prompter->tokenizer, prompter->chatTemplate.has_value()));
-    else if (options.newTokens != 0)
-      INGOT_TRY(printIds(generator));
-    note(generator.describeSpeed());
-    return {};
-  }));
+  ReplyPrinter printer(artifact, options, logits ? &*logits : nullptr);
+  INGOT_TRY(printer.load(capacity));
+  INGOT_ASSIGN(PrintedReply reply,
+               printer.answer(std::move(prompt), cutter.spans(),
+                              prompter ? &prompter->tokenizer : nullptr,
+                              /*startsText=*/prompter && prompter->chatTemplate));
+  if (options.newTokens != 0)
+    INGOT_TRY(print("\n"));
+  note(reply.speed);
+  INGOT_TRY(printer.commitStats());
   return logits ? logits->commit() : Status();
 }
 

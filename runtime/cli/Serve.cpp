@@ -71,7 +71,7 @@ Status serveDecoder(artifact::Reader &artifact, const ServeOptions &options,
   batching::ServiceOptions limits = options.service;
   // The other processes end only when this one does.
   if (placement.cluster)
-    limits.onFault = [] { ringStopBell(0); };
+    limits.onFault = [](const Error &) { ringStopBell(0); };
   limits.useGraph = !options.noGraph;
   limits.pageOrder = pageOrder(options, placement.device());
   INGOT_ASSIGN(auto service, batching::Service::start(artifact, placement, limits));

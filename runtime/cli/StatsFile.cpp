@@ -15,8 +15,9 @@ Result<StatsFile> StatsFile::create(const std::string &path, const Placement &pl
   return stats;
 }
 
-Status StatsFile::add(const Engine &engine, const StepResult &step,
-                      std::span<const int64_t> pagesInUse) {
+Status StatsFile::add(const batching::StepReport &report) {
+  const Engine &engine = report.engine;
+  const StepResult &step = report.result;
   bool isSplit = countRanks(*engine.program().header) > 1;
   Json launches = Json::array();
   Json transfers = Json::array();
@@ -37,12 +38,10 @@ Status StatsFile::add(const Engine &engine, const StepResult &step,
                              {"kind", schema::EnumNameTransfer(launch.source->transfer)},
                              {"bytes", launch.transferBytes}});
   }
-  Json entry = {{"phase", step.prepared->variant().phase},
-                {"variant", step.prepared->variant().name},
-                {"tokens", step.prepared->shape.tokens},
-                {"graph", step.replayedGraph},
-                {"pages_in_use", std::vector(pagesInUse.begin(), pagesInUse.end())},
-                {"launches", std::move(launches)}};
+  Json entry = {
+      {"phase", step.prepared->variant().phase}, {"variant", step.prepared->variant().name},
+      {"tokens", step.prepared->shape.tokens},   {"graph", step.replayedGraph},
+      {"pages_in_use", report.pagesInUse},       {"launches", std::move(launches)}};
   if (isSplit)
     entry["transfers"] = std::move(transfers);
   return file.write((std::exchange(hasSteps, true) ? ",\n" : "\n") + toText(entry));

@@ -1,7 +1,7 @@
 // Writes the file of `--stats`, a step at a time.
 #pragma once
 
-#include "runtime/engine/Engine.h"
+#include "runtime/batching/StepReport.h"
 #include "support/OutputFile.h"
 
 namespace ingot::cli {
@@ -11,7 +11,7 @@ public:
   static Result<StatsFile> create(const std::string &path, const Placement &placement);
 
   /// Records the step that has just run.
-  Status add(const Engine &engine, const StepResult &step, std::span<const int64_t> pagesInUse);
+  Status add(const batching::StepReport &report);
   Status commit();
 
 private:

@@ -21,9 +21,9 @@ struct Turn {
 class TerminalChat {
 public:
   TerminalChat(const artifact::Reader &artifact, const RunOptions &options,
-               const Prompter &prompter, std::span<const Image> images, Generator &generator)
-      : artifact(artifact), options(options), prompter(prompter), images(images),
-        generator(generator), limit(generator.mostTokens()) {}
+               const Prompter &prompter, std::span<const Image> images, ReplyPrinter &printer)
+      : artifact(artifact), options(options), prompter(prompter), images(images), printer(printer),
+        limit(printer.longestSequence()) {}
 
   Status run() {
     INGOT_ASSIGN(std::unique_ptr<LineEditor> editor, LineEditor::create());
@@ -96,17 +96,18 @@ private:
                        limit, turn.dropped, messages.size() / 2));
     messages.erase(messages.begin(), messages.begin() + 2 * turn.dropped);
     images = imagesAfter(turn.dropped);
-    INGOT_TRY(generator.read(turn.prompt, turn.cutter, nullptr));
-    INGOT_ASSIGN(std::string reply, printReply(generator, prompter.tokenizer, /*startsText=*/true));
-    if (Keyboard::isInterrupted() && reply.empty()) {
+    INGOT_ASSIGN(PrintedReply reply, printer.answer(turn.prompt, turn.cutter.spans(),
+                                                    &prompter.tokenizer, /*startsText=*/true));
+    INGOT_TRY(print("\n"));
+    if (Keyboard::isInterrupted() && reply.text.empty()) {
       note("stopped: the message is taken back");
       messages.pop_back();
       return {};
     }
     if (Keyboard::isInterrupted())
       note("stopped");
-    messages.push_back({"assistant", std::move(reply)});
-    note(generator.describeSpeed());
+    messages.push_back({"assistant", std::move(reply.text)});
+    note(reply.speed);
     return {};
   }
 
@@ -115,7 +116,7 @@ private:
   const Prompter &prompter;
   /// Those of the first message.
   std::span<const Image> images;
-  Generator &generator;
+  ReplyPrinter &printer;
   int64_t limit;
   /// The user's and the model's in turn.
   std::vector<ChatMessage> messages;
@@ -124,8 +125,8 @@ private:
 } // namespace
 
 Status chat(const artifact::Reader &artifact, const RunOptions &options, const Prompter &prompter,
-            std::span<const Image> images, Generator &generator) {
-  return TerminalChat(artifact, options, prompter, images, generator).run();
+            std::span<const Image> images, ReplyPrinter &printer) {
+  return TerminalChat(artifact, options, prompter, images, printer).run();
 }
 
 } // namespace ingot::cli

@@ -1,1 +1,1 @@
-ingot_library(ingot_engine Engine.cpp SequenceRunner.cpp LINK ingot_team)
+ingot_library(ingot_engine Engine.cpp LINK ingot_team)

@@ -44,7 +44,7 @@ PrefixKey PrefixSharing::keyOf(const Sequence &sequence, int64_t index, int64_t 
 }
 
 int64_t PrefixSharing::sharedLimit(const Sequence &sequence, int64_t length) const {
-  if (!sequence.cacheScope)
+  if (!sequence.usesPrefixCache())
     return 0;
   return (promptsOnly ? std::min(length, sequence.cutter.promptTokens()) : length) / pageTokens;
 }
@@ -141,7 +141,7 @@ void PrefixSharing::attach(Sequence &sequence, const PrefixHit &hit) {
   PrefixCache::hold(sequence.lastNode);
   cache.share(*sequence.slot, hit.tokens,
               [&](int32_t group, int64_t index) { return hit.nodes[index]->pages[group]; });
-  if (decoder.state_bytes == 0 || !sequence.cacheScope)
+  if (decoder.state_bytes == 0 || !sequence.usesPrefixCache())
     return;
   snapshots.startRequest();
   for (const PrefixNode *node : hit.nodes)

@@ -22,8 +22,14 @@ void Scheduler::vacate(Sequence &sequence) {
 
 void Scheduler::remove(Sequence &sequence) {
   if (sequence.slot) {
-    vacate(sequence);
     std::erase(running, &sequence);
+    // Deterministic logits must not depend on which kernels an earlier reply took.
+    if (sequence.keepsSlot && running.empty() && !limits.deterministic) {
+      kept = sequence;
+      freeSlots.push_back(*sequence.slot);
+    } else {
+      vacate(sequence);
+    }
   } else {
     waiting.erase(std::ranges::find(waiting, &sequence));
   }
@@ -55,6 +61,11 @@ int64_t Scheduler::chunkAt(const Sequence &sequence, int64_t position) const {
   }
   if (budget <= 0)
     return 0;
+  auto fitting = [&](int64_t tokens) {
+    return tokens <= budget || promptTokensInStep == 0 ? tokens : 0;
+  };
+  if (sequence.isRepeating())
+    return fitting(*std::ranges::upper_bound(sequence.stepEnds, position) - position);
   // After a preemption, generated tokens are read again as a prompt is.
   if (position >= promptLength)
     return limits.deterministic ? 1 : std::min(budget, sequence.length() - position);
@@ -63,8 +74,7 @@ int64_t Scheduler::chunkAt(const Sequence &sequence, int64_t position) const {
       std::ranges::upper_bound(sequence.plannedSnapshots, position, {}, &PlannedSnapshot::position);
   int64_t wanted =
       snapshot == sequence.plannedSnapshots.end() ? budget : snapshot->position - position;
-  int64_t tokens = sequence.cutter.chunkAt(position, std::min(budget, wanted));
-  return tokens <= budget || promptTokensInStep == 0 ? tokens : 0;
+  return fitting(sequence.cutter.chunkAt(position, std::min(budget, wanted)));
 }
 
 int64_t Scheduler::tokensToRun(const Sequence &sequence) const {
@@ -126,6 +136,40 @@ bool Scheduler::hasPagesFor(const Sequence &sequence, const PrefixHit &hit, int6
   return true;
 }
 
+/// How many of the tokens that `earlier` has computed can stand for those of `sequence`.
+static int64_t reusableTokens(const Sequence &earlier, const Sequence &sequence) {
+  // One that was preempted has its own steps to repeat.
+  if (!sequence.keepsSlot || sequence.isRepeating())
+    return 0;
+  if (!sequence.cacheScope || sequence.cacheScope != earlier.cacheScope)
+    return 0;
+  int64_t common =
+      std::ranges::mismatch(sequence.tokens, earlier.tokens).in1 - sequence.tokens.begin();
+  int64_t count = std::min({common, earlier.computed, sequence.firstWanted});
+  auto [own, other] = std::ranges::mismatch(sequence.cutter.spans(), earlier.cutter.spans());
+  if (own != sequence.cutter.spans().end())
+    count = std::min(count, own->begin);
+  if (other != earlier.cutter.spans().end())
+    count = std::min(count, other->begin);
+  while (!sequence.cutter.mayCut(count))
+    --count;
+  return count;
+}
+
+bool Scheduler::resumeKept(Sequence &sequence) {
+  Sequence earlier = *std::exchange(kept, std::nullopt);
+  int64_t count = reusableTokens(earlier, sequence);
+  if (count == 0 || !cache.truncate(*sequence.slot, count)) {
+    cache.clear(*sequence.slot);
+    return false;
+  }
+  sequence.computed = count;
+  sequence.stepEnds.assign(earlier.stepEnds.begin(),
+                           std::ranges::lower_bound(earlier.stepEnds, count));
+  sequence.stepEnds.push_back(count);
+  return true;
+}
+
 void Scheduler::admitWaiting() {
   while (!waiting.empty() && !freeSlots.empty() && !hasBacklog && !isPoolShort &&
          promptTokensInStep < limits.stepTokens) {
@@ -139,10 +183,11 @@ void Scheduler::admitWaiting() {
     running.push_back(&sequence);
     sequence.slot = freeSlots.back();
     freeSlots.pop_back();
-    sharing.attach(sequence, hit);
+    if (!kept || !resumeKept(sequence))
+      sharing.attach(sequence, hit);
     if (!sequence.cachedTokens) {
-      sequence.cachedTokens = hit.tokens;
-      counted.cachedTokens += hit.tokens;
+      sequence.cachedTokens = sequence.computed;
+      counted.cachedTokens += sequence.computed;
       counted.promptTokens += sequence.cutter.promptTokens();
     }
 
@@ -186,6 +231,8 @@ ScheduledStep &Scheduler::plan() {
 void Scheduler::commit() {
   for (size_t index = 0; index < step.parts.size(); ++index) {
     Sequence &sequence = *step.sequences[index];
+    if (sequence.keepsSlot && !sequence.isRepeating())
+      sequence.stepEnds.push_back(step.parts[index].end());
     sequence.computed = step.parts[index].end();
     sequence.firstWanted = std::max(sequence.firstWanted, sequence.computed);
     sharing.publish(sequence);

@@ -65,6 +65,7 @@ public:
   int64_t waitingCount() const { return std::ssize(waiting); }
   const SchedulerTotals &totals() const { return counted; }
   std::span<const PagePool> pools() const { return cache.pools(); }
+  std::vector<int64_t> pagesInUse() const { return cache.pagesInUse(); }
   int64_t prefixNodeCount() const { return sharing.nodeCount(); }
 
 private:
@@ -75,6 +76,8 @@ private:
   void planDeterministic();
 
   void admitWaiting();
+  /// Gives the sequence, which has taken the kept slot, what it can use of it; returns whether any.
+  bool resumeKept(Sequence &sequence);
   bool hasPagesFor(const Sequence &sequence, const PrefixHit &hit, int64_t tokens) const;
   int64_t chunkAt(const Sequence &sequence, int64_t position) const;
 
@@ -89,6 +92,9 @@ private:
   std::vector<Sequence *> running;
   std::deque<Sequence *> waiting;
   std::vector<int32_t> freeSlots;
+  /// The sequence whose pages and state are still in the last free slot. There is one only while
+  /// none runs, so it never takes room from another.
+  std::optional<Sequence> kept;
   /// The first waiting sequence did not fit, and no page has come back since.
   bool isPoolShort = false;
   SchedulerTotals counted;

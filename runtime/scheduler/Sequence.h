@@ -25,6 +25,9 @@ struct Sequence {
   std::optional<ContentKey> cacheScope = ContentKey();
   /// How many of the prompt's tokens later turns are expected to repeat. By default, all.
   std::vector<int64_t> turnPositions;
+  /// In place of the prefix cache, it uses what the last such sequence of its scope left in its
+  /// slot. If it must be computed again, it repeats the steps that first computed those tokens.
+  bool keepsSlot = false;
 
   // The scheduler sets the rest.
   /// The tokens that the prefix cache supplied when the sequence first ran.
@@ -38,11 +41,16 @@ struct Sequence {
   int64_t sharedPages = 0;
   /// Where its prompt is cut for a snapshot of its recurrent state, in order.
   std::vector<PlannedSnapshot> plannedSnapshots;
+  /// If it keeps its slot: where each step of its tokens has ended.
+  std::vector<int64_t> stepEnds;
   /// The latest round in which it took a decode step.
   int64_t round = -1;
 
   int64_t length() const { return std::ssize(tokens); }
   bool isInPrompt() const { return computed < cutter.promptTokens(); }
+  bool usesPrefixCache() const { return cacheScope && !keepsSlot; }
+  /// Whether its next step is one of `stepEnds`.
+  bool isRepeating() const { return !stepEnds.empty() && computed < stepEnds.back(); }
 };
 
 } // namespace ingot

@@ -87,10 +87,11 @@ struct Choice {
     return mailbox->post(std::exchange(next, std::move(empty))) && wantsMore;
   }
 
-  void onProgress(const batching::Progress &progress) {
+  bool onProgress(const batching::Progress &progress) {
     Update update{.choice = next.choice, .charge = charge.another(), .progress = progress};
     if (update.charge.addToReply(sizeof(Update)))
       mailbox->post(std::move(update));
+    return true;
   }
 
   ApiResult<Update> finish(const batching::Outcome &outcome) {

@@ -1,6 +1,6 @@
 #include "runtime/verify/SelfTest.h"
 
-#include "runtime/engine/SequenceRunner.h"
+#include "runtime/kv_cache/KvCache.h"
 #include "runtime/scheduler/PromptCutter.h"
 #include "support/Progress.h"
 #include "support/RelativeError.h"
@@ -34,7 +34,8 @@ public:
   Probe(artifact::Reader &artifact, Engine &engine, PageOrder order)
       : artifact(artifact), engine(engine), test(*artifact.header().self_test),
         tokens(test.tokens.begin(), test.tokens.end()), steps(probeSteps(test)),
-        runner(engine, order), progress("self-test", 4 * tokens.size()) {}
+        cache(*engine.program().decoder, engine.poolPages(), /*slots=*/1, order),
+        progress("self-test", 4 * tokens.size()) {}
 
   Result<SelfTestResult> run(bool useGraph) {
     INGOT_TRY(prepare());
@@ -112,9 +113,9 @@ private:
                  rank.modelBinding().locate(*checkpoint.location, prepared.model().dimensions,
                                             bytes.size()));
     INGOT_TRY(rank.executor.download(address, bytes));
-    compare(reference, prepared, runner.length(), rows);
+    compare(reference, prepared, computed, rows);
     return rank.executor.upload(
-        address, std::as_bytes(references[reference].rows(runner.length(), prepared.shape.tokens)));
+        address, std::as_bytes(references[reference].rows(computed, prepared.shape.tokens)));
   }
 
   /// Logits come for at most `logitRows` rows, and only for those that the reference has.
@@ -122,10 +123,19 @@ private:
     // A NaN should be traced to its layer, not end the probe.
     options.checkFinite = false;
     progress.advance(count);
-    int64_t known =
-        std::clamp<int64_t>(runner.length() + count - references.back().first, 0, count);
-    return runner.step(std::span(tokens).subspan(runner.length(), count), cutter.spans(),
-                       std::min(logitRows, known), options);
+    int64_t known = std::clamp<int64_t>(computed + count - references.back().first, 0, count);
+    if (!cache.extend(slot, count))
+      return fail("the KV cache has no room for the probe");
+    SequenceStep sequence{slot, computed, std::span(tokens).subspan(computed, count),
+                          cutter.spans(), std::min(logitRows, known)};
+    Result<StepResult> stepped = engine.step({&sequence, 1}, cache.takeEdits(), options);
+    computed += count;
+    return stepped;
+  }
+
+  void startOver() {
+    cache.clear(slot);
+    computed = 0;
   }
 
   Status compareLayers(bool lastVariants) {
@@ -135,14 +145,14 @@ private:
           INGOT_TRY(visitCheckpoint(prepared, *checkpoint));
       return {};
     };
-    runner.rewind(0);
+    startOver();
     for (int64_t count : steps) {
       Kernels last = count == 1 ? Kernels::InvariantDecode : Kernels::InvariantPrefill;
       INGOT_ASSIGN(StepResult plain,
                    step(count, count,
                         {.observer = observer, .kernels = lastVariants ? last : Kernels::Fastest}));
       int64_t rows = plain.logits.size() / references.back().width;
-      compare(references.size() - 1, *plain.prepared, runner.length() - rows, plain.logits);
+      compare(references.size() - 1, *plain.prepared, computed - rows, plain.logits);
     }
     return {};
   }
@@ -150,7 +160,7 @@ private:
   /// The logits of each single-token step, one after another, with no checkpoint replaced.
   Result<std::vector<float>> decodeFreely(bool useGraph) {
     std::vector<float> logits;
-    runner.rewind(0);
+    startOver();
     for (int64_t count : steps) {
       INGOT_ASSIGN(StepResult stepped, step(count, count == 1 ? 1 : 0, {.useGraph = useGraph}));
       result.replayedSteps += stepped.replayedGraph;
@@ -161,7 +171,11 @@ private:
 
   Status compareReplay() {
     INGOT_ASSIGN(std::vector<float> plain, decodeFreely(false));
-    INGOT_ASSIGN(std::vector<float> replayed, decodeFreely(true));
+    Result<std::vector<float>> attempt = decodeFreely(true);
+    // That is a finding, which the engine remembers.
+    if (engine.lostCache())
+      return {};
+    INGOT_ASSIGN(std::vector<float> replayed, std::move(attempt));
     auto bits = [](float value) { return std::bit_cast<uint32_t>(value); };
     auto different = std::ranges::mismatch(plain, replayed, {}, bits, bits).in1;
     if (different != plain.end())
@@ -170,12 +184,16 @@ private:
     return {};
   }
 
+  static constexpr int32_t slot = 0;
+
   artifact::Reader &artifact;
   Engine &engine;
   const schema::SelfTestT &test;
   std::vector<uint32_t> tokens;
   std::vector<int64_t> steps;
-  SequenceRunner runner;
+  KvCache cache;
+  /// The tokens whose steps are done.
+  int64_t computed = 0;
   Progress progress;
   PromptCutter cutter;
   /// One for each comparison.

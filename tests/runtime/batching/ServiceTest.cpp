@@ -243,6 +243,47 @@ TEST_F(ServiceTest, EachEndingHasItsReason) {
   EXPECT_EQ(replies.back().tokens.size(), 1);
 }
 
+TEST_F(ServiceTest, ASoleCapacityIsAllThatIsTaken) {
+  Capacity capacity{.tokens = 3, .poolPages = {2}};
+  int64_t steps = 0;
+  start({.soleCapacity = capacity, .onStep = [&](const StepReport &) { ++steps; }});
+  MemoryPlan plan = must(planMemory(must(DecoderProgram::find(artifact.header(), 0)), capacity));
+  EXPECT_EQ(service->memoryTaken().front().workingBytes, plan.workingBytes());
+  EXPECT_EQ(service->memoryTaken().front().poolBytes, plan.cacheBytes());
+
+  // The last token needs no page.
+  Request request = greedy({1, 2, 3, 4}, std::nullopt);
+  request.keepsSlot = true;
+  EXPECT_EQ(submit(request).wait().reason, FinishReason::Length);
+  EXPECT_EQ(replies.back().tokens, greedyReply({1, 2, 3, 4}, 2 * samplePageTokens - 3));
+  EXPECT_EQ(steps, 2 + 2 * samplePageTokens - 4);
+  request.prompt.resize(2 * samplePageTokens + 1);
+  request.maxTokens = 0;
+  EXPECT_EQ(refusalOf({request}), Refusal::Kind::TooLong);
+}
+
+TEST_F(ServiceTest, APromptCanBeStoppedAndTakenUpAgain) {
+  start({.stepTokens = 3});
+  Request request = greedy(Ids(8, 1), 2);
+  request.keepsSlot = true;
+  request.onProgress = [](const batching::Progress &progress) { return progress.readTokens > 3; };
+  EXPECT_EQ(submit(request).wait().reason, FinishReason::Stopped);
+  EXPECT_THAT(replies.back().tokens, ElementsAre());
+  EXPECT_EQ(submit(request).wait().cachedTokens, 3);
+  EXPECT_EQ(replies.back().tokens, greedyReply(Ids(8, 1), 2));
+}
+
+TEST_F(ServiceTest, ScoresMayBeginInsideThePrompt) {
+  start({});
+  Request request = greedy({1, 2, 3, 4, 5}, 0);
+  request.scoresPrompt = true;
+  request.scoresFrom = 2;
+  submit(request).wait();
+  EXPECT_THAT(replies.back().tokens, ElementsAre(4, 5));
+  request.scoresFrom = 5;
+  EXPECT_EQ(refusalOf({request}), Refusal::Kind::Invalid);
+}
+
 TEST_F(ServiceTest, LogitsThatAreNotFiniteFailOnlyTheirRequest) {
   start({});
   Reply &sound = submit(greedy({1}, 40));

@@ -1,7 +1,7 @@
 // What the engine asks of a device.
+#include "runtime/engine/Engine.h"
 #include "artifact/Batch.h"
 #include "runtime/cli/BenchReport.h"
-#include "runtime/engine/SequenceRunner.h"
 #include "tests/harness/FakeDevice.h"
 #include "tests/harness/SampleArtifact.h"
 
@@ -122,11 +122,13 @@ TEST_F(EngineTest, MemoryIsPlannedForThePadding) {
 
 TEST_F(EngineTest, OnlyChangedPageTableEntriesAreCopied) {
   Engine engine = must(load());
-  SequenceRunner runner(engine, PageOrder::Descending);
+  KvCache cache(*engine.program().decoder, engine.poolPages(), 1, PageOrder::Descending);
   driver::DeviceAddress table = engine.memory().pageTables[0].device.address();
   auto tableBytesCopied = [&](const Ids &tokens) {
     device.uploads.clear();
-    must(runner.step(tokens, {}, 1, {}));
+    SequenceStep sequence{0, cache.length(0), tokens, {}, 1};
+    EXPECT_TRUE(cache.extend(0, std::ssize(tokens)));
+    must(engine.step({&sequence, 1}, cache.takeEdits()));
     size_t total = 0;
     for (auto [address, bytes] : device.uploads)
       total += address - table < engine.memory().pageTables[0].device.size ? bytes : 0;
@@ -140,7 +142,8 @@ TEST_F(EngineTest, OnlyChangedPageTableEntriesAreCopied) {
 
 TEST_F(EngineTest, EmptyGridIsNotLaunched) {
   Engine engine = must(load());
-  must(SequenceRunner(engine, PageOrder::Ascending).step(Ids{1, 2}, {}, 0, {}));
+  Ids tokens = {1, 2};
+  must(engine.step(std::vector<SequenceStep>{{0, 0, tokens}}, {}));
   EXPECT_THAT(device.launched, ElementsAre("model"));
 }
 
@@ -197,10 +200,9 @@ TEST_F(EngineTest, BadStepsAreRefused) {
 
 TEST_F(EngineTest, InfiniteLogitsAreAnError) {
   Engine engine = must(load());
-  SequenceRunner runner(engine, PageOrder::Ascending);
-  EXPECT_THAT(errorOf(runner.step(Ids{1, 2, 7, 3}, {}, 3, {})),
+  Ids tokens = {1, 2, 7, 3};
+  EXPECT_THAT(errorOf(engine.step(std::vector<SequenceStep>{{0, 0, tokens, {}, 3}}, {})),
               HasSubstr("position 2 are not finite"));
-  EXPECT_THAT(runner.pagesInUse(), ElementsAre(0));
 }
 
 TEST_F(EngineTest, ModelThatDoesNotFitIsRefusedBeforeAnyUpload) {

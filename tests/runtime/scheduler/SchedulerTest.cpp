@@ -72,6 +72,7 @@ public:
     client.firstWanted = client.nextLogits = scored ? 0 : length - 1;
     client.finalLength = length + newTokens;
     client.cacheScope = cacheScope;
+    client.keepsSlot = keepsSlot;
     client.turnPositions = std::exchange(turnPositions, {});
 
     uint64_t hash = 1;
@@ -132,6 +133,7 @@ public:
 
   /// Of the clients that are added.
   std::optional<ContentKey> cacheScope = ContentKey();
+  bool keepsSlot = false;
   /// Of the next client.
   std::vector<int64_t> turnPositions;
   Model model;
@@ -329,6 +331,83 @@ TEST(Scheduler, DecodesGoOnWhileALongPromptIsRead) {
     EXPECT_EQ(decoding.computed, 4 + step);
     EXPECT_EQ(reading.computed, 8 * step);
   }
+}
+
+TEST(KeptSlot, ServesAmongOtherRequestsAndRestarts) {
+  const std::vector<Model> models = {{},
+                                     {.windows = {9}, .keepFirst = 3},
+                                     {.windows = {std::nullopt, 1}, .prefix = 7},
+                                     {.isRecurrent = true}};
+  constexpr int64_t longest = 36;
+  int64_t cachedTokens = 0;
+  for (uint32_t seed = 0; seed < 24; ++seed) {
+    std::mt19937 random(seed);
+    const Model &model = models[seed % models.size()];
+    SchedulerLimits limits{.sequences = 1 + seed % 3,
+                           .stepTokens = 8,
+                           .scoredTokens = 7,
+                           .poolPages = pagesNeeded(model.decoder(), longest, 8),
+                           .pageOrder = PageOrder::Shuffled,
+                           .deterministic = seed >= 20};
+    Simulation simulation(model, limits);
+    for (int step = 0; step < 3000; ++step) {
+      simulation.keepsSlot = random() % 4 != 0;
+      if (simulation.clients.empty() || (simulation.clients.size() < 3 && random() % 32 == 0))
+        addRandomClient(simulation, random, longest);
+      simulation.step();
+      ASSERT_EQ(simulation.broken, "") << seed;
+      if (random() % 50 == 0 && simulation.scheduler.runningCount() > 0)
+        simulation.scheduler.restart();
+      if (random() % 50 == 0 && !simulation.clients.empty())
+        simulation.remove(simulation.clients.front());
+    }
+    cachedTokens += simulation.scheduler.totals().cachedTokens;
+  }
+  EXPECT_GT(cachedTokens, 1000);
+}
+
+TEST(KeptSlot, GoesOnFromTheLastCommonToken) {
+  Simulation simulation({}, {.poolPages = {5}});
+  simulation.keepsSlot = true;
+  EXPECT_EQ(simulation.serve(counting(10)), 0);
+  EXPECT_EQ(simulation.serve(counting(10)), 9);
+  EXPECT_EQ(simulation.serve(changedAt(counting(17), 7)), 7);
+  EXPECT_EQ(simulation.serve(counting(17), {{5, 7, {1}}}), 5);
+  EXPECT_EQ(simulation.serve(counting(17), {{5, 7, {1}}}), 16);
+  EXPECT_EQ(simulation.serve(counting(17), {{5, 7, {2}}}), 5);
+  simulation.cacheScope = ContentKey{1};
+  EXPECT_EQ(simulation.serve(counting(17)), 0);
+  simulation.keepsSlot = false;
+  EXPECT_EQ(simulation.serve(counting(17)), 0);
+  EXPECT_THAT(simulation.scheduler.pagesInUse(), ::testing::ElementsAre(0));
+}
+
+TEST(KeptSlot, ARecurrentStateGoesOnWithoutASnapshot) {
+  Simulation simulation({.isRecurrent = true}, {.poolPages = {5}});
+  simulation.keepsSlot = true;
+  simulation.serve(counting(10), {}, 3);
+  EXPECT_EQ(simulation.serve(simulation.lastText), 12);
+  EXPECT_EQ(simulation.serve(counting(10)), 0);
+}
+
+TEST(KeptSlot, ARestartRepeatsTheStepsOfEveryTurn) {
+  Simulation simulation({}, {.stepTokens = 4, .poolPages = {8}});
+  simulation.keepsSlot = true;
+  simulation.serve(counting(6), {}, 3);
+  Tokens prompt = simulation.lastText;
+  prompt.resize(13);
+  Client &client = simulation.add(prompt, 9);
+  while (client.computed < 15)
+    simulation.step();
+
+  simulation.scheduler.restart();
+  std::vector<int64_t> ends;
+  while (client.computed < 16) {
+    simulation.step();
+    ends.push_back(client.computed);
+  }
+  EXPECT_THAT(ends, ::testing::ElementsAre(4, 6, 7, 8, 12, 13, 14, 15, 16));
+  EXPECT_EQ(simulation.broken, "");
 }
 
 TEST(PrefixCache, HitEndsAtTheLastCommonPageAndLeavesATokenToRun) {
