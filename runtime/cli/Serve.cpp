@@ -82,11 +82,11 @@ Status serveDecoder(artifact::Reader &artifact, const ServeOptions &options,
   if (!api.model.chatTemplate)
     note(fmt::format("chat requests will be refused: {}", api.model.chatTemplate.error().message));
 
-  server::Generator generator{*service, api.model, api.statistics,
-                              static_cast<size_t>(limits.sequences + limits.queueLimit),
-                              std::chrono::ceil<std::chrono::milliseconds>(
-                                  std::chrono::duration<double>(options.pingSeconds))};
-  api.generator = &generator;
+  server::Relay relay{*service, api.model, api.statistics,
+                      static_cast<size_t>(limits.sequences + limits.queueLimit),
+                      std::chrono::ceil<std::chrono::milliseconds>(
+                          std::chrono::duration<double>(options.pingSeconds))};
+  api.relay = &relay;
   INGOT_TRY(runUntilSignal(std::move(listener), api));
   std::optional<Error> fault = service->fault();
   return fault ? tl::unexpected(*fault) : Status();

@@ -116,13 +116,13 @@ ApiStatus Access::checkKey(const HttpRequest &request) const {
                   {}, "invalid_api_key");
 }
 
-ContentKey Access::cacheScopeOf(const HttpRequest &request, const Generation &generation) const {
+ContentKey Access::cacheScopeOf(const HttpRequest &request, const TextRequest &asked) const {
   // A salt is a client's own wish to be apart, so it holds even where all others share.
   if (options.sharesPrefixes)
-    return generation.cacheSalt;
+    return asked.cacheSalt;
   ContentKey key = {findKey(request).value_or(0), 0};
-  std::array parts = {key, contentKeyOf(std::as_bytes(std::span(request.peer))), generation.user,
-                      generation.cacheSalt};
+  std::array parts = {key, contentKeyOf(std::as_bytes(std::span(request.peer))), asked.user,
+                      asked.cacheSalt};
   return contentKeyOf(std::as_bytes(std::span(parts)));
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/server/AccessOptions.h"
-#include "runtime/server/Generation.h"
 #include "runtime/server/Http.h"
+#include "runtime/server/TextRequest.h"
 
 namespace ingot::server {
 
@@ -19,7 +19,7 @@ public:
   ApiStatus checkSite(const HttpRequest &request) const;
   ApiStatus checkKey(const HttpRequest &request) const;
 
-  ContentKey cacheScopeOf(const HttpRequest &request, const Generation &generation) const;
+  ContentKey cacheScopeOf(const HttpRequest &request, const TextRequest &asked) const;
 
 private:
   bool admitsHost(const std::string &host) const;

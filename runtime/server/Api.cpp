@@ -77,15 +77,15 @@ ApiStatus style(const Call &call) {
 
 ApiStatus health(const Call &call) {
   const Api &api = call.api;
-  if (auto fault = api.generator ? api.generator->service.fault() : api.encoder->fault())
+  if (auto fault = api.relay ? api.relay->service.fault() : api.encoder->fault())
     return failWith(HttpStatus::Unavailable, fault->message, {}, "device_fault");
   return call.answer({{"status", "ok"}});
 }
 
 ApiStatus metrics(const Call &call) {
   std::string text = call.api.statistics.describe() + describe(call.api.budget);
-  if (call.api.generator)
-    text += describe(call.api.generator->service.metrics());
+  if (call.api.relay)
+    text += describe(call.api.relay->service.metrics());
   call.responder.send({.contentType = "text/plain; version=0.0.4; charset=utf-8"}, text);
   return {};
 }
@@ -99,8 +99,8 @@ Json describeModel(const Call &call) {
   model["input_modalities"] = Json::array({"text"});
   if (api.model.imageEncoder)
     model["input_modalities"].push_back("image");
-  if (api.generator)
-    model["max_model_len"] = api.generator->service.longestSequence();
+  if (api.relay)
+    model["max_model_len"] = api.relay->service.longestSequence();
   if (call.request.isFromAnthropicClient)
     model.update({{"type", "model"},
                   {"display_name", api.modelName},
@@ -122,14 +122,14 @@ ApiStatus oneModel(const Call &call) { return call.answer(describeModel(call)); 
 
 template <ExchangeMaker *MakeExchange>
 ApiStatus generate(const Call &call) {
-  if (!call.api.generator)
+  if (!call.api.relay)
     return fail("this model is an encoder, which generates no text; use /v1/embeddings");
   INGOT_ASSIGN(Fields fields, call.readFields());
   std::unique_ptr<Exchange> exchange = MakeExchange(call.api.model, call.api.modelName);
-  ApiResult<Generation> generation = exchange->read(std::move(fields));
-  if (generation && generation->settings.cacheScope)
-    generation->settings.cacheScope = call.api.access.cacheScopeOf(call.request, *generation);
-  return call.api.generator->generate(generation, *exchange, call.responder, call.record);
+  ApiResult<TextRequest> asked = exchange->read(std::move(fields));
+  if (asked && asked->settings.cacheScope)
+    asked->settings.cacheScope = call.api.access.cacheScopeOf(call.request, *asked);
+  return call.api.relay->answer(asked, *exchange, call.responder, call.record);
 }
 
 ApiStatus countTokens(const Call &call) {

@@ -3,13 +3,13 @@
 
 #include "runtime/server/Access.h"
 #include "runtime/server/Encoder.h"
-#include "runtime/server/Generate.h"
+#include "runtime/server/Relay.h"
 
 #include <ctime>
 
 namespace ingot::server {
 
-/// Exactly one of `generator` and `encoder` is set.
+/// Exactly one of `relay` and `encoder` is set.
 struct Api {
   const TextModel &model;
   const std::string &modelName;
@@ -19,7 +19,7 @@ struct Api {
   RequestLog &log;
   /// Whether unknown parameters are refused.
   bool isStrict = false;
-  const Generator *generator = nullptr;
+  const Relay *relay = nullptr;
   Encoder *encoder = nullptr;
   /// Then no timing says anything about a GPU.
   bool isSimulated = false;

@@ -17,8 +17,8 @@ ingot_library(ingot_requests
   FillInMiddle.cpp
   FitMessages.cpp
   ForeignParameters.cpp
+  FormatParameters.cpp
   GapMarkers.cpp
-  Generation.cpp
   IgnoredNames.cpp
   Images.cpp
   Json.cpp
@@ -26,9 +26,9 @@ ingot_library(ingot_requests
   Messages.cpp
   Reasoning.cpp
   ReasoningBudget.cpp
-  ReplyFormat.cpp
   TemplateHabits.cpp
   TextModel.cpp
+  TextRequest.cpp
   LINK ingot_grammar ingot_image ingot_json ingot_syntax ingot_text)
 
 # Nor does spelling a response.
@@ -54,10 +54,10 @@ ingot_library(ingot_server
   Api.cpp
   Authority.cpp
   Encoder.cpp
-  Generate.cpp
   Http.cpp
   Listener.cpp
   PageFiles.inc
+  Relay.cpp
   Reply.cpp
   RequestLog.cpp
   Statistics.cpp

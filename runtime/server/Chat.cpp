@@ -1,11 +1,11 @@
 // Reads a chat request, and turns its messages into a prompt.
 #include "runtime/image/ImagePrompt.h"
 #include "runtime/server/FitMessages.h"
-#include "runtime/server/Generation.h"
+#include "runtime/server/FormatParameters.h"
 #include "runtime/server/Images.h"
 #include "runtime/server/Limits.h"
 #include "runtime/server/Reasoning.h"
-#include "runtime/server/ReplyFormat.h"
+#include "runtime/server/TextRequest.h"
 
 #include <nlohmann/json.hpp>
 
@@ -37,7 +37,7 @@ Json quoteControls(const Json &value, const TextModel &model, std::span<const ui
 }
 
 struct Chat {
-  Generation generation;
+  TextRequest asked;
   ReplyFormat format;
   const TemplateHabits *habits = nullptr;
   /// What the template sees.
@@ -100,7 +100,7 @@ void readVariables(Fields &request, const TextModel &model, Charge &loan, Chat &
       extra.refuse(name, "belongs in the request itself");
   Json &variables = chat.variables = extra.json();
   chat.habits = chat.format.tools.empty() ? &model.habitsWithoutTools : &model.habitsWithTools;
-  chat.generation.reasoningLimit = readReasoning(request, model, *chat.habits, variables);
+  chat.asked.reasoningLimit = readReasoning(request, model, *chat.habits, variables);
 
   Conversation conversation = readMessages(request, model, loan);
   chat.images = std::move(conversation.images);
@@ -124,12 +124,12 @@ ApiResult<Chat> readParameters(Fields &request, const TextModel &model) {
   constexpr size_t copies = 3;
   INGOT_ASSIGN(Charge loan,
                request.charge().borrow(copies * request.charge().size(), "the messages"));
-  Chat chat{.generation = readCommonParameters(request, model)};
-  Generation &generation = chat.generation;
-  generation.isChat = true;
+  Chat chat{.asked = readCommonParameters(request, model)};
+  TextRequest &asked = chat.asked;
+  asked.isChat = true;
   std::optional<int64_t> top = request.integer("top_logprobs", 0, maxTopLogprobs);
   if (request.flag("logprobs").value_or(false))
-    generation.settings.topLogprobs = top.value_or(0);
+    asked.settings.topLogprobs = top.value_or(0);
   else if (top > 0)
     request.refuse("top_logprobs", "needs 'logprobs' to be true");
   request.onlyNeutral("echo", {false});
@@ -201,7 +201,7 @@ ApiResult<std::vector<uint32_t>> encodeChat(std::string_view text, const TextMod
 
 /// Gives the chat its prompt. Decoding is by far the dearest step, so it is the last.
 ApiStatus addPrompt(Chat &chat, std::string_view text, const TextModel &model) {
-  Prompt &prompt = chat.generation.prompts.emplace_back();
+  Prompt &prompt = chat.asked.prompts.emplace_back();
   const schema::ImageEncoderT *encoder = model.imageEncoder;
   if (encoder && countMarkers(text, *encoder) != chat.images.size())
     return badParameter(
@@ -209,27 +209,26 @@ ApiStatus addPrompt(Chat &chat, std::string_view text, const TextModel &model) {
                                 "only the chat template may write that, once for each",
                                 chat.images.size(), countMarkers(text, *encoder), encoder->marker));
   if (chat.images.empty()) {
-    INGOT_ASSIGN(prompt.tokens, encodeChat(text, model, chat.generation.charge));
+    INGOT_ASSIGN(prompt.tokens, encodeChat(text, model, chat.asked.charge));
     return {};
   }
 
-  INGOT_ASSIGN(Charge copy, chat.generation.charge.hold(text.size(), "the prompt"));
-  INGOT_ASSIGN(auto tokens,
-               encodeChat(surroundMarkers(text, *encoder), model, chat.generation.charge));
+  INGOT_ASSIGN(Charge copy, chat.asked.charge.hold(text.size(), "the prompt"));
+  INGOT_ASSIGN(auto tokens, encodeChat(surroundMarkers(text, *encoder), model, chat.asked.charge));
   INGOT_ASSIGN(prompt.tokens, addPlaceholders(tokens, model.tokenizer, *encoder));
   if (std::ssize(prompt.tokens) > model.contextTokens)
     return tooLong({std::ssize(prompt.tokens), model.contextTokens},
                    fmt::format(", with {} for each image", encoder->tokens), "messages");
   INGOT_ASSIGN(auto images, decodeImages(chat.images, *encoder));
   INGOT_ASSIGN(prompt.spans, bindImages(prompt.tokens, *images, *encoder));
-  chat.generation.settings.images = std::move(images);
+  chat.asked.settings.images = std::move(images);
   return {};
 }
 
 /// The tokens of all or part of the chat's prompt, with those of its images and no added BOS.
 ApiResult<std::vector<uint32_t>> encodePart(const Chat &chat, std::string_view text,
                                             const TextModel &model) {
-  Charge charge = chat.generation.charge.another();
+  Charge charge = chat.asked.charge.another();
   if (chat.images.empty())
     return model.encode(text, {.addBos = false}, charge);
   const schema::ImageEncoderT &encoder = *model.imageEncoder;
@@ -240,11 +239,11 @@ ApiResult<std::vector<uint32_t>> encodePart(const Chat &chat, std::string_view t
 }
 
 ApiStatus addTurnPositions(Chat &chat, std::string_view text, const TextModel &model) {
-  int64_t length = std::ssize(chat.generation.prompts.front().tokens);
+  int64_t length = std::ssize(chat.asked.prompts.front().tokens);
   for (size_t offset : chat.turnOffsets) {
     INGOT_ASSIGN(auto rest, encodePart(chat, text.substr(std::min(offset, text.size())), model));
     // The last token that both have may yet merge with what follows it.
-    chat.generation.settings.turnPositions.push_back(length - std::ssize(rest) - 1);
+    chat.asked.settings.turnPositions.push_back(length - std::ssize(rest) - 1);
   }
   return {};
 }
@@ -258,16 +257,16 @@ ApiResult<std::string> renderChat(Fields request, const TextModel &model, Charge
 
 ApiResult<size_t> countChatTokens(Fields request, const TextModel &model) {
   INGOT_ASSIGN(Chat chat, readParameters(request, model));
-  Charge &charge = chat.generation.charge;
+  Charge &charge = chat.asked.charge;
   INGOT_ASSIGN(std::string text, render(chat, model, PromptUse::Count, charge));
   INGOT_ASSIGN(auto tokens, encodePart(chat, text, model));
   model.tokenizer.ensureBos(tokens);
   return tokens.size();
 }
 
-ApiResult<Generation> readChat(Fields request, const TextModel &model) {
+ApiResult<TextRequest> readChat(Fields request, const TextModel &model) {
   INGOT_ASSIGN(Chat chat, readParameters(request, model));
-  Generation &generation = chat.generation;
+  TextRequest &asked = chat.asked;
   ReplyFormat &format = chat.format;
   if (!format.tools.empty() && !model.calls)
     return badParameter("tools",
@@ -278,8 +277,8 @@ ApiResult<Generation> readChat(Fields request, const TextModel &model) {
   INGOT_ASSIGN(std::string prompt, render(chat, model, PromptUse::Run, promptCharge));
   INGOT_TRY(addPrompt(chat, prompt, model));
   INGOT_TRY(addTurnPositions(chat, prompt, model));
-  INGOT_TRY(applyReplyFormat(format, model, prompt, generation, request.ignored()));
-  return std::move(generation);
+  INGOT_TRY(applyReplyFormat(format, model, prompt, asked, request.ignored()));
+  return std::move(asked);
 }
 
 } // namespace ingot::server

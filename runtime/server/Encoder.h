@@ -3,7 +3,7 @@
 
 #include "artifact/Reader.h"
 #include "runtime/driver/Device.h"
-#include "runtime/server/Generation.h"
+#include "runtime/server/TextRequest.h"
 
 namespace ingot::server {
 

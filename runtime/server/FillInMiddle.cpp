@@ -87,8 +87,8 @@ ApiResult<RepositoryPrompt> encodeGapAmong(std::span<const OtherFile> files, con
   return prompt;
 }
 
-void endAtMarkers(Generation &generation, const TextModel &model) {
-  std::vector<uint32_t> &ends = generation.settings.endTokens;
+void endAtMarkers(TextRequest &asked, const TextModel &model) {
+  std::vector<uint32_t> &ends = asked.settings.endTokens;
   ends.insert(ends.end(), model.gapMarkers->all.begin(), model.gapMarkers->all.end());
 }
 

@@ -1,7 +1,7 @@
 // Makes the prompt that asks a model for the text between a prefix and a suffix.
 #pragma once
 
-#include "runtime/server/Generation.h"
+#include "runtime/server/TextRequest.h"
 
 namespace ingot::server {
 
@@ -30,6 +30,6 @@ ApiResult<RepositoryPrompt> encodeGapAmong(std::span<const OtherFile> files, con
                                            int64_t room, const TextModel &model, Charge &charge);
 
 /// Makes a reply end where the model goes on to another gap or file.
-void endAtMarkers(Generation &generation, const TextModel &model);
+void endAtMarkers(TextRequest &asked, const TextModel &model);
 
 } // namespace ingot::server

@@ -1,9 +1,9 @@
 // What a chat request asks of the model's reasoning, and how its template spells that.
 #pragma once
 
+#include "runtime/server/FormatParameters.h"
 #include "runtime/server/Messages.h"
 #include "runtime/server/ReasoningBudget.h"
-#include "runtime/server/ReplyFormat.h"
 
 namespace ingot::server {
 

@@ -16,13 +16,12 @@ void Delta::append(Delta &&later) {
   stop = std::move(later.stop);
 }
 
-Reply::Reply(const TextModel &model, const Generation &generation, const Prompt &prompt)
-    : model(model), stops(generation.stops),
+Reply::Reply(const TextModel &model, const TextRequest &asked, const Prompt &prompt)
+    : model(model), stops(asked.stops),
       promptDecoder(model.tokenizer, {.showControl = true, .startsText = true}),
-      decoder(model.tokenizer,
-              {.startsText = generation.isChat, .shownControls = model.markerTokens}),
-      scanner(stops), parser(generation.markup) {
-  if (!generation.echoes)
+      decoder(model.tokenizer, {.startsText = asked.isChat, .shownControls = model.markerTokens}),
+      scanner(stops), parser(asked.markup) {
+  if (!asked.echoes)
     return;
   echo = prompt.text ? *prompt.text : model.tokenizer.decode(prompt.tokens);
   decodedCharacters = releasedCharacters = utf8::countCharacters(echo);

@@ -1,8 +1,8 @@
 // Turns the tokens of one choice into what its client is sent.
 #pragma once
 
-#include "runtime/server/Generation.h"
 #include "runtime/server/StopScanner.h"
+#include "runtime/server/TextRequest.h"
 #include "runtime/syntax/ReplyParser.h"
 #include "text/StreamDecoder.h"
 
@@ -34,7 +34,7 @@ struct Delta {
 class Reply {
 public:
   /// `model` must outlive the reply.
-  Reply(const TextModel &model, const Generation &generation, const Prompt &prompt);
+  Reply(const TextModel &model, const TextRequest &asked, const Prompt &prompt);
 
   /// Returns whether more tokens are wanted.
   bool push(const batching::TokenEvent &event, Delta &delta);

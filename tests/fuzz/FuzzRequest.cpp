@@ -134,15 +134,15 @@ static ApiStatus answer(MemoryBudget &budget, std::string_view input) {
     return countAnthropicTokens(request, model).map([](size_t) {});
 
   std::unique_ptr<Exchange> exchange = apiOf(request)(model, name);
-  ApiResult<Generation> generation = exchange->read(request);
-  if (!generation) {
-    ApiError error = exchange->reword(generation.error());
+  ApiResult<TextRequest> asked = exchange->read(request);
+  if (!asked) {
+    ApiError error = exchange->reword(asked.error());
     requireEvents([&](EventStream &stream) { exchange->fail(stream, error); });
     return tl::unexpected(std::move(error));
   }
-  if (generation->grammar)
-    follow(generation->grammar, input);
-  respond(*exchange, generation->streams, piecesOf(std::string(input)));
+  if (asked->grammar)
+    follow(asked->grammar, input);
+  respond(*exchange, asked->streams, piecesOf(std::string(input)));
   return {};
 }
 

@@ -12,15 +12,15 @@ class AnthropicExchange final : public Exchange {
 public:
   using Exchange::Exchange;
 
-  ApiResult<Generation> read(Fields request) override {
+  ApiResult<TextRequest> read(Fields request) override {
     if (!request.has("max_tokens"))
       return badParameter("max_tokens", "is required");
     charge = request.charge().another();
     INGOT_ASSIGN(Fields chat, translateAnthropic(std::move(request), model, origins, charge));
-    INGOT_ASSIGN(Generation generation, readChat(std::move(chat), model));
-    promptTokens = std::ssize(generation.prompts.front().tokens);
-    maxTokens = generation.settings.maxTokens;
-    return generation;
+    INGOT_ASSIGN(TextRequest asked, readChat(std::move(chat), model));
+    promptTokens = std::ssize(asked.prompts.front().tokens);
+    maxTokens = asked.settings.maxTokens;
+    return asked;
   }
 
   void writeWhole(JsonWriter &out, std::span<Delta> choices, const Usage &usage) override {

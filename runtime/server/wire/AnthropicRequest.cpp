@@ -1,6 +1,6 @@
 #include "runtime/server/wire/AnthropicRequest.h"
 
-#include "runtime/server/Generation.h"
+#include "runtime/server/TextRequest.h"
 #include "runtime/server/wire/ChatBody.h"
 
 namespace ingot::server {

@@ -132,15 +132,15 @@ public:
   CompletionExchange(const TextModel &model, const std::string &modelName, bool isChat)
       : Exchange(model, modelName), isChat(isChat), id(newId(isChat ? "chatcmpl-" : "cmpl-")) {}
 
-  ApiResult<Generation> read(Fields request) override {
-    INGOT_ASSIGN(Generation generation,
+  ApiResult<TextRequest> read(Fields request) override {
+    INGOT_ASSIGN(TextRequest asked,
                  (isChat ? readChat : readCompletion)(std::move(request), model));
-    streams = generation.streams;
-    streamsUsage = generation.streamsUsage;
-    namesTier = generation.namesTier;
-    hasScores = generation.settings.topLogprobs.has_value();
-    unfinished = generation.prompts.size() * generation.choices;
-    return generation;
+    streams = asked.streams;
+    streamsUsage = asked.streamsUsage;
+    namesTier = asked.namesTier;
+    hasScores = asked.settings.topLogprobs.has_value();
+    unfinished = asked.prompts.size() * asked.choices;
+    return asked;
   }
 
   void writeWhole(JsonWriter &out, std::span<Delta> choices, const Usage &usage) override {

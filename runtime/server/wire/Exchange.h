@@ -18,7 +18,7 @@ public:
       : model(model), modelName(modelName) {}
   virtual ~Exchange() = default;
 
-  virtual ApiResult<Generation> read(Fields request) = 0;
+  virtual ApiResult<TextRequest> read(Fields request) = 0;
 
   /// May use up the choices.
   virtual void writeWhole(JsonWriter &out, std::span<Delta> choices, const Usage &usage) = 0;
@@ -27,7 +27,7 @@ public:
   /// `usage` is of the choices that have ended, and of this one if the delta is its last.
   virtual ApiStatus add(EventStream &stream, size_t choice, const Delta &delta,
                         const Usage &usage) = 0;
-  /// Only for a generation that has `streamsProgress`.
+  /// Only for a request that has `streamsProgress`.
   virtual void addProgress(EventStream &, size_t /*choice*/, const batching::Progress &) {}
   /// Sends an event that adds nothing. A comment would not do, since most clients drop those before
   /// their timer for an idle stream sees them.

@@ -14,13 +14,13 @@ class InfillExchange final : public Exchange {
 public:
   using Exchange::Exchange;
 
-  ApiResult<Generation> read(Fields request) override {
+  ApiResult<TextRequest> read(Fields request) override {
     INGOT_ASSIGN(Fields completion, translate(std::move(request)));
     origins.add("prompt", "input_prefix");
-    INGOT_ASSIGN(Generation generation, readCompletion(std::move(completion), model));
-    endAtMarkers(generation, model);
-    promptTokens = std::ssize(generation.prompts.front().tokens);
-    return generation;
+    INGOT_ASSIGN(TextRequest asked, readCompletion(std::move(completion), model));
+    endAtMarkers(asked, model);
+    promptTokens = std::ssize(asked.prompts.front().tokens);
+    return asked;
   }
 
   void writeWhole(JsonWriter &out, std::span<Delta> choices, const Usage &usage) override {

@@ -77,7 +77,7 @@ class ResponsesExchange final : public Exchange {
 public:
   using Exchange::Exchange;
 
-  ApiResult<Generation> read(Fields request) override {
+  ApiResult<TextRequest> read(Fields request) override {
     charge = request.charge().another();
     INGOT_ASSIGN(Fields chat,
                  translateResponses(std::move(request), model, context, origins, charge));

@@ -17,7 +17,7 @@ struct Prompt {
   std::vector<Span> spans;
 };
 
-struct Generation {
+struct TextRequest {
   /// For the prompts, the grammar and the markup.
   Charge charge;
   bool isChat = false;
@@ -44,8 +44,8 @@ struct Generation {
 };
 
 /// Read the bodies of /v1/chat/completions and /v1/completions.
-ApiResult<Generation> readChat(Fields request, const TextModel &model);
-ApiResult<Generation> readCompletion(Fields request, const TextModel &model);
+ApiResult<TextRequest> readChat(Fields request, const TextModel &model);
+ApiResult<TextRequest> readCompletion(Fields request, const TextModel &model);
 
 /// The prompt that `readChat` makes of a body, as text, which is added to `charge`.
 ApiResult<std::string> renderChat(Fields request, const TextModel &model, Charge &charge);
@@ -53,7 +53,7 @@ ApiResult<std::string> renderChat(Fields request, const TextModel &model, Charge
 ApiResult<size_t> countChatTokens(Fields request, const TextModel &model);
 
 /// The parameters that both kinds of request have.
-Generation readCommonParameters(Fields &request, const TextModel &model);
+TextRequest readCommonParameters(Fields &request, const TextModel &model);
 
 /// A text or a list of token ids, or a list of either. Texts get the tokenizer's BOS and EOS.
 /// The prompts are added to `charge`.

@@ -1,5 +1,5 @@
-// Runs a generation on the service, and sends its results to the client.
-#include "runtime/server/Generate.h"
+// Submits a request for text to the service, and sends its results to the client.
+#include "runtime/server/Relay.h"
 
 #include "runtime/grammar/Matcher.h"
 #include "runtime/server/Limits.h"
@@ -121,8 +121,8 @@ ApiError explain(const batching::Refusal &refusal) {
           refusal.message};
 }
 
-size_t echoBytes(const Generation &generation, const Prompt &prompt, const Tokenizer &tokenizer) {
-  if (!generation.echoes)
+size_t echoBytes(const TextRequest &asked, const Prompt &prompt, const Tokenizer &tokenizer) {
+  if (!asked.echoes)
     return 0;
   if (prompt.text)
     return prompt.text->size();
@@ -133,11 +133,11 @@ size_t echoBytes(const Generation &generation, const Prompt &prompt, const Token
 }
 
 /// About what the service keeps for one choice.
-size_t jobBytes(const Generation &generation, const Prompt &prompt, const Tokenizer &tokenizer) {
+size_t jobBytes(const TextRequest &asked, const Prompt &prompt, const Tokenizer &tokenizer) {
   constexpr size_t fixedBytes = 4096;
   // In the sampler's table, and for a bias also in the request's map.
   constexpr size_t adjustmentBytes = 80;
-  const SamplingOptions &sampling = generation.settings.sampling;
+  const SamplingOptions &sampling = asked.settings.sampling;
   size_t adjustments = 2 * sampling.logitBias.size();
   if (sampling.repetitionPenalty != 1)
     adjustments += std::min(prompt.tokens.size(), tokenizer.size());
@@ -145,83 +145,82 @@ size_t jobBytes(const Generation &generation, const Prompt &prompt, const Tokeni
 }
 
 /// Each choice gets its own tokens, its own table for a repetition penalty, and its own echo.
-ApiStatus checkCopies(const Generation &generation, const Tokenizer &tokenizer) {
+ApiStatus checkCopies(const TextRequest &asked, const Tokenizer &tokenizer) {
   size_t tokens = 0;
   size_t echoedBytes = 0;
   size_t keptBytes = 0;
-  for (const Prompt &prompt : generation.prompts) {
-    tokens += prompt.tokens.size() * generation.choices;
-    echoedBytes += echoBytes(generation, prompt, tokenizer) * generation.choices;
-    keptBytes += jobBytes(generation, prompt, tokenizer) * generation.choices;
+  for (const Prompt &prompt : asked.prompts) {
+    tokens += prompt.tokens.size() * asked.choices;
+    echoedBytes += echoBytes(asked, prompt, tokenizer) * asked.choices;
+    keptBytes += jobBytes(asked, prompt, tokenizer) * asked.choices;
   }
-  if (generation.choices > 1 && tokens > maxCopiedTokens)
+  if (asked.choices > 1 && tokens > maxCopiedTokens)
     return badParameter("n", fmt::format("makes {} tokens of prompts in all; the limit is {}",
                                          tokens, maxCopiedTokens));
   if (echoedBytes > maxEchoedBytes)
     return badParameter("echo", fmt::format("would repeat {} bytes in all; the limit is {} MiB",
                                             echoedBytes, maxEchoedBytes >> 20));
   // What is sure to be needed is refused before the device works for it.
-  if (generation.settings.scoresPrompt && !generation.streams)
-    keptBytes += tokens * scoreBytes(generation.settings);
-  return generation.charge.checkRoom(keptBytes + echoedBytes, "the choices");
+  if (asked.settings.scoresPrompt && !asked.streams)
+    keptBytes += tokens * scoreBytes(asked.settings);
+  return asked.charge.checkRoom(keptBytes + echoedBytes, "the choices");
 }
 
 /// The service checks sizes too, but only after each prompt has been copied for every choice.
-ApiStatus checkSizes(const Generator &generator, const Generation &generation) {
-  size_t count = generation.prompts.size() * generation.choices;
-  if (count > generator.capacity)
+ApiStatus checkSizes(const Relay &relay, const TextRequest &asked) {
+  size_t count = asked.prompts.size() * asked.choices;
+  if (count > relay.capacity)
     return fail("the request asks for {} choices, but the queue holds only {}; see --max-queue",
-                count, generator.capacity);
-  int64_t longest = generator.service.longestSequence();
-  bool needsReply = generation.settings.maxTokens != 0;
-  for (const Prompt &prompt : generation.prompts)
+                count, relay.capacity);
+  int64_t longest = relay.service.longestSequence();
+  bool needsReply = asked.settings.maxTokens != 0;
+  for (const Prompt &prompt : asked.prompts)
     if (int64_t length = std::ssize(prompt.tokens); length + needsReply > longest)
       return tooLong({length, longest}, length == longest ? " and the reply needs one" : "",
-                     generation.isChat ? "messages" : "prompt");
-  return checkCopies(generation, generator.model.tokenizer);
+                     asked.isChat ? "messages" : "prompt");
+  return checkCopies(asked, relay.model.tokenizer);
 }
 
-ApiResult<std::vector<batching::Request>> makeRequests(const Generator &generator,
-                                                       const Generation &generation,
+ApiResult<std::vector<batching::Request>> makeRequests(const Relay &relay, const TextRequest &asked,
                                                        const std::shared_ptr<Mailbox> &mailbox) {
   // Far apart, so that no choice repeats that of a request with a neighbouring seed.
   constexpr uint64_t seedStride = 0x9E3779B97F4A7C15;
   std::optional<grammar::Matcher> matcher;
-  if (generation.grammar && matcher.emplace(generation.grammar).isExhausted())
+  if (asked.grammar && matcher.emplace(asked.grammar).isExhausted())
     return tl::unexpected(tooAmbiguous());
 
-  const Tokenizer &tokenizer = generator.model.tokenizer;
+  const Tokenizer &tokenizer = relay.model.tokenizer;
   size_t filterBytes = matcher ? matcher->memoryBytes() : 0;
-  size_t tokenBytes = scoreBytes(generation.settings) + (generation.streams ? sizeof(Update) : 0);
+  size_t tokenBytes = scoreBytes(asked.settings) + (asked.streams ? sizeof(Update) : 0);
   std::vector<batching::Request> requests;
-  for (const Prompt &prompt : generation.prompts) {
-    size_t ownBytes = jobBytes(generation, prompt, tokenizer) + filterBytes;
-    size_t echoedBytes = echoBytes(generation, prompt, tokenizer);
-    for (size_t variant = 0; variant < generation.choices; ++variant) {
-      INGOT_ASSIGN(Charge own, generation.charge.hold(ownBytes, "the choices"));
-      INGOT_ASSIGN(Charge echo, generation.charge.hold(echoedBytes, "the choices"));
-      auto filter = matcher ? std::make_shared<GrammarFilter>(*matcher, generator.model) : nullptr;
+  for (const Prompt &prompt : asked.prompts) {
+    size_t ownBytes = jobBytes(asked, prompt, tokenizer) + filterBytes;
+    size_t echoedBytes = echoBytes(asked, prompt, tokenizer);
+    for (size_t variant = 0; variant < asked.choices; ++variant) {
+      INGOT_ASSIGN(Charge own, asked.charge.hold(ownBytes, "the choices"));
+      INGOT_ASSIGN(Charge echo, asked.charge.hold(echoedBytes, "the choices"));
+      auto filter = matcher ? std::make_shared<GrammarFilter>(*matcher, relay.model) : nullptr;
       auto choice = std::make_shared<Choice>(
           Choice{.charge = std::move(own),
                  .filterBytes = filterBytes,
                  .next = {.choice = requests.size(), .charge = std::move(echo)},
-                 .reply = Reply(generator.model, generation, prompt),
+                 .reply = Reply(relay.model, asked, prompt),
                  .mailbox = mailbox,
                  .filter = filter,
                  .tokenizer = tokenizer,
-                 .statistics = generator.statistics,
-                 .streams = generation.streams,
+                 .statistics = relay.statistics,
+                 .streams = asked.streams,
                  .tokenBytes = tokenBytes});
-      batching::Request &request = requests.emplace_back(generation.settings);
+      batching::Request &request = requests.emplace_back(asked.settings);
       request.prompt = prompt.tokens;
       request.spans = prompt.spans;
       request.filter = filter;
-      if (generation.reasoningLimit)
+      if (asked.reasoningLimit)
         request.filter = choice->budget = std::make_shared<ReasoningBudget>(
-            *generation.reasoningLimit, filter, choice->reply.isReasoning());
+            *asked.reasoningLimit, filter, choice->reply.isReasoning());
       if (request.seed)
         *request.seed += variant * seedStride;
-      if (generation.streams && generation.streamsProgress)
+      if (asked.streams && asked.streamsProgress)
         request.onProgress = std::bind_front(&Choice::onProgress, choice);
       request.onToken = std::bind_front(&Choice::onToken, choice);
       request.onFinish = std::bind_front(&Choice::onFinish, choice);
@@ -241,14 +240,13 @@ struct CancelOnExit {
   }
 };
 
-/// Carries one generation's updates to its client.
+/// Carries one request's updates to its client.
 class Delivery {
 public:
-  Delivery(const Generation &generation, Mailbox &mailbox, Exchange &exchange, Responder &responder,
+  Delivery(const TextRequest &asked, Mailbox &mailbox, Exchange &exchange, Responder &responder,
            RequestRecord &record)
-      : generation(generation), mailbox(mailbox), exchange(exchange), responder(responder),
-        record(record), usage(record.usage.emplace()),
-        unfinished(generation.prompts.size() * generation.choices) {}
+      : asked(asked), mailbox(mailbox), exchange(exchange), responder(responder), record(record),
+        usage(record.usage.emplace()), unfinished(asked.prompts.size() * asked.choices) {}
 
   ApiStatus sendWhole() {
     constexpr std::chrono::hours longWait{1};
@@ -294,14 +292,14 @@ private:
     INGOT_ASSIGN(Update update, std::move(*taken));
     usage.reasoningTokens += update.reasoningTokens;
     if (update.outcome) {
-      usage.add(*update.outcome, /*countsPrompt=*/update.choice % generation.choices == 0);
+      usage.add(*update.outcome, /*countsPrompt=*/update.choice % asked.choices == 0);
       if (--unfinished == 0)
         record.finishReason = update.delta.finishReason;
     }
     return update;
   }
 
-  const Generation &generation;
+  const TextRequest &asked;
   Mailbox &mailbox;
   Exchange &exchange;
   Responder &responder;
@@ -324,32 +322,32 @@ void failStream(EventStream &stream, Exchange &exchange, ApiError error, Request
   exchange.fail(stream, *record.error);
 }
 
-ApiStatus runGeneration(const Generator &generator, const Generation &generation,
-                        Exchange &exchange, Responder &responder, RequestRecord &record) {
-  INGOT_TRY(checkSizes(generator, generation));
+ApiStatus submitAndDeliver(const Relay &relay, const TextRequest &asked, Exchange &exchange,
+                           Responder &responder, RequestRecord &record) {
+  INGOT_TRY(checkSizes(relay, asked));
   Result<Bell> bell = Bell::create();
   if (!bell)
     return failWith(HttpStatus::Unavailable, bell.error().message);
   auto mailbox = std::make_shared<Mailbox>(std::move(*bell));
-  INGOT_ASSIGN(auto requests, makeRequests(generator, generation, mailbox));
-  INGOT_ASSIGN(auto ids, generator.service.submit(std::move(requests)).map_error(explain));
-  CancelOnExit running{generator.service, std::move(ids)};
+  INGOT_ASSIGN(auto requests, makeRequests(relay, asked, mailbox));
+  INGOT_ASSIGN(auto ids, relay.service.submit(std::move(requests)).map_error(explain));
+  CancelOnExit running{relay.service, std::move(ids)};
 
-  Delivery delivery(generation, *mailbox, exchange, responder, record);
-  if (!generation.streams)
+  Delivery delivery(asked, *mailbox, exchange, responder, record);
+  if (!asked.streams)
     return delivery.sendWhole();
   EventStream stream = beginStream(exchange, responder);
-  if (ApiStatus status = delivery.sendUpdates(stream, generator.longestSilence); !status)
+  if (ApiStatus status = delivery.sendUpdates(stream, relay.longestSilence); !status)
     failStream(stream, exchange, status.error(), record);
   return {};
 }
 
 } // namespace
 
-ApiStatus Generator::generate(const ApiResult<Generation> &generation, Exchange &exchange,
-                              Responder &responder, RequestRecord &record) const {
-  ApiStatus status = generation ? runGeneration(*this, *generation, exchange, responder, record)
-                                : tl::unexpected(generation.error());
+ApiStatus Relay::answer(const ApiResult<TextRequest> &asked, Exchange &exchange,
+                        Responder &responder, RequestRecord &record) const {
+  ApiStatus status = asked ? submitAndDeliver(*this, *asked, exchange, responder, record)
+                           : tl::unexpected(asked.error());
   if (status)
     return {};
   if (!exchange.refusesInStream(status.error()))

@@ -1,4 +1,4 @@
-// Runs a generation on the service, and sends its results to the client.
+// Submits a request for text to the service, and sends its results to the client.
 #pragma once
 
 #include "runtime/batching/Service.h"
@@ -9,7 +9,7 @@
 namespace ingot::server {
 
 /// `model` must outlive the service.
-struct Generator {
+struct Relay {
   batching::Service &service;
   const TextModel &model;
   Statistics &statistics;
@@ -20,8 +20,8 @@ struct Generator {
 
   /// Takes what `exchange` has read. Returns when the response is complete or the client has gone.
   /// After an error nothing has been sent; a stream that has begun ends with its error as an event.
-  ApiStatus generate(const ApiResult<Generation> &generation, Exchange &exchange,
-                     Responder &responder, RequestRecord &record) const;
+  ApiStatus answer(const ApiResult<TextRequest> &asked, Exchange &exchange, Responder &responder,
+                   RequestRecord &record) const;
 };
 
 } // namespace ingot::server

@@ -1,11 +1,11 @@
 // Reads a completion request, and the parameters that a chat request shares with it.
-#include "runtime/server/Generation.h"
+#include "runtime/server/TextRequest.h"
 
 #include "runtime/image/ImagePrompt.h"
 #include "runtime/server/FillInMiddle.h"
 #include "runtime/server/ForeignParameters.h"
+#include "runtime/server/FormatParameters.h"
 #include "runtime/server/Limits.h"
-#include "runtime/server/ReplyFormat.h"
 
 #include <nlohmann/json.hpp>
 
@@ -91,27 +91,27 @@ ContentKey keyOf(const Json *value) {
   return contentKeyOf(std::as_bytes(std::span(text)));
 }
 
-void readCacheScope(Fields &request, Generation &generation) {
+void readCacheScope(Fields &request, TextRequest &asked) {
   // The second is OpenAI's newer name for the first.
   std::array names = {keyOf(request.any("user")), keyOf(request.any("safety_identifier"))};
-  generation.user = contentKeyOf(std::as_bytes(std::span(names)));
+  asked.user = contentKeyOf(std::as_bytes(std::span(names)));
   if (request.text("cache_salt") == "")
     request.refuse("cache_salt", "is empty, so it would keep nothing apart");
-  generation.cacheSalt = keyOf(request.any("cache_salt"));
+  asked.cacheSalt = keyOf(request.any("cache_salt"));
   if (!request.flag("cache_prompt").value_or(true))
-    generation.settings.cacheScope.reset();
+    asked.settings.cacheScope.reset();
 }
 
 } // namespace
 
-Generation readCommonParameters(Fields &request, const TextModel &model) {
-  Generation generation{.charge = request.charge().another()};
-  batching::Request &settings = generation.settings;
+TextRequest readCommonParameters(Fields &request, const TextModel &model) {
+  TextRequest asked{.charge = request.charge().another()};
+  batching::Request &settings = asked.settings;
   settings.sampling = readSampling(request, model.tokenizer, model.sampling);
   std::span<const uint32_t> ends = model.tokenizer.endOfGenerationTokens();
   settings.endTokens.assign(ends.begin(), ends.end());
   if (const Json *list = request.any("stop_token_ids")) {
-    auto more = readTokenIds(list, "stop_token_ids", model.tokenizer, generation.charge);
+    auto more = readTokenIds(list, "stop_token_ids", model.tokenizer, asked.charge);
     if (!more)
       request.refuse(more.error());
     else if (more->size() > maxStopStrings)
@@ -129,12 +129,12 @@ Generation readCommonParameters(Fields &request, const TextModel &model) {
       settings.maxTokens = most == noLimit ? std::nullopt : most;
 
   for (const char *name : {"n_cmpl", "n"})
-    generation.choices = request.integer(name, 1, maxChoices).value_or(generation.choices);
-  generation.stops = std::make_shared<std::vector<std::string>>(readStops(request));
-  generation.streams = request.flag("stream").value_or(false);
-  generation.streamsProgress = request.flag("return_progress").value_or(false);
+    asked.choices = request.integer(name, 1, maxChoices).value_or(asked.choices);
+  asked.stops = std::make_shared<std::vector<std::string>>(readStops(request));
+  asked.streams = request.flag("stream").value_or(false);
+  asked.streamsProgress = request.flag("return_progress").value_or(false);
   Fields streamOptions = request.object("stream_options");
-  generation.streamsUsage = streamOptions.flag("include_usage").value_or(false);
+  asked.streamsUsage = streamOptions.flag("include_usage").value_or(false);
   streamOptions.onlyNeutral("include_obfuscation", {false});
   streamOptions.onlyNeutral("continuous_usage_stats", {false});
   streamOptions.ignoreRest();
@@ -142,13 +142,13 @@ Generation readCommonParameters(Fields &request, const TextModel &model) {
   // There is one model, and clients name it as they please.
   request.text("model");
   checkForeignParameters(request);
-  generation.namesTier = request.text("service_tier").has_value();
+  asked.namesTier = request.text("service_tier").has_value();
   Fields cacheOptions = request.object("prompt_cache_options");
   cacheOptions.choice("mode", {"implicit"});
   cacheOptions.pass({"ttl"});
   cacheOptions.ignoreRest();
-  readCacheScope(request, generation);
-  return generation;
+  readCacheScope(request, asked);
+  return asked;
 }
 
 ApiResult<std::vector<uint32_t>> readTokenIds(const Json *list, const std::string &name,
@@ -204,33 +204,31 @@ ApiResult<std::vector<Prompt>> readPrompts(Fields &request, const std::string &n
   return prompts;
 }
 
-ApiResult<Generation> readCompletion(Fields request, const TextModel &model) {
-  Generation generation = readCommonParameters(request, model);
-  batching::Request &settings = generation.settings;
+ApiResult<TextRequest> readCompletion(Fields request, const TextModel &model) {
+  TextRequest asked = readCommonParameters(request, model);
+  batching::Request &settings = asked.settings;
   if (!request.has("n_predict") && !request.has("max_tokens") &&
       !request.has("max_completion_tokens"))
     settings.maxTokens = defaultCompletionTokens;
   settings.topLogprobs = request.integer("logprobs", 0, maxTopLogprobs);
   request.onlyNeutral("add_special_tokens", {true});
-  generation.echoes = request.flag("echo").value_or(false);
-  settings.scoresPrompt = generation.echoes && settings.topLogprobs;
-  if (auto best = request.integer("best_of", 1, maxChoices);
-      best > std::int64_t(generation.choices))
+  asked.echoes = request.flag("echo").value_or(false);
+  settings.scoresPrompt = asked.echoes && settings.topLogprobs;
+  if (auto best = request.integer("best_of", 1, maxChoices); best > std::int64_t(asked.choices))
     request.refuse("best_of", "is not supported above 'n'");
   bool fillsGap = !request.text("suffix").value_or("").empty();
-  if (fillsGap && generation.echoes)
+  if (fillsGap && asked.echoes)
     request.refuse("echo", "cannot be combined with 'suffix'");
 
   ReplyFormat format;
   readResponseFormat(request, format);
-  INGOT_ASSIGN(generation.prompts, fillsGap
-                                       ? readGap(request, model, generation.charge)
-                                       : readPrompts(request, "prompt", model, generation.charge));
+  INGOT_ASSIGN(asked.prompts, fillsGap ? readGap(request, model, asked.charge)
+                                       : readPrompts(request, "prompt", model, asked.charge));
   if (fillsGap)
-    endAtMarkers(generation, model);
+    endAtMarkers(asked, model);
   INGOT_TRY(request.finish());
-  INGOT_TRY(applyReplyFormat(format, model, "", generation, request.ignored()));
-  return generation;
+  INGOT_TRY(applyReplyFormat(format, model, "", asked, request.ignored()));
+  return asked;
 }
 
 } // namespace ingot::server

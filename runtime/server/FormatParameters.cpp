@@ -1,5 +1,5 @@
 // What form a request demands of its replies: `response_format`, `tools` and `tool_choice`.
-#include "runtime/server/ReplyFormat.h"
+#include "runtime/server/FormatParameters.h"
 
 #include "runtime/server/Limits.h"
 #include "runtime/syntax/ReplyGrammar.h"
@@ -142,11 +142,11 @@ void readTools(Fields &request, ReplyFormat &format) {
 }
 
 ApiStatus applyReplyFormat(const ReplyFormat &format, const TextModel &model,
-                           std::string_view prompt, Generation &generation, IgnoredNames &ignored) {
+                           std::string_view prompt, TextRequest &asked, IgnoredNames &ignored) {
   if (format.schema && !format.mustCall && format.continues == ReplyFormat::Continues::Content)
     return badParameter("response_format",
                         "cannot hold for a reply that continues the text of the last message");
-  Charge &charge = generation.charge;
+  Charge &charge = asked.charge;
   // A short schema can reach the limits on work and states, and nothing tells that beforehand. So
   // this loan only keeps the schemas that are read at once to two. One at the limits takes about
   // 50 MB, which this covers in the default budget.
@@ -155,17 +155,17 @@ ApiStatus applyReplyFormat(const ReplyFormat &format, const TextModel &model,
     INGOT_ASSIGN(loan, charge.borrow(charge.budgetSize() / 8, "the reading of schemas"));
   }
   auto markup = std::make_shared<syntax::ReplyMarkup>();
-  if (generation.isChat)
+  if (asked.isChat)
     *markup = markupOf(format, model.reasons ? std::optional(model.reasoning) : std::nullopt,
                        model.calls, prompt);
   if (format.needsGrammar()) {
     INGOT_ASSIGN(grammar::Grammar grammar, buildGrammar(format, *markup, ignored));
-    generation.grammar = std::make_shared<grammar::Grammar>(std::move(grammar));
+    asked.grammar = std::make_shared<grammar::Grammar>(std::move(grammar));
   }
   loan = {};
-  generation.markup = markup;
+  asked.markup = markup;
   INGOT_TRY(charge.add(markup->memoryBytes(), "the tools"));
-  return charge.add(generation.grammar ? generation.grammar->memoryBytes() : 0, "the grammar");
+  return charge.add(asked.grammar ? asked.grammar->memoryBytes() : 0, "the grammar");
 }
 
 } // namespace ingot::server
