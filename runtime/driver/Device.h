@@ -138,7 +138,9 @@ public:
   virtual Status enableCounters() = 0;
   /// From now on, runs only as much of each counted launch as its counts need, so that its results
   /// mean nothing.
-  virtual Status sampleLaunches() { return fail("only the simulator samples launches"); }
+  virtual Status sampleLaunches() {
+    return fail("only a simulated AMD GPU can sample its launches");
+  }
   /// Waits for the stream, then returns one entry for each launch since the last call, in order,
   /// those of replayed graphs included.
   virtual Result<std::vector<LaunchCounters>> takeCounters() = 0;
