@@ -117,8 +117,9 @@ private:
   LogicalResult configure(llm::FusionOp fusion, llm::DeltaNetOp net) {
     int64_t heads = net.getValueHeads(), size = net.getSize();
     if (variant.isDecode) {
-      auto state = DeltaStateType::get(tuner.context, net.getKeyHeads(), heads, size,
-                                       net.getTapCount(), net.getGrouped(), /*slotBytes=*/0);
+      auto state =
+          DeltaStateType::get(tuner.context, net.getKeyHeads(), heads, size, net.getTapCount(),
+                              net.getGrouped(), net.getStateBytes(), /*slotBytes=*/0);
       rounding.offer(fusion.getResults(), state.getStepStrip());
       return success();
     }

@@ -1,8 +1,5 @@
 #include "codegen/lowering/KernelBuilder.h"
 
-#include <mlir/IR/PatternMatch.h>
-#include <mlir/Transforms/RegionUtils.h>
-
 using namespace mlir;
 
 namespace ingot::kernel {
@@ -72,8 +69,7 @@ void KernelBuilder::describe(StringRef word) {
 
 void KernelBuilder::launch(ArrayRef<Dim> grid) {
   // Constants that were folded, and indices that cancelled out, leave ops behind.
-  IRRewriter rewriter(getContext());
-  (void)runRegionDCE(rewriter, function->getRegions());
+  removeDeadOps(function.getRegion());
   SmallVector<Value> used;
   for (auto [received, argument] : llvm::zip(function.getBody()->getArguments(), arguments))
     if (!received.use_empty())

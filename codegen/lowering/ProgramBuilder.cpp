@@ -1,8 +1,18 @@
 #include "codegen/lowering/ProgramBuilder.h"
 
+#include <mlir/IR/PatternMatch.h>
+#include <mlir/Transforms/RegionUtils.h>
+
 using namespace mlir;
 
 namespace ingot::kernel {
+
+void removeDeadOps(Region &region) {
+  IRRewriter rewriter(region.getContext());
+  // What a dead op's region has used is found dead only in the next round.
+  while (succeeded(runRegionDCE(rewriter, region))) {
+  }
+}
 
 FuncOp KernelTable::share(FuncOp kernel, EntryPointOp user) {
   std::string text;
@@ -68,11 +78,7 @@ ProgramBuilder::ProgramBuilder(EntryPointBuilder &entry, StringRef name, ArrayRe
   builder.createBlock(&variant.getRegion());
 }
 
-ProgramBuilder::~ProgramBuilder() {
-  for (Operation &op : llvm::make_early_inc_range(*variant.getBody()))
-    if (op.getNumResults() > 0 && op.use_empty())
-      op.erase();
-}
+ProgramBuilder::~ProgramBuilder() { removeDeadOps(variant.getRegion()); }
 
 template <class Op, class... Arguments>
 Value ProgramBuilder::once(Arguments... arguments) {

@@ -6,6 +6,9 @@
 
 namespace ingot::kernel {
 
+/// Erases every op whose results are unused and whose memory effects allow it.
+void removeDeadOps(mlir::Region &region);
+
 /// The kernels of a module, each of which is there once.
 class KernelTable {
 public:

@@ -1,6 +1,6 @@
 ingot_mlir_library(ingot_kernel_dialect AttentionOps.cpp Configs.cpp DeltaNetOps.cpp Emission.cpp
-  Emitter.cpp ExpertOps.cpp GatherOps.cpp KernelDialect.cpp KernelOps.cpp ProgramOps.cpp
-  SamplingOps.cpp ValueNames.cpp
+  Emitter.cpp ExpertOps.cpp GatherOps.cpp KernelDialect.cpp KernelOps.cpp ProgramEffects.cpp
+  ProgramOps.cpp SamplingOps.cpp ValueNames.cpp
   LINK ingot_llm_dialect ingot_size_dialect)
 ingot_dialect(ingot_kernel_dialect Kernel)
 ingot_tablegen(ingot_kernel_dialect DeviceOp.td

@@ -3,13 +3,14 @@
 #define INGOT_KERNEL_DELTA_NET_OPS_TD
 
 def Kernel_DeltaStateType : Kernel_StructType<"DeltaState", "delta_state", "DeltaNet.h"> {
-  let summary = "one layer's recurrent state in every slot";
+  let summary = "one layer's recurrent state, of `bytes`, in every slot";
   let parameters = (ins "int64_t":$keyHeads, "int64_t":$valueHeads, "int64_t":$size, "int64_t":$taps,
-                        "bool":$grouped, "int64_t":$slotBytes);
+                        "bool":$grouped, "int64_t":$bytes, "int64_t":$slotBytes);
   let passing = "Shared";
   let templateArguments = [{
     getKeyHeads(), getValueHeads(), getSize(), getTaps(), getGrouped(), getSlotBytes()
   }];
+  let sizeChecks = [{fmt::format("sizeof({}) == {}", getSpelling(), getBytes())}];
   let extraClassDeclaration = [{
     /// One value head over the workgroup that updates it in decode.
     StripType getStepStrip() const;

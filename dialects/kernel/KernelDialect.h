@@ -47,7 +47,8 @@ mlir::ParseResult parseSizes(mlir::OpAsmParser &parser, mlir::ArrayAttr &sizes);
 
 namespace ingot::kernel {
 
-/// Whether an op of the kernel writes through a parameter.
+/// Whether an op of the kernel reads or writes through a parameter.
+bool isRead(mlir::Value parameter);
 bool isWritten(mlir::Value parameter);
 
 } // namespace ingot::kernel

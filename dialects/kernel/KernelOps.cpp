@@ -76,12 +76,6 @@ LogicalResult verifyActivations(Operation *op, TileType tile, ActivationsType ac
 
 } // namespace
 
-bool isWritten(Value parameter) {
-  return llvm::any_of(parameter.getUsers(), [&](Operation *user) {
-    return hasEffect<MemoryEffects::Write>(user, parameter);
-  });
-}
-
 int64_t FuncOp::getLdsBytes() {
   int64_t own = 0, reused = 0;
   walk([&](DeviceOp op) {

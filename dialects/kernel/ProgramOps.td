@@ -65,11 +65,14 @@ def Kernel_RequireOp : Kernel_DeclarationOp<"require"> {
   let assemblyFormat = "`` custom<Size>($condition) $message custom<Sizes>($shown) attr-dict";
 }
 
-def Kernel_VariantOp : Kernel_DeclarationOp<"variant", [SingleBlock, NoTerminator]> {
+def Kernel_VariantOp : Kernel_DeclarationOp<"variant", [
+    SingleBlock, NoTerminator, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "the launches of a run whose dimensions are within `limits`";
   let description = [{
     `phase` is what statistics count the run as. Memory planning sets `arenas`: the bytes of each of
     the parts of the scratch memory, which lie end to end.
+
+    No step may write a weight, or read scratch memory that no earlier step writes.
   }];
   let arguments = (ins StrAttr:$name, DictionaryAttr:$limits, OptionalAttr<StrAttr>:$phase,
                        OptionalAttr<Size_DimsAttr>:$arenas);
@@ -85,14 +88,14 @@ def Kernel_VariantOp : Kernel_DeclarationOp<"variant", [SingleBlock, NoTerminato
   }];
 }
 
-def Kernel_SizeOp : Kernel_StepOp<"size"> {
+def Kernel_SizeOp : Kernel_StepOp<"size", [Pure]> {
   let summary = "an integer that the runtime computes, and that must fit 32 bits";
   let arguments = (ins Size_DimAttr:$value);
   let results = (outs I32:$result);
   let assemblyFormat = "`` custom<Size>($value) attr-dict";
 }
 
-def Kernel_ViewOp : Kernel_StepOp<"view"> {
+def Kernel_ViewOp : Kernel_StepOp<"view", [Pure]> {
   let summary = "what starts `offset` bytes into an input or an output";
   let arguments = (ins AnyType:$buffer, Size_DimAttr:$offset);
   let results = (outs AnyType:$result);
@@ -102,7 +105,7 @@ def Kernel_ViewOp : Kernel_StepOp<"view"> {
   let hasVerifier = 1;
 }
 
-def Kernel_WeightOp : Kernel_StepOp<"weight"> {
+def Kernel_WeightOp : Kernel_StepOp<"weight", [Pure]> {
   let summary = "a weight of the model, as a tiled matrix or as dense f32";
   let description = "A `constant` is a `graph.weight`, which keeps the type that it has.";
   let arguments = (ins StrAttr:$name, UnitAttr:$constant);
@@ -110,7 +113,7 @@ def Kernel_WeightOp : Kernel_StepOp<"weight"> {
   let assemblyFormat = "$name (`constant` $constant^)? attr-dict `:` type($result)";
 }
 
-def Kernel_TableOp : Kernel_StepOp<"table"> {
+def Kernel_TableOp : Kernel_StepOp<"table", [Pure]> {
   let summary = "numbers that the compiler computed, stored with the weights";
   let arguments = (ins StrAttr:$name, AnyAttrOf<[DenseI32ArrayAttr, DenseF32ArrayAttr]>:$values);
   let results = (outs Kernel_BufferType:$result);
@@ -122,14 +125,14 @@ def Kernel_ScratchOp : Kernel_StepOp<"scratch"> {
   let description = "Memory planning puts it `offset` bytes into one of its variant's arenas.";
   let arguments = (ins Size_DimAttr:$bytes, OptionalAttr<Size_DimAttr>:$offset,
                        DefaultValuedAttr<I64Attr, "0">:$arena);
-  let results = (outs AnyType:$result);
+  let results = (outs Res<AnyType, "", [MemAlloc]>:$result);
   let assemblyFormat = [{
     `bytes` `` custom<Size>($bytes) (`at` `` custom<Size>($offset)^)? (`arena` `(` $arena^ `)`)?
     attr-dict `:` type($result)
   }];
 }
 
-def Kernel_FaultOp : Kernel_StepOp<"fault"> {
+def Kernel_FaultOp : Kernel_StepOp<"fault", [Pure]> {
   let summary = "the number by which a kernel makes the run fail with `message`";
   let description = "Each `{}` in the message stands for the next of `shown`.";
   let arguments = (ins StrAttr:$message, Size_DimsAttr:$shown);
@@ -137,13 +140,14 @@ def Kernel_FaultOp : Kernel_StepOp<"fault"> {
   let assemblyFormat = "$message custom<Sizes>($shown) attr-dict";
 }
 
-def Kernel_FaultWordOp : Kernel_StepOp<"fault_word"> {
+def Kernel_FaultWordOp : Kernel_StepOp<"fault_word", [Pure]> {
   let summary = "the i32 to which a kernel writes a fault's number";
   let results = (outs Kernel_BufferType:$result);
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
 }
 
-def Kernel_LaunchOp : Kernel_StepOp<"launch", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+def Kernel_LaunchOp : Kernel_StepOp<"launch", [DeclareOpInterfaceMethods<SymbolUserOpInterface>,
+                                               DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "runs a kernel on a `grid` of workgroups in x, y and z";
   let description = [{
     `multiply_adds` are those of its linear layers, without padding. They are done in `int8`, or else
@@ -158,7 +162,8 @@ def Kernel_LaunchOp : Kernel_StepOp<"launch", [DeclareOpInterfaceMethods<SymbolU
   let hasVerifier = 1;
 }
 
-def Kernel_TransferOp : Kernel_StepOp<"transfer"> {
+def Kernel_TransferOp : Kernel_StepOp<"transfer", [
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "exchanges `bytes` with other ranks";
   let description = [{
     A collective has a source and a destination; that of an all-gather takes one rank's bytes after
@@ -169,9 +174,10 @@ def Kernel_TransferOp : Kernel_StepOp<"transfer"> {
   let hasVerifier = 1;
 }
 
-def Kernel_CheckpointOp : Kernel_StepOp<"checkpoint"> {
+// It counts as writing what it shows the host, so that it is never dropped.
+def Kernel_CheckpointOp : Kernel_StepOp<"checkpoint", [MemoryEffects<[MemWrite]>]> {
   let summary = "a place at which a self-test may read `width` floats for each token";
-  let arguments = (ins StrAttr:$name, Kernel_BufferType:$buffer, I64Attr:$width);
+  let arguments = (ins StrAttr:$name, Kernel_Read<Kernel_BufferType>:$buffer, I64Attr:$width);
   let assemblyFormat = "$name $buffer `width` `(` $width `)` attr-dict `:` qualified(type($buffer))";
 }
 

@@ -21,7 +21,7 @@ public:
       : program(program), fusion(fusion), source(source),
         type(DeltaStateType::get(fusion.getContext(), source.getKeyHeads(), source.getValueHeads(),
                                  source.getSize(), source.getTapCount(), source.getGrouped(),
-                                 source.getPlacementAttr().getSlotBytes())),
+                                 source.getStateBytes(), source.getPlacementAttr().getSlotBytes())),
         state(program.state(source.getPlacementAttr(), type)) {}
 
   void lowerDecode() {

@@ -5,6 +5,9 @@
 module attributes {kernel.target = #kernel.target<name = "gfx1100", waveSize = 32, ldsBytes = 65536>} {
   kernel.func @copy other threads(32) {
   ^bb0(%from: !floats, %to: !floats):
+    %first = arith.constant 0 : i32
+    %zero = arith.constant 0.0 : f32
+    kernel.write(%to, %first, %zero) : (!floats, i32, f32) -> ()
   }
 
   kernel.entry_point "steps" dimensions("n", "m") {
