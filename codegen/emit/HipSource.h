@@ -13,6 +13,7 @@ struct HipSource {
 
   /// The library of `headers`, and then the kernels: all that a toolchain reads.
   Result<std::string> selfContained(const Target &target) const;
+  bool operator==(const HipSource &) const = default;
 };
 
 /// The module's kernels of one role, or all of them.

@@ -79,7 +79,8 @@ std::string printModule(ModuleOp module) {
 Result<std::string> printStage(const TargetBuild &build, Stage stage) {
   if (stage == Stage::Kernel)
     return printModule(build.kernels.get());
-  INGOT_ASSIGN(std::string source, hipSource(build, std::nullopt));
+  INGOT_ASSIGN(kernel::HipSource kernels, hipSource(build, std::nullopt));
+  INGOT_ASSIGN(std::string source, kernels.selfContained(*build.target));
   return stage == Stage::Hip ? source : buildAssembly(*build.target, source);
 }
 

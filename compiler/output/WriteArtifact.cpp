@@ -21,15 +21,28 @@ schema::CardT describeCard(const Target &target) {
   return card;
 }
 
+/// One text serves all of a target's modules. `images` may be null.
+Result<schema::Blob> writeLibrary(const TargetBuild &model, const TargetBuild *images,
+                                  artifact::Writer &writer) {
+  DeviceHeaders headers;
+  for (const TargetBuild *build : {&model, images})
+    if (build)
+      for (const BuiltModule &built : build->modules)
+        headers.insert(built.source.headers.begin(), built.source.headers.end());
+  INGOT_ASSIGN(std::string text, deviceLibrary(model.target->family, headers));
+  return writer.addBlob(text);
+}
+
 /// `prefix` starts the names of the modules.
-Status writeCode(const TargetBuild &build, StringRef prefix, artifact::Writer &writer,
-                 schema::TargetT &target) {
+Status writeCode(const TargetBuild &build, StringRef prefix, const schema::Blob &library,
+                 artifact::Writer &writer, schema::TargetT &target) {
   size_t firstModule = target.modules.size();
   for (const BuiltModule &built : build.modules) {
     schema::ModuleT &module = append(target.modules);
     module.name = (prefix + stringifyRole(built.role)).str();
     INGOT_ASSIGN(module.code, writer.addBlob(built.code).map(boxed<schema::Blob>));
-    INGOT_ASSIGN(module.source, writer.addBlob(built.source).map(boxed<schema::Blob>));
+    INGOT_ASSIGN(module.source, writer.addBlob(built.source.kernels).map(boxed<schema::Blob>));
+    module.library = boxed(library);
   }
   for (auto function : build.kernels.get().getOps<kernel::FuncOp>()) {
     auto built = std::ranges::find(build.modules, function.getRole(), &BuiltModule::role);
@@ -97,14 +110,16 @@ Status writeArtifact(const ImportedModel &model, const Builds &builds,
     schema::TargetT &target = append(header.targets);
     target.name = build.target->name;
     target.card = boxed(describeCard(*build.target));
+    const TargetBuild *images = model.images ? &builds.images[index] : nullptr;
+    INGOT_ASSIGN(schema::Blob library, writeLibrary(build, images, writer));
     auto add = [&](const TargetBuild &built, StringRef prefix) -> Status {
       size_t firstKernel = target.kernels.size();
-      INGOT_TRY(writeCode(built, prefix, writer, target));
+      INGOT_TRY(writeCode(built, prefix, library, writer, target));
       return serializeEntryPoints(built.kernels.get(), firstKernel, weights, target);
     };
     INGOT_TRY(add(build, ""));
-    if (model.images)
-      INGOT_TRY(add(builds.images[index], "image-"));
+    if (images)
+      INGOT_TRY(add(*images, "image-"));
   }
   INGOT_ASSIGN(header.weights, weights.write(writer, options.syntheticWeights));
   if (options.selfTest) {

@@ -1,7 +1,6 @@
 #include "compiler/pipeline/TargetBuild.h"
 
 #include "codegen/configure/Passes.h"
-#include "codegen/emit/HipSource.h"
 #include "codegen/emit/Passes.h"
 #include "codegen/lowering/Passes.h"
 #include "codegen/toolchain/KernelCache.h"
@@ -43,7 +42,7 @@ Status selectKernels(TargetBuild &build, ModuleOp fused, const schema::DecoderT 
     if (llvm::none_of(build.kernels->getOps<kernel::FuncOp>(),
                       [&](kernel::FuncOp function) { return function.getRole() == role; }))
       continue;
-    INGOT_ASSIGN(std::string source, hipSource(build, role));
+    INGOT_ASSIGN(kernel::HipSource source, hipSource(build, role));
     auto same = std::ranges::find(earlier, source, &BuiltModule::source);
     build.modules.push_back(same == earlier.end() ? BuiltModule{role, source} : *same);
   }
@@ -51,8 +50,9 @@ Status selectKernels(TargetBuild &build, ModuleOp fused, const schema::DecoderT 
 }
 
 Status buildModule(BuiltModule &module, const Target &target, const CompileOptions &options) {
-  INGOT_ASSIGN(module.code, (options.noCache ? buildCode : findOrBuildCode)(options.toolchain,
-                                                                            target, module.source));
+  INGOT_ASSIGN(std::string source, module.source.selfContained(target));
+  INGOT_ASSIGN(module.code,
+               (options.noCache ? buildCode : findOrBuildCode)(options.toolchain, target, source));
   INGOT_ASSIGN(module.resources, readResources(target, module.code));
   return {};
 }
@@ -108,7 +108,7 @@ Result<bool> checkResources(TargetBuild &build, const kernel::TuningFile &tuning
 
 } // namespace
 
-Result<std::string> hipSource(const TargetBuild &build, std::optional<Role> role) {
+Result<kernel::HipSource> hipSource(const TargetBuild &build, std::optional<Role> role) {
   OwningOpRef<ModuleOp> functions = build.kernels.get().clone();
   INGOT_TRY(runPasses(*functions,
                       [](PassManager &passes) { passes.addPass(kernel::createLowerToEmitC()); }));
@@ -117,7 +117,7 @@ Result<std::string> hipSource(const TargetBuild &build, std::optional<Role> role
     source = kernel::printHip(*functions, *build.target, role);
     return LogicalResult(source);
   }));
-  return source->selfContained(*build.target);
+  return *source;
 }
 
 Result<std::vector<TargetBuild>> buildTargets(ModuleOp fused, const schema::DecoderT *decoder,

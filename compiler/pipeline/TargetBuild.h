@@ -3,6 +3,7 @@
 
 #include "artifact/Artifact_generated.h"
 #include "codegen/configure/TuningFile.h"
+#include "codegen/emit/HipSource.h"
 #include "codegen/toolchain/CodeObject.h"
 #include "compiler/pipeline/Options.h"
 #include "dialects/kernel/KernelDialect.h"
@@ -12,7 +13,7 @@ namespace ingot {
 /// The kernels of one role. The roles are built side by side.
 struct BuiltModule {
   kernel::Role role;
-  std::string source;
+  kernel::HipSource source;
   std::string code;
   ResourcesByKernel resources;
 };
@@ -38,6 +39,6 @@ Result<std::vector<TargetBuild>> buildTargets(mlir::ModuleOp fused, const schema
 void addChoices(llvm::ArrayRef<TargetBuild> builds, std::vector<kernel::Choice> &choices);
 
 /// All of a target's kernels, or those of one role.
-Result<std::string> hipSource(const TargetBuild &build, std::optional<kernel::Role> role);
+Result<kernel::HipSource> hipSource(const TargetBuild &build, std::optional<kernel::Role> role);
 
 } // namespace ingot
