@@ -126,7 +126,7 @@ Candidates Tuner::operator()(const DecodeAttentionProblem &problem) const {
 }
 
 Candidates Tuner::operator()(const TensorAttentionProblem &problem) const {
-  constexpr int64_t usualSize = 64, mostDimWaves = 4;
+  constexpr int64_t usualSize = 64;
   int64_t keys = problem.keySize == 0 ? usualSize : problem.keySize;
   int64_t values = problem.valueSize == 0 ? usualSize : problem.valueSize;
   Candidates candidates;
@@ -153,11 +153,12 @@ Candidates Tuner::operator()(const TensorAttentionProblem &problem) const {
 
   // What the waves of a query do not hold, the kernel takes in chunks, and so repeats work. Queries
   // in f32 stay in LDS, which has no room for more than one slice of them.
+  int64_t size = std::max(keys, values);
   for (int64_t widest : {widestSlice, widestSlice / 2}) {
-    int64_t covering = llvm::divideCeil(std::max(keys, values), widest);
-    int64_t dimWaves = problem.inFloats || covering > mostDimWaves ? 1 : covering;
-    for (int64_t queryWaves : {std::min<int64_t>(maxWaves / dimWaves, 4), int64_t{2}})
-      add(queryWaves, dimWaves, widest);
+    int64_t dimWaves = problem.inFloats || size > maxHeadSize ? 1 : llvm::divideCeil(size, widest);
+    for (int64_t queryWaves : {4, 2, 1})
+      if (queryWaves * dimWaves <= maxWaves && (queryWaves > 1 || dimWaves > 2))
+        add(queryWaves, dimWaves, widest);
   }
   for (int64_t widest : {widestSlice / 2, widestSlice / 4})
     add(/*queryWaves=*/4, /*dimWaves=*/1, widest);

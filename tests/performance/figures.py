@@ -39,7 +39,7 @@ QUANTIZED_MATMUL_LIMITS = {
     "IQ3_XXS": by_target(46.8, 18.6, 24.5),
 }
 PAGED_ATTENTION_LIMITS = by_target(1.4, 0.79, 0.7)
-PLAIN_ATTENTION_LIMITS = by_target(1.46, 0.85, 0.77)
+PLAIN_ATTENTION_LIMITS = by_target(1.45, 0.83, 0.76)
 # The figures that miss their limits, and how far each may go.
 MISSED = {
     ("gfx942", "Q4_0", "decode attention issue / memory time"): 1.12,
