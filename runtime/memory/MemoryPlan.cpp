@@ -109,11 +109,14 @@ static Status planStep(const DecoderProgram &program, const StepShape &largest, 
        plan.logits < largest.outputs * sizeof(float) * program.decoder->logit_count))
     return fail("the decoder's inputs or logits are too small for a step of {} tokens",
                 largest.tokens);
+  const auto &encoder = program.header->image_encoder;
+  uint64_t imageRows = encoder ? largest.tokens * sizeof(float) * encoder->width : 0;
+  if (plan.imageRows != 0 && plan.imageRows != imageRows)
+    return fail("the decoder takes {} bytes of image rows for {} tokens, and is given {}",
+                plan.imageRows, largest.tokens, imageRows);
   // A GPU that only computes the rows, or only takes part in spreading them, holds them too.
-  if (const auto &encoder = program.header->image_encoder;
-      encoder && (plan.imageRows != 0 || program.imageEncoder ||
-                  program.decoder->split == schema::Split::Tensor))
-    plan.imageRows = largest.tokens * sizeof(float) * encoder->width;
+  if (program.imageEncoder || program.decoder->split == schema::Split::Tensor)
+    plan.imageRows = imageRows;
   INGOT_ASSIGN(plan.scratch, planScratch(program, largest, plan.cache));
   INGOT_ASSIGN(plan.received, planHandover(program, schema::Transfer::Receive, dimensions));
   INGOT_ASSIGN(plan.sent, planHandover(program, schema::Transfer::Send, dimensions));

@@ -6,8 +6,9 @@ import re
 import numpy as np
 import pytest
 
-from harness import built_test_program, ingot, run
+from harness import built_test_program, ingot, ingot_error, run
 from harness.accuracy import measure
+from harness.artifact_file import ArtifactFile
 from harness.image_support import TWO_IMAGE_PROMPT, assert_matches, expected_logits, logits_of
 from harness.pictures import pillow_pixels
 from harness.vision import (
@@ -75,6 +76,20 @@ def test_a_step_that_starts_inside_an_image(artifact, two_images, tmp_path):
     _, (logits, _) = run_steps(artifact, tmp_path, (spans, 0), (spans, first))
     expected = logits_with_images(TOKENS, [path.read_bytes() for path in two_images])
     assert_matches(logits, expected[first:])
+
+
+@pytest.mark.parametrize("fault", ["narrow rows", "no encoder"])
+def test_rows_that_the_encoder_does_not_give_are_refused(fault, store, tmp_path):
+    file = ArtifactFile(vision_artifact(store).path)
+    entries = file.target["ranks"][0]["entry_points"]
+    if fault == "narrow rows":
+        sizes = {buffer["name"]: buffer["bytes"] for buffer in entries[0]["inputs"]}
+        sizes["image_rows"].update(sizes["token_rows"])
+    else:
+        del file.header["image_encoder"]
+        entries[:] = [entry for entry in entries if entry["name"] != "image"]
+    path = file.write(tmp_path / "m.ingot")
+    assert "bytes of image rows" in ingot_error("run", path, "--device", "sim", "--tokens", "5")
 
 
 @pytest.mark.sweep
