@@ -146,6 +146,8 @@ private:
     Status status;
     try {
       status = batcher.step();
+    } catch (const std::bad_alloc &) {
+      status = fail("the host is out of memory");
     } catch (const std::exception &exception) {
       status = fail("{}", exception.what());
     }

@@ -262,6 +262,11 @@ TEST_F(ServiceTest, ASoleCapacityIsAllThatIsTaken) {
   EXPECT_EQ(refusalOf({request}), Refusal::Kind::TooLong);
 }
 
+TEST_F(ServiceTest, AStepThatExhaustsTheHostSaysSo) {
+  start({.onStep = [](const StepReport &) { throw std::bad_alloc(); }});
+  EXPECT_THAT(submit(greedy({1}, 2)).wait().error, HasSubstr("the host is out of memory"));
+}
+
 TEST_F(ServiceTest, APromptCanBeStoppedAndTakenUpAgain) {
   start({.stepTokens = 3});
   Request request = greedy(Ids(8, 1), 2);
