@@ -13,8 +13,10 @@ MLIR = ["mlir", "llvm"]
 READERS = ["formats/gguf", "formats/safetensors"]
 FRONT_END = [*BASE, *MLIR, *READERS, "dialects", "compiler/description"]
 GRAPHS = [*FRONT_END, "compiler/graph", "compiler/onnx"]
-PIPELINE = [*FRONT_END, "compiler/graph", "compiler/models", "compiler/transforms", "codegen"]
-RUNNING_PASSES = ["compiler/pipeline/Options.h", "compiler/pipeline/Diagnostics.h"]
+PIPELINE = [*FRONT_END, "compiler/graph", "compiler/raise", "compiler/transforms", "codegen"]
+RUNNING_PASSES = [
+    f"compiler/pipeline/{name}.h" for name in ["Diagnostics", "Dialects", "Options", "Pipelines"]
+]
 COMPILER = [*BASE, *MLIR, "text", "formats", "dialects", "compiler", "codegen"]
 RUNTIME = [*BASE, "text", "runtime"]
 DRIVER = ["support", "codegen/targets"]
@@ -40,19 +42,31 @@ RULES = {
     "compiler/description": ["support", *READERS],
     "compiler/hub": ["support", "llvm"],
     "compiler/onnx": GRAPHS,
-    "compiler/raise": [*GRAPHS, "compiler/models"],
-    "compiler/reference": [*FRONT_END, "compiler/import/Import.h"],
+    "compiler/transforms": [*FRONT_END, "compiler/data", "codegen/weights/Scaling.h"],
+    "compiler/raise": [*GRAPHS, "compiler/data", "compiler/models"],
+    "compiler/reference": [
+        *FRONT_END,
+        *RUNNING_PASSES,
+        "compiler/data",
+        "compiler/import/Import.h",
+    ],
     "compiler/pipeline": PIPELINE,
     "compiler/import": [
         *GRAPHS,
         *RUNNING_PASSES,
+        "compiler/data",
         "compiler/models",
-        "compiler/raise",
+        "compiler/raise/DecoderInputs.h",
         "compiler/vision",
         "formats",
-        "codegen/weights",
     ],
-    "compiler/output": [*PIPELINE, "compiler/pipeline", "compiler/import", "compiler/reference"],
+    "compiler/output": [
+        *PIPELINE,
+        "compiler/data",
+        "compiler/pipeline",
+        "compiler/import",
+        "compiler/reference",
+    ],
     "compiler/driver": COMPILER,
     "compiler/tools": [*COMPILER, "runtime/driver"],
     "codegen": [*BASE, *MLIR, "dialects", "codegen"],

@@ -18,11 +18,6 @@ ConfigAttr findConfig(Operation *op, StringRef variant, StringRef kernel) {
   return kernels ? kernels.getAs<ConfigAttr>(kernel) : ConfigAttr();
 }
 
-Type activationsOf(Operation *op) {
-  auto type = op->getParentOfType<ModuleOp>()->getAttrOfType<TypeAttr>(activationsAttribute);
-  return type ? type.getValue() : IntegerType::get(op->getContext(), 8);
-}
-
 Type floatActivations(Type activations) {
   return activations.isInteger() ? Float16Type::get(activations.getContext()) : activations;
 }

@@ -7,16 +7,12 @@ namespace ingot::kernel {
 
 /// Of an op that has tunable kernels: a dictionary of variants, each a dictionary of ConfigAttrs.
 inline constexpr llvm::StringLiteral configsAttribute = "kernel.configs";
-/// Of the module: i8, f16 or bf16; for a plain graph also f32.
-inline constexpr llvm::StringLiteral activationsAttribute = "kernel.activations";
 
 void setConfig(mlir::Operation *op, llvm::StringRef variant, llvm::StringRef kernel,
                ConfigAttr config);
 /// Null if there is none.
 ConfigAttr findConfig(mlir::Operation *op, llvm::StringRef variant, llvm::StringRef kernel);
 
-/// That of the module around `op`; i8 if it has none.
-mlir::Type activationsOf(mlir::Operation *op);
 /// What float weights are multiplied as.
 mlir::Type floatActivations(mlir::Type activations);
 /// Float weights are stored in the type that multiplies them.

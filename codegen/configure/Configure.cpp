@@ -22,9 +22,9 @@ struct Configure : impl::ConfigureBase<Configure> {
       return emitError(module.getLoc(), found.error().message);
     const Target &gpu = **found;
     func::FuncOp plainGraph = graph::findGraph(module);
-    Type element = parseActivations(activations, &getContext());
-    if (!element || (element.isF32() && !plainGraph))
-      return emitError(module.getLoc()) << "unknown activation type '" << activations << "'";
+    Type element = llm::activationsOf(module);
+    if (element.isF32() && !plainGraph)
+      return emitError(module.getLoc(), "only a plain graph can have f32 as its llm.activations");
 
     Tuner tuner = {&getContext(), gpu};
     llvm::StringMap<Attribute> shapes;
@@ -38,7 +38,6 @@ struct Configure : impl::ConfigureBase<Configure> {
     auto limits = TargetAttr::get(&getContext(), gpu.name, gpu.family.waveSize,
                                   gpu.family.ldsBytesPerWorkgroup);
     module->setAttr(KernelDialect::TargetAttrHelper::getNameStr(), limits);
-    module->setAttr(activationsAttribute, TypeAttr::get(element));
     module.walk([](Operation *op) { op->removeAttr(configsAttribute); });
     auto chooserFor = [&](const Variant &variant) {
       return Chooser{tuner, limits, element, byteScores, shapes, variant};

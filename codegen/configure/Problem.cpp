@@ -105,9 +105,7 @@ std::vector<Problem> oneOfEachKind(const std::variant<Kinds...> & /*any*/) {
 struct FieldWriter {
   std::string operator()(Count count) const { return std::to_string(*count.value); }
   std::string operator()(const bool *flag) const { return *flag ? "true" : "false"; }
-  std::string operator()(const Type *type) const {
-    return type->isInteger() ? "int8" : type->isF16() ? "f16" : "bf16";
-  }
+  std::string operator()(const Type *type) const { return llm::nameOfActivations(*type).str(); }
   std::string operator()(const llm::CacheFormat *format) const {
     return stringifyEnum(*format).str();
   }
@@ -133,7 +131,7 @@ struct FieldReader {
     return *flag || text == "false";
   }
   bool operator()(Type *type) const {
-    *type = parseActivations(text, context);
+    *type = llm::parseActivations(context, text);
     return *type && !type->isF32();
   }
   bool operator()(llm::CacheFormat *format) const {
@@ -193,16 +191,6 @@ Result<Problem> parseProblem(StringRef name, MLIRContext *context) {
     kinds.emplace_back(form.kind);
   }
   return fail("unknown kind of problem {:?}; the kinds are {}", kind.str(), fmt::join(kinds, ", "));
-}
-
-Type parseActivations(StringRef name, MLIRContext *context) {
-  Builder builder(context);
-  return llvm::StringSwitch<Type>(name)
-      .Case("int8", builder.getI8Type())
-      .Case("f16", builder.getF16Type())
-      .Case("bf16", builder.getBF16Type())
-      .Case("f32", builder.getF32Type())
-      .Default({});
 }
 
 } // namespace ingot::kernel

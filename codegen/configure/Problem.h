@@ -93,7 +93,4 @@ std::string nameOfProblem(Problem problem);
 /// Takes the fields in any order and any letter case.
 Result<Problem> parseProblem(llvm::StringRef name, mlir::MLIRContext *context);
 
-/// The type that `--activations` names; null if there is none.
-mlir::Type parseActivations(llvm::StringRef name, mlir::MLIRContext *context);
-
 } // namespace ingot::kernel

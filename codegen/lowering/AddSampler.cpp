@@ -26,21 +26,30 @@ int64_t pickingRank(ModuleOp module) {
 }
 
 struct AddSampler : impl::AddSamplerBase<AddSampler> {
-  using Base::Base;
+  /// The tokens that can be picked, and the logits in a row.
+  int64_t count = 0;
+  int64_t width = 0;
 
   /// Launches a kernel of the one op.
   template <class Op>
   void launch(ProgramBuilder &program, int64_t threads, ArrayRef<Dim> grid, ValueRange buffers) {
     KernelBuilder kernel(program, getOperation().getLoc(), Role::Other, threads);
     auto given = llvm::map_to_vector(buffers, [&](Value each) { return kernel.parameter(each); });
-    auto op = Op::create(kernel, given[0], given[1], given[2], given[3], count.getValue(),
-                         width.getValue());
+    auto op = Op::create(kernel, given[0], given[1], given[2], given[3], count, width);
     kernel.describe(op->getName().stripDialect());
     kernel.launch(grid);
   }
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    IntegerAttr tokens = llm::LlmDialect::VocabularySizeAttrHelper(&getContext()).getAttr(module);
+    IntegerAttr scored = llm::LlmDialect::LogitCountAttrHelper(&getContext()).getAttr(module);
+    if (!tokens || !scored)
+      return;
+    width = scored.getInt();
+    count = std::min(width, tokens.getInt());
+    if (count > PickTokenOp::maxCount)
+      return;
     TargetAttr target = targetOf(module);
     if (!target) {
       emitError(module.getLoc(), "the module has no kernel.target; run kernel-select first");
@@ -50,19 +59,19 @@ struct AddSampler : impl::AddSamplerBase<AddSampler> {
     KernelTable kernels(module);
     EntryPointBuilder entry(kernels, module.getLoc(), sampling::entryPoint, pickingRank(module));
     Dim draws = entry.dimension(sampling::draws);
-    Value logits = entry.input(batch::logits, bufferOf(types.getF32Type()),
-                               draws * width.getValue() * sizeof(float));
+    Value logits =
+        entry.input(batch::logits, bufferOf(types.getF32Type()), draws * width * sizeof(float));
     Value drawList =
         entry.input(sampling::drawList, types.getType<DrawsType>(), draws * sizeof(sampling::Draw));
     Value adjustments = entry.input(sampling::adjustments, types.getType<AdjustmentsType>(),
-                                    draws * std::min(count.getValue(), sampling::maxAdjustments) *
+                                    draws * std::min(count, sampling::maxAdjustments) *
                                         sizeof(sampling::Adjustment));
     Value picks =
         entry.output(sampling::picks, types.getType<PicksType>(), draws * sizeof(sampling::Pick));
 
     ProgramBuilder program(entry, sampling::entryPoint, Limit{draws, maxGridYZ}, "decode");
     bool isLarge = count >= dev::largeVocabulary;
-    int64_t segmentCount = llvm::divideCeil(count.getValue(), dev::segmentTokens(count));
+    int64_t segmentCount = llvm::divideCeil(count, dev::segmentTokens(count));
     Value segments =
         program.scratch(types.getType<SegmentsType>(), draws * segmentCount * sizeof(dev::Segment));
     int64_t scanThreads = scanWaves * target.getWaveSize();

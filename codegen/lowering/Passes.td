@@ -14,10 +14,10 @@ def SelectKernels : Pass<"kernel-select", "::mlir::ModuleOp"> {
 def AddSampler : Pass<"kernel-add-sampler", "::mlir::ModuleOp"> {
   let summary = "Adds the kernels and the entry point that pick tokens from a decoder's logits";
   let dependentDialects = ["::ingot::kernel::KernelDialect"];
-  let options = [
-    Option<"count", "count", "int64_t", "1", "The tokens that can be picked">,
-    Option<"width", "width", "int64_t", "1", "The logits in a row">,
-  ];
+  let description = [{
+    Their sizes are the module's `llm.vocabulary_size` and `llm.logit_count`. A module without them,
+    or with too many tokens for these kernels, gets no sampler.
+  }];
 }
 
 def PlanMemory : Pass<"kernel-plan-memory", "::mlir::ModuleOp"> {

@@ -67,7 +67,7 @@ void EntryPointBuilder::require(Dim condition, StringRef message, ArrayAttr show
 
 ProgramBuilder::ProgramBuilder(EntryPointBuilder &entry, StringRef name, ArrayRef<Limit> limits,
                                StringRef phase)
-    : entry(entry), target(targetOf(entry.op)), activations(activationsOf(entry.op)),
+    : entry(entry), target(targetOf(entry.op)), activations(llm::activationsOf(entry.op)),
       builder(ImplicitLocOpBuilder::atBlockEnd(entry.op.getLoc(), entry.op.getBody())) {
   NamedAttrList bounds;
   for (const Limit &limit : limits)

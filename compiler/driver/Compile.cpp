@@ -1,19 +1,13 @@
 #include "compiler/driver/Compile.h"
 
+#include "compiler/data/DeclaredWeights.h"
 #include "compiler/driver/Depfile.h"
 #include "compiler/driver/ModelCache.h"
-#include "compiler/import/PlainGraph.h"
-#include "compiler/output/DecoderDescription.h"
 #include "compiler/output/WriteArtifact.h"
 #include "compiler/pipeline/Diagnostics.h"
-#include "compiler/pipeline/FoldGathers.h"
-#include "compiler/pipeline/LiftSmallHeads.h"
-#include "compiler/pipeline/SplitDecoder.h"
-#include "compiler/transforms/Passes.h"
+#include "compiler/pipeline/Pipelines.h"
 #include "support/FileUses.h"
 #include "support/OutputFile.h"
-
-#include <mlir/Transforms/Passes.h>
 
 using namespace mlir;
 namespace fs = std::filesystem;
@@ -21,58 +15,10 @@ namespace fs = std::filesystem;
 namespace ingot {
 namespace {
 
-void addLlmPasses(PassManager &passes, const CompileOptions &options) {
-  auto simplify = [&] {
-    passes.addPass(createCanonicalizerPass());
-    passes.addPass(createCSEPass());
-  };
-  passes.addPass(llm::createCheckDecoder());
-  passes.addPass(llm::createFiniteBias());
-  simplify();
-  passes.addPass(llm::createVerifyFiniteBias());
-  if (options.rotateCache) {
-    passes.addPass(llm::createRotateCache());
-    simplify();
-  }
-  passes.addPass(llm::createPlanPages());
-  passes.addPass(llm::createPlanState());
-}
-
-/// A self-test replaces the values at checkpoints, so nothing fuses across one. Without a self-test
-/// that would cost launches for nothing.
-void dropCheckpoints(ModuleOp module) {
-  module.walk([](llm::CheckpointOp checkpoint) {
-    if (!checkpoint.getInput().hasOneUse())
-      checkpoint.erase();
-  });
-}
-
-void addFusion(PassManager &passes) {
-  // This drops what folding the gathers has left unused.
-  passes.addPass(createCSEPass());
-  passes.addPass(llm::createFuse());
-}
-
-/// Integer products need integer weights, so float weights multiply f16.
-std::string chooseActivations(ModuleOp module, const std::string &requested) {
-  bool quantized = false;
-  module.walk([&](llm::MultiplyingOpInterface op) {
-    for (TypedValue<llm::StoredType> matrix : op.getMatrices())
-      quantized |= matrix.getType().isQuantized();
-  });
-  if (requested == "int8" && !quantized)
-    fmt::print(stderr,
-               "ingot: warning: --activations int8 needs quantized weights, so f16 is used; add "
-               "--quantize q8_0 for int8\n");
-  if (requested.empty() || requested == "int8")
-    return quantized ? "int8" : "f16";
-  return requested;
-}
-
-std::string printModule(ModuleOp module) {
+std::string printModule(ModuleOp module, OpPrintingFlags flags = {}) {
   std::string text;
   llvm::raw_string_ostream stream(text);
-  module.print(stream);
+  module.print(stream, flags);
   return text + "\n";
 }
 
@@ -84,43 +30,42 @@ Result<std::string> printStage(const TargetBuild &build, Stage stage) {
   return stage == Stage::Hip ? source : buildAssembly(*build.target, source);
 }
 
-/// Leaves the whole decoder fused, for its description and its self-test.
-Result<Builds> buildDecoder(ImportedModel &model, CompileOptions &options,
-                            const kernel::TuningFile &tuning) {
-  ModuleOp whole = *model.module;
-  INGOT_TRY(runPasses(whole, [&](PassManager &passes) { addLlmPasses(passes, options); }));
-  foldGathers(whole, model.weights);
-  liftSmallHeads(whole, model.weights);
-  if (!options.selfTest)
-    dropCheckpoints(whole);
-  options.activations = chooseActivations(whole, options.activations);
-  Builds builds;
-  OwningOpRef<ModuleOp> ranks;
-  if (splitOf(options) != schema::Split::None) {
-    INGOT_ASSIGN(ranks, splitDecoder(whole, model.weights, options));
-    INGOT_TRY(runPasses(*ranks, addFusion));
-  }
-  INGOT_TRY(runPasses(whole, addFusion));
-  schema::DecoderT decoder = describeDecoder(whole);
-  INGOT_ASSIGN(builds.model, buildTargets(ranks ? *ranks : whole, &decoder, options, tuning));
-  return builds;
+/// Returns the module that is to be lowered. `whole` stays one decoder, for its description and its
+/// self-test.
+Result<OwningOpRef<ModuleOp>> fuseDecoder(ModuleOp whole, const CompileOptions &options) {
+  INGOT_TRY(runPasses(whole, [&](PassManager &passes) { addDecoderPasses(passes, options); }));
+  OwningOpRef<ModuleOp> fused = whole.clone();
+  INGOT_TRY(runPasses(*fused, [&](PassManager &passes) {
+    addSplitPasses(passes, options);
+    addFusionPasses(passes);
+  }));
+  if (options.selfTest)
+    INGOT_TRY(runPasses(whole, [](PassManager &passes) { addFusionPasses(passes); }));
+  return fused;
 }
 
-Result<Builds> build(ImportedModel &model, CompileOptions &options,
+Result<Builds> build(ImportedModel &model, const CompileOptions &options,
                      const kernel::TuningFile &tuning) {
   Builds builds;
-  if (!isPlainGraph(*model.module)) {
-    INGOT_ASSIGN(builds, buildDecoder(model, options, tuning));
+  auto lower = [&](ModuleOp module) -> Result<std::vector<TargetBuild>> {
+    INGOT_TRY(collectErrors(*module.getContext(),
+                            [&] { return addDeclaredWeights(module, builds.weights); }));
+    return buildTargets(module, options, tuning);
+  };
+  auto lowerGraph = [&](ModuleOp module, const std::string &activations) {
+    return runPasses(module, [&](PassManager &passes) { addGraphPasses(passes, activations); })
+        .and_then([&] { return lower(module); });
+  };
+  if (model.isPlainGraph) {
+    INGOT_ASSIGN(builds.model, lowerGraph(*model.module, options.activations));
   } else {
-    if (options.activations.empty())
-      options.activations = options.quantize.empty() ? ownActivations(*model.module) : "f16";
-    INGOT_ASSIGN(builds.model, buildTargets(*model.module, nullptr, options, tuning));
+    INGOT_ASSIGN(OwningOpRef<ModuleOp> fused, fuseDecoder(*model.module, options));
+    INGOT_ASSIGN(builds.model, lower(*fused));
   }
   if (model.images && (options.stage == Stage::Artifact || options.stage == Stage::Tuning)) {
     // Only the decoder's weights ask for int8, and no self-test would show its cost here.
-    CompileOptions floats = options;
-    floats.activations = options.activations == "bf16" ? "bf16" : "f16";
-    INGOT_ASSIGN(builds.images, buildTargets(*model.images->module, nullptr, floats, tuning));
+    bool isBF16 = llm::activationsOf(*model.module).isBF16();
+    INGOT_ASSIGN(builds.images, lowerGraph(*model.images->module, isBF16 ? "bf16" : "f16"));
   }
   return builds;
 }
@@ -138,10 +83,12 @@ Result<kernel::TuningFile> readTuning(const CompileOptions &options, MLIRContext
   return kernel::TuningFile::read(options.tuning, options.targets, context);
 }
 
-Status writeOutput(ImportedModel &model, CompileOptions options) {
+Status writeOutput(ImportedModel &model, const CompileOptions &options) {
+  INGOT_TRY(unlessInputsChanged(finishImport(*model.module, options)));
   Result<std::string> text;
   if (options.stage == Stage::Llm) {
-    text = printModule(*model.module);
+    // The errors of a graph's run name its nodes, which are its ops' locations.
+    text = printModule(*model.module, OpPrintingFlags().enableDebugInfo(model.isPlainGraph));
   } else {
     INGOT_ASSIGN(kernel::TuningFile tuning,
                  unlessInputsChanged(readTuning(options, model.module->getContext())));
@@ -165,15 +112,9 @@ Status writeOutput(ImportedModel &model, CompileOptions options) {
 Result<ImportedModel> prepare(MLIRContext &context, const CompileOptions &options) {
   InputRecording recording;
   context.printOpOnDiagnostic(false);
+  if (options.printIrAfterAll)
+    printIrAfterAll(context);
   INGOT_ASSIGN(ImportedModel model, importModel(context, options));
-  if (isPlainGraph(*model.module))
-    INGOT_TRY(preparePlainGraph(model, options));
-  else if (options.activations == "f32")
-    return fail("--activations f32 is for plain ONNX graphs, and {} is a decoder; its most "
-                "accurate choice is f16",
-                options.model.string());
-  else if (!options.pooling.empty())
-    return fail("--pooling is for encoders, and {} is a decoder", options.model.string());
   if (!options.tuning.empty())
     model.inputs.push_back(options.tuning);
   llvm::for_each(model.inputs, noteInput);
@@ -182,8 +123,8 @@ Result<ImportedModel> prepare(MLIRContext &context, const CompileOptions &option
 
 } // namespace
 
-Status compile(const CompileOptions &options) {
-  MLIRContext context(MLIRContext::Threading::DISABLED);
+Status compile(const CompileOptions &options, const DialectRegistry &registry) {
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   INGOT_ASSIGN(ImportedModel model, unlessInputsChanged(prepare(context, options)));
 
   // The rule is written first and named last, so that neither file changes unless both can.
@@ -198,11 +139,12 @@ Status compile(const CompileOptions &options) {
   return depfile ? depfile->commit() : Status();
 }
 
-Result<fs::path> compileIntoCache(CompileOptions options, std::string_view request) {
-  MLIRContext context(MLIRContext::Threading::DISABLED);
+Result<fs::path> compileIntoCache(CompileOptions options, std::string_view request,
+                                  const DialectRegistry &registry) {
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   INGOT_ASSIGN(ImportedModel model, unlessInputsChanged(prepare(context, options)));
   INGOT_ASSIGN(options.output, cachedArtifactPath(notedInputs(), request));
-  if (isIntact(options.output))
+  if (!options.printIrAfterAll && isIntact(options.output))
     return options.output;
   fmt::print(stderr, "compiling {} into {}\n", options.model.string(), options.output.string());
   INGOT_TRY(writeOutput(model, options));

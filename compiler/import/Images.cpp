@@ -1,6 +1,7 @@
 #include "compiler/import/Images.h"
 
 #include "artifact/Batch.h"
+#include "compiler/data/ModelData.h"
 #include "compiler/pipeline/Diagnostics.h"
 #include "compiler/vision/Siglip.h"
 #include "dialects/llm/Mask.h"
@@ -78,7 +79,7 @@ Status addImageEncoder(ImportedModel &model, std::optional<VisionTower> tower) {
                                      StringAttr::get(&context, batch::imageEntryPoint));
   model.images = {std::move(*graph), describe(*tower, widths.front())};
   for (auto &[name, tensor] : tower->weights)
-    if (!model.weights.emplace(name, std::move(tensor)).second)
+    if (!ModelData::of(context).weights.emplace(name, std::move(tensor)).second)
       return fail("the model and its image encoder both have a tensor '{}'", name);
   for (const fs::path &input : tower->inputs)
     if (!llvm::is_contained(model.inputs, input))

@@ -5,7 +5,6 @@
 #include "compiler/pipeline/Options.h"
 #include "dialects/graph/Constant.h"
 #include "formats/vocabulary/GenerationSettings.h"
-#include "support/weights/Tensor.h"
 
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/OwningOpRef.h>
@@ -18,17 +17,26 @@ struct ImageEncoder {
   schema::ImageEncoderT description;
 };
 
-/// Every `llm.weight` of the modules is in `weights`, with the module's shape and type.
-struct ImportedModel : WeightFiles {
+/// The data that its modules name is in their context's ModelData.
+struct ImportedModel {
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  bool isPlainGraph = false;
+  /// Every file that was read.
+  std::vector<std::filesystem::path> inputs;
   std::optional<schema::VocabularyT> vocabulary;
   GenerationSettings generation;
   schema::Pooling pooling = schema::Pooling::Undeclared;
-  /// The data of each `graph.weight`, if the module is a plain graph.
-  graph::Constants constants;
   std::optional<ImageEncoder> images;
 };
 
+/// Opens every file, refuses flags that do not fit the model, and leaves its weights unread.
 Result<ImportedModel> importModel(mlir::MLIRContext &context, const CompileOptions &options);
+
+/// Runs the passes that take an imported module to the stage that `--emit llm` prints.
+Status finishImport(mlir::ModuleOp module, const CompileOptions &options);
+
+/// For a module whose text is in `options.model`: opens `options.weights`, or else its
+/// `llm.source`, and gives its context their data. The result has no module.
+Result<ImportedModel> openSource(mlir::ModuleOp module, const CompileOptions &options);
 
 } // namespace ingot

@@ -87,8 +87,8 @@ Value LayerBuilder::rope(Value heads, llm::RopePairs pairs) {
 }
 
 Value LayerBuilder::appendKV(Value keys, Value values) {
-  auto type = llm::CacheType::get(builder.getContext(), model.options.keyFormat,
-                                  model.options.valueFormat, settings.kvHeads, settings.headSize);
+  auto type = llm::CacheType::get(builder.getContext(), llm::CacheFormat::F16,
+                                  llm::CacheFormat::F16, settings.kvHeads, settings.headSize);
   Value cache = llm::CacheOp::create(builder, location, type, llm::PlacementAttr());
   return llm::AppendOp::create(builder, location, cache, keys, values, model.batch);
 }

@@ -29,12 +29,6 @@ Status checkSizes(const ModelDescription &model, const ModelOptions &options) {
     if (layer.feedForwardLength > llm::maxWidth)
       return fail("{}: an MLP of {} is too wide; the limit is {} elements", model.path.string(),
                   layer.feedForwardLength, llm::maxWidth);
-    for (llm::CacheFormat format : {options.keyFormat, options.valueFormat})
-      if (llm::isBlockFormat(format) && layer.headSize % llm::blockElements != 0)
-        return fail("the cache format {} has blocks of {}, but the head size of {} is {}; use f16, "
-                    "bf16 or fp8",
-                    stringifyCacheFormat(format).str(), llm::blockElements, model.path.string(),
-                    layer.headSize);
   }
   return {};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/models/Models.h"
-#include "compiler/models/Scalar.h"
+#include "dialects/llm/Scalar.h"
 
 #include <llvm/ADT/StringMap.h>
 

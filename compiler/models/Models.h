@@ -9,8 +9,6 @@ namespace ingot {
 struct ModelOptions {
   /// Empty for the model's own. It may be longer than that.
   std::optional<int64_t> contextLength;
-  llm::CacheFormat keyFormat = llm::CacheFormat::F16;
-  llm::CacheFormat valueFormat = llm::CacheFormat::F16;
   /// Lets the tokens of a span see each other, also in a model that was not made for it.
   bool prefixLm = false;
   /// Whether there is an image encoder, in an architecture that can take one.
@@ -21,8 +19,7 @@ struct ModelOptions {
 Result<ModelDescription> describeModel(const std::filesystem::path &path);
 Result<WeightFiles> openWeights(const std::filesystem::path &path);
 
-/// A verified module. Fails if a tensor is missing, misshapen or left unused. Weights get the types
-/// that they have in `model`, so `quantize` comes first.
+/// A verified module. Fails if a tensor is missing, misshapen or left unused. Its caches are f16.
 Result<mlir::OwningOpRef<mlir::ModuleOp>>
 buildModel(mlir::MLIRContext &context, const ModelDescription &model, const ModelOptions &options);
 

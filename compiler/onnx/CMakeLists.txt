@@ -6,7 +6,7 @@ ingot_cold_code(ingot_onnx_file)
 target_compile_definitions(ingot_onnx_file PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 
 ingot_mlir_library(ingot_onnx
-  AttentionOps.cpp Branches.cpp ContribAttentionOps.cpp Doubles.cpp ElementwiseOps.cpp Heads.cpp
+  AttentionOps.cpp Branches.cpp ContribAttentionOps.cpp ElementwiseOps.cpp Heads.cpp
   ImportOnnx.cpp IndexingOps.cpp LayoutOps.cpp LinearOps.cpp Matrices.cpp Node.cpp ReductionOps.cpp
   Structure.cpp
   LINK ingot_graph ingot_onnx_file)

@@ -1,7 +1,6 @@
 #include "compiler/onnx/ImportOnnx.h"
 
 #include "compiler/onnx/Branches.h"
-#include "compiler/onnx/Doubles.h"
 #include "compiler/onnx/Structure.h"
 
 #include <mlir/IR/Verifier.h>
@@ -117,9 +116,6 @@ public:
     for (auto [index, name] : llvm::enumerate(file.graph.outputs))
       function.setResultAttr(index, nameAttribute, builder.getStringAttr(name));
     removeDeadOps(*import.model.module);
-    // A decoder's doubles are computed at compile time, or refused when it is converted.
-    if (!import.isDecoder())
-      INGOT_TRY(narrowDoubles(import.model));
     return std::move(import.model);
   }
 

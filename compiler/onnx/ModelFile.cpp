@@ -1,12 +1,12 @@
 #include "compiler/onnx/ModelFile.h"
 
+#include "support/FileState.h"
 #include "support/MappedFile.h"
 #include "support/weights/Overlaps.h"
 
 #include <fmt/format.h>
 #include <google/protobuf/wire_format_lite.h>
 #include <onnx/onnx_pb.h>
-#include <sys/stat.h>
 
 #include <charconv>
 #include <deque>
@@ -341,18 +341,19 @@ private:
                   "be resolved",
                   location);
     model.files.push_back(named);
-    struct stat status = {};
-    if (::stat(named.c_str(), &status) != 0)
+    std::optional<FileState> state = stateOf(named);
+    if (!state)
       return fail("has external data that is missing: {}", named.string());
     ExternalFile first = {location, std::make_shared<MappedFile>(std::move(*opened))};
-    return &externalFiles.try_emplace({status.st_dev, status.st_ino}, first).first->second;
+    return &externalFiles.try_emplace({state->identity.device, state->identity.inode}, first)
+                .first->second;
   }
 
   fs::path path;
   MappedFile file;
   ModelFile model;
   /// By device and inode, since several locations may lead to one file.
-  std::map<std::pair<dev_t, ino_t>, ExternalFile> externalFiles;
+  std::map<std::pair<uint64_t, uint64_t>, ExternalFile> externalFiles;
   std::map<std::string, ExternalFile *> locations;
   /// What the extents' names view.
   std::deque<std::string> externalNames;

@@ -70,13 +70,10 @@ void describeAttention(ModuleOp module, schema::DecoderT &decoder) {
 schema::DecoderT describeDecoder(ModuleOp module) {
   schema::DecoderT decoder;
   decoder.context_length = llm::contextLength(module);
-  decoder.logit_count =
-      llm::rowWidth(module.lookupSymbol<func::FuncOp>(llm::decoderName).getResultTypes()[0]);
-  decoder.vocabulary_size = llm::maxWidth;
-  module.walk([&](llm::EmbeddingOp embedding) {
-    decoder.vocabulary_size =
-        std::min<int64_t>(decoder.vocabulary_size, embedding.getTable().getType().getShape()[0]);
-  });
+  MLIRContext *context = module.getContext();
+  decoder.logit_count = llm::LlmDialect::LogitCountAttrHelper(context).getAttr(module).getInt();
+  decoder.vocabulary_size =
+      llm::LlmDialect::VocabularySizeAttrHelper(context).getAttr(module).getInt();
   describeAttention(module, decoder);
   return decoder;
 }

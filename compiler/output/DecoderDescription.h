@@ -9,7 +9,7 @@
 
 namespace ingot {
 
-/// The module's pages are planned.
+/// The module's pages are planned, and its vocabulary is measured.
 schema::DecoderT describeDecoder(mlir::ModuleOp module);
 
 } // namespace ingot

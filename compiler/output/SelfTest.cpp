@@ -1,6 +1,8 @@
 #include "compiler/output/SelfTest.h"
 
 #include "artifact/CutRules.h"
+#include "compiler/data/DeclaredWeights.h"
+#include "compiler/pipeline/Diagnostics.h"
 #include "compiler/reference/Interpreter.h"
 #include "dialects/llm/Mask.h"
 #include "support/RelativeError.h"
@@ -110,7 +112,8 @@ Status widen(float &tolerance, std::string_view name, const reference::Rows &fir
 Status setTolerances(schema::SelfTestT &test, ModuleOp module, const Weights &weights,
                      reference::Request request, const reference::Response &exact,
                      const CompileOptions &options) {
-  auto activations = llvm::StringSwitch<reference::ActivationRounding>(options.activations)
+  auto activations = llvm::StringSwitch<reference::ActivationRounding>(
+                         llm::nameOfActivations(llm::activationsOf(module)))
                          .Case("int8", reference::ActivationRounding::Int8)
                          .Case("bf16", reference::ActivationRounding::BF16)
                          .Default(reference::ActivationRounding::F16);
@@ -141,8 +144,10 @@ Status setTolerances(schema::SelfTestT &test, ModuleOp module, const Weights &we
 } // namespace
 
 Result<schema::SelfTestT> writeSelfTest(ModuleOp module, const schema::DecoderT &decoder,
-                                        const Weights &weights, const CompileOptions &options,
-                                        artifact::Writer &writer) {
+                                        const CompileOptions &options, artifact::Writer &writer) {
+  Weights weights;
+  INGOT_TRY(
+      collectErrors(*module.getContext(), [&] { return addDeclaredWeights(module, weights); }));
   Masks masks = surveyMasks(module);
   for (const std::string &term : masks.unexercised)
     fmt::print(stderr, "ingot: warning: the self-test's probe is too short for {} to hide a key\n",

@@ -3,14 +3,12 @@
 
 #include "artifact/Writer.h"
 #include "compiler/pipeline/Options.h"
-#include "support/weights/Tensor.h"
 
 #include <mlir/IR/BuiltinOps.h>
 
 namespace ingot {
 
 Result<schema::SelfTestT> writeSelfTest(mlir::ModuleOp module, const schema::DecoderT &decoder,
-                                        const Weights &weights, const CompileOptions &options,
-                                        artifact::Writer &writer);
+                                        const CompileOptions &options, artifact::Writer &writer);
 
 } // namespace ingot

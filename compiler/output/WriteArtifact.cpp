@@ -2,10 +2,10 @@
 
 #include "codegen/serialize/EntryPoints.h"
 #include "codegen/serialize/Tables.h"
-#include "compiler/import/PlainGraph.h"
+#include "compiler/data/ModelData.h"
 #include "compiler/output/DecoderDescription.h"
 #include "compiler/output/SelfTest.h"
-#include "compiler/pipeline/SplitDecoder.h"
+#include "compiler/pipeline/Pipelines.h"
 
 using namespace mlir;
 
@@ -68,7 +68,7 @@ void describeModel(ModuleOp module, const CompileOptions &options, schema::Heade
       llm::LlmDialect::ArchitectureAttrHelper(module.getContext()).getAttr(module);
   header.name = name ? name.str() : "unnamed";
   header.architecture = architecture ? architecture.str() : "custom";
-  if (!isPlainGraph(module)) {
+  if (!graph::findGraph(module)) {
     header.decoder = boxed(describeDecoder(module));
     header.decoder->split = splitOf(options);
   }
@@ -78,7 +78,7 @@ void describeModel(ModuleOp module, const CompileOptions &options, schema::Heade
     setting.name = key;
     setting.value = value;
   };
-  note("activations", options.activations);
+  note("activations", llm::nameOfActivations(llm::activationsOf(module)));
   note("toolchain", options.toolchain == Toolchain::Clang ? "clang" : "hiprtc");
   if (options.byteScores)
     note("byte scores", "on");
@@ -105,7 +105,7 @@ Status writeArtifact(const ImportedModel &model, const Builds &builds,
     header.image_encoder = boxed(model.images->description);
 
   INGOT_ASSIGN(artifact::Writer writer, artifact::Writer::create(options.output));
-  WeightTable weights(model.weights, model.constants);
+  WeightTable weights(builds.weights, ModelData::of(*module.getContext()).constants);
   for (auto [index, build] : llvm::enumerate(builds.model)) {
     schema::TargetT &target = append(header.targets);
     target.name = build.target->name;
@@ -123,9 +123,9 @@ Status writeArtifact(const ImportedModel &model, const Builds &builds,
   }
   INGOT_ASSIGN(header.weights, weights.write(writer, options.syntheticWeights));
   if (options.selfTest) {
-    INGOT_ASSIGN(header.self_test,
-                 writeSelfTest(module, *header.decoder, model.weights, options, writer)
-                     .map(boxed<schema::SelfTestT>));
+    INGOT_ASSIGN(
+        header.self_test,
+        writeSelfTest(module, *header.decoder, options, writer).map(boxed<schema::SelfTestT>));
   }
   return writer.finish(header);
 }

@@ -3,6 +3,7 @@
 
 #include "compiler/import/Import.h"
 #include "compiler/pipeline/TargetBuild.h"
+#include "support/weights/Tensor.h"
 
 namespace ingot {
 
@@ -10,9 +11,11 @@ namespace ingot {
 struct Builds {
   std::vector<TargetBuild> model;
   std::vector<TargetBuild> images;
+  /// What their kernels read.
+  Weights weights;
 };
 
-/// `model.module` is a plain graph, or the whole decoder, fused.
+/// `model.module` is a plain graph, or the whole decoder, planned.
 Status writeArtifact(const ImportedModel &model, const Builds &builds,
                      const CompileOptions &options);
 

@@ -1,5 +1,4 @@
 ingot_mlir_library(ingot_pipeline
-  Diagnostics.cpp FoldGathers.cpp LiftSmallHeads.cpp
-  SplitDecoder.cpp TargetBuild.cpp
-  LINK ingot_artifact ingot_emit ingot_graph ingot_lowering ingot_models
+  Diagnostics.cpp Dialects.cpp Pipelines.cpp Registration.cpp TargetBuild.cpp
+  LINK ingot_artifact ingot_emit ingot_lowering ingot_raise
        ingot_packing ingot_toolchain ingot_transforms Threads::Threads)

@@ -19,6 +19,9 @@ Status collectErrors(MLIRContext &context, function_ref<LogicalResult()> work) {
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
       errors.push_back(placeOf(diagnostic.getLocation()) + diagnostic.str());
+    else if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
+      fmt::print(stderr, "ingot: warning: {}{}\n", placeOf(diagnostic.getLocation()),
+                 diagnostic.str());
   });
   if (failed(work()))
     return fail("{}", llvm::join(errors, "\n"));
@@ -29,6 +32,21 @@ Status runPasses(ModuleOp module, function_ref<void(PassManager &)> addPasses) {
   PassManager passes(module.getContext());
   addPasses(passes);
   return collectErrors(*module.getContext(), [&] { return passes.run(module); });
+}
+
+void printIrAfterAll(MLIRContext &context) {
+  context.registerActionHandler([](function_ref<void()> perform, const tracing::Action &action) {
+    perform();
+    const auto *run = dyn_cast<PassExecutionAction>(&action);
+    if (!run)
+      return;
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    stream << "// -----// IR Dump After " << run->getPass().getArgument() << " //----- //\n";
+    run->getOp()->print(stream);
+    stream << "\n";
+    std::fwrite(text.data(), 1, text.size(), stderr);
+  });
 }
 
 } // namespace ingot

@@ -1,4 +1,4 @@
-// Turns MLIR's diagnostics into the errors of a Result.
+// Brings what passes report to the user: errors as a Result's, the rest on stderr.
 #pragma once
 
 #include "support/Result.h"
@@ -11,5 +11,8 @@ namespace ingot {
 Status collectErrors(mlir::MLIRContext &context, llvm::function_ref<mlir::LogicalResult()> work);
 
 Status runPasses(mlir::ModuleOp module, llvm::function_ref<void(mlir::PassManager &)> addPasses);
+
+/// From now on, every pass manager of the context prints the IR after each pass, under its name.
+void printIrAfterAll(mlir::MLIRContext &context);
 
 } // namespace ingot

@@ -46,6 +46,7 @@ struct CompileOptions {
   std::vector<double> layerSplit;
   /// Builds every kernel, whatever the cache holds.
   bool noCache = false;
+  bool printIrAfterAll = false;
 };
 
 } // namespace ingot

@@ -1,10 +1,9 @@
 #include "compiler/pipeline/TargetBuild.h"
 
-#include "codegen/configure/Passes.h"
 #include "codegen/emit/Passes.h"
-#include "codegen/lowering/Passes.h"
 #include "codegen/toolchain/KernelCache.h"
 #include "compiler/pipeline/Diagnostics.h"
+#include "compiler/pipeline/Pipelines.h"
 #include "support/Progress.h"
 
 #include <llvm/Support/Parallel.h>
@@ -16,25 +15,13 @@ namespace {
 
 using kernel::Role;
 
-void addSampler(PassManager &passes, const schema::DecoderT &decoder) {
-  int64_t count = std::min(decoder.logit_count, decoder.vocabulary_size);
-  if (count <= kernel::PickTokenOp::maxCount)
-    passes.addPass(kernel::createAddSampler({count, decoder.logit_count}));
-}
-
 /// Selects the kernels anew. A module whose source stays the same keeps its code.
-Status selectKernels(TargetBuild &build, ModuleOp fused, const schema::DecoderT *decoder,
-                     const CompileOptions &options) {
+Status selectKernels(TargetBuild &build, ModuleOp fused, const CompileOptions &options) {
   build.kernels = fused.clone();
   INGOT_TRY(runPasses(*build.kernels, [&](PassManager &passes) {
-    passes.addPass(kernel::createConfigure(
-        {std::string(build.target->name), options.activations,
-         llvm::to_vector(llvm::map_range(build.overrides, std::mem_fn(&kernel::Choice::asOption))),
-         options.byteScores}));
-    passes.addPass(kernel::createSelectKernels());
-    if (decoder)
-      addSampler(passes, *decoder);
-    passes.addPass(kernel::createPlanMemory());
+    addKernelPasses(passes, build.target->name,
+                    llvm::map_to_vector(build.overrides, std::mem_fn(&kernel::Choice::asOption)),
+                    options.byteScores);
   }));
 
   std::vector<BuiltModule> earlier = std::exchange(build.modules, {});
@@ -120,14 +107,13 @@ Result<kernel::HipSource> hipSource(const TargetBuild &build, std::optional<Role
   return *source;
 }
 
-Result<std::vector<TargetBuild>> buildTargets(ModuleOp fused, const schema::DecoderT *decoder,
-                                              const CompileOptions &options,
+Result<std::vector<TargetBuild>> buildTargets(ModuleOp fused, const CompileOptions &options,
                                               const kernel::TuningFile &tuning) {
   std::vector<TargetBuild> builds;
   for (const Target *target : options.targets) {
     INGOT_TRY(checkToolchain(options.toolchain, *target));
     builds.push_back({.target = target, .overrides = tuning.choicesFor(*target)});
-    INGOT_TRY(selectKernels(builds.back(), fused, decoder, options));
+    INGOT_TRY(selectKernels(builds.back(), fused, options));
   }
   for (bool changed = true; changed;) {
     INGOT_TRY(buildMissingModules(builds, options));
@@ -135,7 +121,7 @@ Result<std::vector<TargetBuild>> buildTargets(ModuleOp fused, const schema::Deco
     for (TargetBuild &build : builds) {
       INGOT_ASSIGN(bool spilled, checkResources(build, tuning));
       if (spilled)
-        INGOT_TRY(selectKernels(build, fused, decoder, options));
+        INGOT_TRY(selectKernels(build, fused, options));
       changed |= spilled;
     }
   }

@@ -1,7 +1,6 @@
 // Takes a fused decoder or a plain graph to built kernels, for every target.
 #pragma once
 
-#include "artifact/Artifact_generated.h"
 #include "codegen/configure/TuningFile.h"
 #include "codegen/emit/HipSource.h"
 #include "codegen/toolchain/CodeObject.h"
@@ -28,11 +27,9 @@ struct TargetBuild {
   std::vector<kernel::Choice> overrides;
 };
 
-/// `options.activations` is set. Fails if a kernel needs more LDS than its GPU has, or scratch
-/// memory with the shape that `tuning` gives it or with every shape that is tried. `decoder` is
-/// null for a plain graph.
-Result<std::vector<TargetBuild>> buildTargets(mlir::ModuleOp fused, const schema::DecoderT *decoder,
-                                              const CompileOptions &options,
+/// Fails if a kernel needs more LDS than its GPU has, or scratch
+/// memory with the shape that `tuning` gives it or with every shape that is tried.
+Result<std::vector<TargetBuild>> buildTargets(mlir::ModuleOp fused, const CompileOptions &options,
                                               const kernel::TuningFile &tuning);
 
 /// Adds the choices of the builds' kernels, but for problems that are there already.

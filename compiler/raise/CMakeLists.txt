@@ -1,7 +1,8 @@
 ingot_mlir_library(ingot_raise
   Elements.cpp GraphFacts.cpp Polynomial.cpp Prover.cpp Terms.cpp
-  GroupHeads.cpp Passes.cpp RaiseAttention.cpp RaiseGelu.cpp RaiseNorms.cpp RaiseRope.cpp
-  RecoverMasks.cpp
-  ConvertAttention.cpp Decoder.cpp DecoderBuilder.cpp DecoderInputs.cpp DecoderMask.cpp
+  GroupHeads.cpp NarrowDoubles.cpp Passes.cpp RaiseAttention.cpp RaiseGelu.cpp RaiseNorms.cpp
+  RaiseRope.cpp RecoverMasks.cpp
+  ConvertAttention.cpp ConvertDecoder.cpp DecoderBuilder.cpp DecoderInputs.cpp DecoderMask.cpp
   DecoderStep.cpp Frequencies.cpp RowConversion.cpp
-  LINK ingot_graph ingot_models)
+  LINK ingot_data ingot_graph ingot_models)
+ingot_tablegen(ingot_raise Passes.td Passes.h.inc "-gen-pass-decls -name Raise")

@@ -82,15 +82,9 @@ Result<Value> RowConversion::cache(AttentionOp op) {
   ArrayRef<int64_t> shape = cast<ShapedType>(keys.getType()).getShape();
   if (keys.getType() != values.getType())
     return cannotConvert(op, "its keys and its values differ in their head size");
-  for (llm::CacheFormat format : {options.keyFormat, options.valueFormat})
-    if (llm::isBlockFormat(format) && shape[2] % llm::blockElements != 0)
-      return fail("the cache format {} has blocks of {}, but the head size of {} is {}; use f16, "
-                  "bf16 or fp8",
-                  stringifyCacheFormat(format).str(), llm::blockElements, describe(op.getLoc()),
-                  shape[2]);
 
-  auto type = llm::CacheType::get(builder.getContext(), options.keyFormat, options.valueFormat,
-                                  shape[1], shape[2]);
+  auto type = llm::CacheType::get(builder.getContext(), llm::CacheFormat::F16,
+                                  llm::CacheFormat::F16, shape[1], shape[2]);
   Value empty = llm::CacheOp::create(builder, type, llm::PlacementAttr());
   return caches[key] = llm::AppendOp::create(builder, empty, keys, values, builder.batch);
 }
@@ -120,12 +114,12 @@ Result<Value> RowConversion::attention(AttentionOp op) {
     INGOT_ASSIGN(masks[key], convertMask(step, builder, op));
   }
   auto [mask, visible, bias] = masks[key];
-  if (options.prefixLm && (visible || bias))
+  if (prefixLm && (visible || bias))
     return fail("--prefix-lm: the mask of {} is a table, to which spans cannot be added",
                 describe(op.getLoc()));
   return llm::AttentionOp::create(builder, queries, appended, builder.batch, visible, bias,
                                   sinkLogits, llm::QueryPositions::AfterCache,
-                                  options.prefixLm ? withSpans(mask) : mask, op.getScore());
+                                  prefixLm ? withSpans(mask) : mask, op.getScore());
 }
 
 } // namespace ingot::raise

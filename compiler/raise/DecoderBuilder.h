@@ -1,8 +1,8 @@
 // Builds the ops and weights of a @decoder that is made from a graph.
 #pragma once
 
-#include "compiler/models/Scalar.h"
 #include "dialects/graph/GraphDialect.h"
+#include "dialects/llm/Scalar.h"
 #include "support/weights/Tensor.h"
 
 namespace ingot::raise {
@@ -17,7 +17,7 @@ public:
 
   /// A matrix of the model. Equal names are one weight.
   mlir::Value matrix(const std::string &name, const Tensor &tensor);
-  /// Computed values, which are named after the current node and are never quantized.
+  /// Computed values, which are named after the current node.
   mlir::Value table(std::vector<int64_t> shape, std::vector<float> values);
   /// For each token, the row of `values` at its position.
   mlir::Value rowsByPosition(int64_t width, std::vector<float> values);

@@ -1,12 +1,18 @@
 // Gives a decoder's inputs the values that they have in one step of one unpadded sequence.
-#include "compiler/raise/Decoder.h"
+#include "compiler/raise/DecoderInputs.h"
 
+#include "compiler/raise/DecoderStep.h"
+#include "compiler/raise/Passes.h"
 #include "compiler/raise/Raising.h"
 
 using namespace mlir;
 using namespace ingot::graph;
 
 namespace ingot::raise {
+
+#define GEN_PASS_DEF_BINDDECODER
+#include "compiler/raise/Passes.h.inc"
+
 namespace {
 
 constexpr StringLiteral maskInput = "attention_mask";
@@ -93,11 +99,53 @@ void limitByTables(GraphFacts &facts, Limit &limit) {
   }
 }
 
+/// `requested` is 0 if no length is.
+Status bindDecoder(func::FuncOp graph, const ModelData &data, int64_t requested) {
+  graph::Builder builder(&graph.front().front());
+  for (BlockArgument input : graph.getArguments())
+    INGOT_TRY(bindInput(builder, input));
+
+  Limit limit = {.cause = graph.getLoc()};
+  limitByRequirements(graph, limit);
+  GraphFacts facts(graph, data.constants);
+  if (limit.length > 1)
+    limitByTables(facts, limit);
+  if (limit.length < 2)
+    return fail("{} cannot be part of a decoder: its sizes do not fit steps of any length",
+                describe(limit.cause));
+  if (requested < 0 || requested > limit.length)
+    return fail("the context length (-c) is {}, but {} allows 1 to {}", requested,
+                describe(limit.cause), limit.length);
+  // A longer limit comes from the size of some tensor, and says nothing of the model.
+  bool isLimited = limit.length <= int64_t{1} << 20;
+  int64_t stated = llm::contextLength(graph);
+  int64_t usual = stated > 0 ? stated : isLimited ? limit.length : defaultContext;
+  int64_t context = requested > 0 ? requested : std::min(usual, limit.length);
+  llm::LlmDialect::ContextLengthAttrHelper(graph.getContext())
+      .setAttr(graph->getParentOp(), builder.getI64IntegerAttr(context));
+
+  Dim total = pastLength(graph.getContext()) + sequenceLength(graph.getContext());
+  builder.require(builder.dim(context) - total, "a sequence is longer than the context");
+  return {};
+}
+
+struct BindDecoder : impl::BindDecoderBase<BindDecoder> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    auto work = [&](func::FuncOp graph, ModelData &data) {
+      return hasDecoderInputs(graph) ? bindDecoder(graph, data, requested) : Status();
+    };
+    if (failed(runOnGraph(getOperation(), work)))
+      signalPassFailure();
+  }
+};
+
 } // namespace
 
 bool refineDecoderInputs(MutableArrayRef<onnx::Input> inputs) {
-  if (llvm::none_of(inputs, [](const onnx::Input &input) { return input.name == tokenInput; }) ||
-      llvm::none_of(inputs, [](const onnx::Input &input) { return isPastInput(input.name); }))
+  auto nameOf = [](const onnx::Input &input) { return StringRef(input.name); };
+  if (!areDecoderInputs(llvm::map_to_vector(inputs, nameOf)))
     return false;
   for (onnx::Input &input : inputs) {
     // Optimum's merged form has a branch for prompts, but the other one takes an empty past too.
@@ -112,34 +160,6 @@ bool refineDecoderInputs(MutableArrayRef<onnx::Input> inputs) {
     input.type = graph::TensorType::get(shape, input.type.getElement());
   }
   return true;
-}
-
-Result<int64_t> bindDecoderInputs(GraphModel &model, std::optional<int64_t> requested,
-                                  std::optional<int64_t> stated) {
-  func::FuncOp graph = findGraph(*model.module);
-  graph::Builder builder(&graph.front().front());
-  for (BlockArgument input : graph.getArguments())
-    INGOT_TRY(bindInput(builder, input));
-
-  Limit limit = {.cause = graph.getLoc()};
-  limitByRequirements(graph, limit);
-  GraphFacts facts(graph, model.constants);
-  if (limit.length > 1)
-    limitByTables(facts, limit);
-  if (limit.length < 2)
-    return fail("{} cannot be part of a decoder: its sizes do not fit steps of any length",
-                describe(limit.cause));
-  if (requested && (*requested < 1 || *requested > limit.length))
-    return fail("the context length (-c) is {}, but {} allows 1 to {}", *requested,
-                describe(limit.cause), limit.length);
-  // A longer limit comes from the size of some tensor, and says nothing of the model.
-  bool isLimited = limit.length <= int64_t{1} << 20;
-  int64_t usual = stated.value_or(isLimited ? limit.length : defaultContext);
-  int64_t context = requested.value_or(std::clamp<int64_t>(usual, 1, limit.length));
-
-  Dim total = pastLength(graph.getContext()) + sequenceLength(graph.getContext());
-  builder.require(builder.dim(context) - total, "a sequence is longer than the context");
-  return context;
 }
 
 } // namespace ingot::raise

@@ -11,6 +11,14 @@ namespace ingot::raise {
 
 bool isPastInput(StringRef name) { return name.starts_with("past"); }
 
+bool areDecoderInputs(ArrayRef<StringRef> names) {
+  return llvm::is_contained(names, tokenInput) && llvm::any_of(names, isPastInput);
+}
+
+bool hasDecoderInputs(func::FuncOp graph) {
+  return areDecoderInputs(llvm::map_to_vector(graph.getArguments(), inputName));
+}
+
 Dim pastLength(MLIRContext *context) { return symbolDim(context, "past"); }
 Dim sequenceLength(MLIRContext *context) { return symbolDim(context, "sequence", 1); }
 

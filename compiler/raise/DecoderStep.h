@@ -11,6 +11,9 @@ namespace ingot::raise {
 
 inline constexpr llvm::StringLiteral tokenInput = "input_ids";
 bool isPastInput(llvm::StringRef name);
+/// Whether a graph with inputs of these names is a decoder: it has tokens and a cache.
+bool areDecoderInputs(llvm::ArrayRef<llvm::StringRef> names);
+bool hasDecoderInputs(mlir::func::FuncOp graph);
 
 Dim pastLength(mlir::MLIRContext *context);
 Dim sequenceLength(mlir::MLIRContext *context);

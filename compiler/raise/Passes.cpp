@@ -29,23 +29,24 @@ class RaisingPass : public PassWrapper<RaisingPass, OperationPass<ModuleOp>> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RaisingPass)
 
-  RaisingPass(const Step &step, const Constants &constants) : step(step), constants(constants) {}
+  explicit RaisingPass(const Step &step) : step(step) {}
 
   StringRef getArgument() const override { return step.name; }
   StringRef getDescription() const override { return step.summary; }
 
   void runOnOperation() override {
-    func::FuncOp graph = findGraph(getOperation());
-    if (!graph || graph.isExternal())
-      return;
-    GraphFacts facts(graph, constants);
-    step.run(facts);
-    eraseDeadOps(graph.front());
+    auto work = [&](func::FuncOp graph, ModelData &data) {
+      GraphFacts facts(graph, data.constants);
+      step.run(facts);
+      eraseDeadOps(graph.front());
+      return Status();
+    };
+    if (failed(runOnGraph(getOperation(), work)))
+      signalPassFailure();
   }
 
 private:
   const Step &step;
-  const Constants &constants;
 };
 
 template <class Neighbours>
@@ -62,6 +63,27 @@ SmallVector<Value> search(Value start, size_t limit, Neighbours neighbours) {
 bool isTransparent(Operation *op) { return op && (isView(op) || isa<MapOp>(op)); }
 
 } // namespace
+
+LogicalResult runOnGraph(ModuleOp module, function_ref<Status(func::FuncOp, ModelData &)> work) {
+  func::FuncOp graph = findGraph(module);
+  if (!graph || graph.isExternal())
+    return success();
+  FailureOr<ModelData *> data = ModelData::open(module);
+  if (failed(data))
+    return failure();
+  // The message names its node.
+  if (Status status = work(graph, **data); !status)
+    return emitError(UnknownLoc::get(module.getContext()), status.error().message);
+  return success();
+}
+
+Status requireConstants(func::FuncOp graph, const ModelData &data) {
+  for (WeightOp weight : graph.getOps<WeightOp>())
+    if (!data.constants.contains(weight.getName().str()))
+      return fail("the values of the constant '{}' are only in its ONNX file",
+                  weight.getName().str());
+  return {};
+}
 
 bool isView(Operation *op) {
   return isa_and_present<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, ConcatOp>(op);
@@ -95,17 +117,16 @@ void eraseDeadOps(Block &block) {
       op.erase();
 }
 
-void addRaisingPasses(PassManager &passes, const Constants &constants) {
+void addRaisingSteps(OpPassManager &passes) {
   for (const Step &step : steps) {
-    passes.addPass(std::make_unique<RaisingPass>(step, constants));
+    passes.addPass(std::make_unique<RaisingPass>(step));
     passes.addPass(createCSEPass());
   }
 }
 
-void registerRaisingPasses() {
-  static const Constants none;
+void registerRaisingSteps() {
   for (const Step &step : steps)
-    registerPass([&step] { return std::make_unique<RaisingPass>(step, none); });
+    registerPass([&step] { return std::make_unique<RaisingPass>(step); });
 }
 
 } // namespace ingot::raise

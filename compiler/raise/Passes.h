@@ -1,16 +1,19 @@
-// Passes that find attention, norms, rope, GELU and masks among a graph's general ops.
+// Passes that find attention, norms, rope, GELU and masks among a graph's general ops, and make a
+// decoder of a graph with a cache.
 #pragma once
 
-#include "dialects/graph/Constant.h"
+#include "dialects/graph/GraphDialect.h"
 
 #include <mlir/Pass/PassManager.h>
 
 namespace ingot::raise {
 
-/// Adds all of them, in order. `constants` must outlive the run.
-void addRaisingPasses(mlir::PassManager &passes, const graph::Constants &constants);
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "compiler/raise/Passes.h.inc"
 
-/// Registers each for `ingot-opt`, where they know no constant but those in the text.
-void registerRaisingPasses();
+/// Adds the steps of Raising.h, in order.
+void addRaisingSteps(mlir::OpPassManager &passes);
+void registerRaisingSteps();
 
 } // namespace ingot::raise

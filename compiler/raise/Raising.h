@@ -4,6 +4,7 @@
 // the one that they are after. So a search may be loose without being wrong.
 #pragma once
 
+#include "compiler/data/ModelData.h"
 #include "compiler/raise/Elements.h"
 #include "dialects/graph/Builder.h"
 
@@ -15,6 +16,12 @@ void raiseAttention(GraphFacts &facts);
 void groupHeads(GraphFacts &facts);
 void raiseRope(GraphFacts &facts);
 void recoverMasks(GraphFacts &facts);
+
+/// Runs `work` on the module's graph, if it has one, and reports its error.
+mlir::LogicalResult runOnGraph(mlir::ModuleOp module,
+                               llvm::function_ref<Status(mlir::func::FuncOp, ModelData &)> work);
+/// Fails if the data lacks a constant of the graph, as for a graph that was read from text.
+Status requireConstants(mlir::func::FuncOp graph, const ModelData &data);
 
 /// Whether the op only moves elements.
 bool isView(mlir::Operation *op);

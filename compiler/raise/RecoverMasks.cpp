@@ -295,8 +295,7 @@ private:
 } // namespace
 
 void recoverMasks(GraphFacts &facts) {
-  auto names = llvm::map_to_vector(facts.graph.getArguments(), inputName);
-  bool isDecoder = llvm::is_contained(names, tokenInput) && llvm::any_of(names, isPastInput);
+  bool isDecoder = hasDecoderInputs(facts.graph);
   for (AttentionOp attention : allOps<AttentionOp>(facts))
     if (attention.getBias() || attention.getVisible())
       MaskRecovery(facts, attention, isDecoder).run();

@@ -145,8 +145,7 @@ Result<Value> RowConversion::embedding(GatherOp gather) {
                                  "by the token ids");
 
   std::string name = decoded ? weightName(decoded.getWeight()) : stored.getName().str();
-  Tensor tensor =
-      decoded ? model.weights.at(name) : model.constants.at(name).asTensor(isTransposed);
+  Tensor tensor = decoded ? weights.at(name) : constants.at(name).asTensor(isTransposed);
   // The importer has the same name for a transpose that a linear layer reads.
   Value weight = builder.matrix(isTransposed ? name + ".T" : name, tensor);
   return llm::EmbeddingOp::create(builder, builder.rowsOf(shapeOf(table)[1].getValue()), weight,
@@ -156,7 +155,7 @@ Result<Value> RowConversion::embedding(GatherOp gather) {
 Result<Value> RowConversion::linear(LinearOp op, const Columns &columns) {
   INGOT_ASSIGN(RowLayout layout, step.layoutOf(op.getInput()));
   std::string name = weightName(op.getWeight());
-  Tensor tensor = model.weights.at(name);
+  Tensor tensor = weights.at(name);
   if (layout.width() != tensor.columns())
     return cannotConvert(op, "it multiplies parts of a token's row, and not the whole row");
   INGOT_ASSIGN(Value input, rows(op.getInput()));

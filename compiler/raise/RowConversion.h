@@ -4,26 +4,20 @@
 // of a fused projection becomes a linear layer on some rows of its weight.
 #pragma once
 
-#include "compiler/graph/GraphModel.h"
 #include "compiler/raise/DecoderMask.h"
 #include "compiler/raise/Frequencies.h"
+#include "dialects/graph/Constant.h"
 
 #include <variant>
 
 namespace ingot::raise {
 
-struct CacheOptions {
-  llm::CacheFormat keyFormat = llm::CacheFormat::F16;
-  llm::CacheFormat valueFormat = llm::CacheFormat::F16;
-  /// Lets the spans of a request see themselves.
-  bool prefixLm = false;
-};
-
 class RowConversion {
 public:
-  RowConversion(const graph::GraphModel &model, DecoderStep &step, DecoderBuilder &builder,
-                const CacheOptions &options)
-      : model(model), step(step), builder(builder), options(options) {}
+  /// `prefixLm` lets the spans of a request see themselves.
+  RowConversion(const Weights &weights, const graph::Constants &constants, DecoderStep &step,
+                DecoderBuilder &builder, bool prefixLm)
+      : weights(weights), constants(constants), step(step), builder(builder), prefixLm(prefixLm) {}
 
   /// All columns, as a row or as heads.
   Result<mlir::Value> rows(mlir::Value tensor);
@@ -53,10 +47,11 @@ private:
   Result<mlir::Value> newHeads(graph::AttentionOp op, mlir::Value all);
   Result<mlir::Value> sinks(graph::AttentionOp op);
 
-  const graph::GraphModel &model;
+  const Weights &weights;
+  const graph::Constants &constants;
   DecoderStep &step;
   DecoderBuilder &builder;
-  CacheOptions options;
+  bool prefixLm;
 
   llvm::DenseMap<mlir::Value, std::map<Columns, mlir::Value>> converted;
   llvm::DenseMap<std::pair<mlir::Value, mlir::Value>, mlir::Value> caches;

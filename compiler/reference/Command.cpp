@@ -1,6 +1,9 @@
 #include "compiler/reference/Command.h"
 
+#include "compiler/data/DeclaredWeights.h"
 #include "compiler/import/Import.h"
+#include "compiler/pipeline/Diagnostics.h"
+#include "compiler/pipeline/Dialects.h"
 #include "compiler/reference/Interpreter.h"
 #include "support/FileUses.h"
 #include "support/Npy.h"
@@ -19,11 +22,6 @@ Result<CompileOptions> importOptions(const Command &command) {
                             .quantize = command.quantize,
                             .contextLength = command.contextLength,
                             .prefixLm = command.prefixLm};
-  for (const std::string &format : {options.keyFormat, options.valueFormat})
-    if (!format.empty() && !llm::symbolizeCacheFormat(format))
-      return fail("'{}' is not a cache format", format);
-  if (!options.quantize.empty() && !parseWeightType(options.quantize))
-    return fail("--quantize: '{}' is not a weight type", options.quantize);
   // It takes tokens, and no image.
   options.noMmproj = true;
   return options;
@@ -58,12 +56,17 @@ Status addCheckpoints(std::vector<OutputFile> &files, const std::filesystem::pat
 } // namespace
 
 Status runCommand(const Command &command) {
-  MLIRContext context(MLIRContext::Threading::DISABLED);
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
   INGOT_ASSIGN(CompileOptions options, importOptions(command));
   InputRecording recording;
   INGOT_ASSIGN(ImportedModel model, importModel(context, options));
-  INGOT_ASSIGN(Response response, interpret(*model.module, model.weights, command.request));
+  INGOT_TRY(finishImport(*model.module, options));
+  Weights weights;
+  INGOT_TRY(collectErrors(context, [&] { return addDeclaredWeights(*model.module, weights); }));
+  INGOT_ASSIGN(Response response, interpret(*model.module, weights, command.request));
   INGOT_TRY(checkInputsUnchanged());
   // No file is replaced until all are written.
   std::vector<OutputFile> files;

@@ -1,10 +1,9 @@
-// `ingot-opt`: runs single passes on IR, for tests and for debugging.
-#include "codegen/configure/Passes.h"
-#include "codegen/emit/Passes.h"
-#include "codegen/lowering/Passes.h"
+// `ingot-opt`: runs passes and pipelines on IR, for tests and for debugging.
+#include "compiler/data/ModelData.h"
+#include "compiler/import/Import.h"
 #include "compiler/import/TextLimits.h"
-#include "compiler/raise/Passes.h"
-#include "compiler/transforms/Passes.h"
+#include "compiler/pipeline/Dialects.h"
+#include "compiler/pipeline/Registration.h"
 #include "support/FileUses.h"
 #include "support/MappedFile.h"
 #include "support/OutputFile.h"
@@ -12,8 +11,8 @@
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/InitLLVM.h>
 #include <llvm/Support/MemoryBuffer.h>
+#include <mlir/Pass/PassManager.h>
 #include <mlir/Tools/mlir-opt/MlirOptMain.h>
-#include <mlir/Transforms/Passes.h>
 
 using namespace ingot;
 using llvm::StringRef;
@@ -65,6 +64,26 @@ Status checkDebugOutputs(const mlir::MlirOptMainConfig &config) {
   return {};
 }
 
+/// Lets passes read the weights of a module that says where they are.
+mlir::MlirOptMainConfig withWeights(const mlir::MlirOptMainConfig &config,
+                                    const CompileOptions &files) {
+  auto opener = [files](mlir::ModuleOp module) -> Status {
+    if (files.weights.empty() && !module->hasAttr(llm::LlmDialect::SourceAttrHelper::getNameStr()))
+      return {};
+    InputRecording recording;
+    INGOT_TRY(openSource(module, files));
+    return {};
+  };
+  mlir::MlirOptMainConfig result = config;
+  result.setPassPipelineSetupFn([config, opener](mlir::PassManager &passes) {
+    // Opening an ONNX file needs these, and no dialect may be loaded while a pass runs.
+    passes.getContext()->loadDialect<llm::LlmDialect, graph::GraphDialect>();
+    ModelData::of(*passes.getContext()).opener = opener;
+    return config.setupPassPipeline(passes);
+  });
+  return result;
+}
+
 /// Returns whether the passes succeeded. MLIR's own driver would parse text of any depth, and
 /// would empty the output before it has a result.
 Result<bool> run(const std::string &input, const std::string &output,
@@ -77,6 +96,12 @@ Result<bool> run(const std::string &input, const std::string &output,
   bool succeeded = mlir::MlirOptMain(stream, std::move(text), registry, config).succeeded();
   // Stdout also gets the parts of a split file that came before a failure.
   if (succeeded || output == "-") {
+    // Passes may have opened further inputs since the output was.
+    for (const std::filesystem::path &read : notedInputs())
+      if (std::error_code absent;
+          output != "-" && std::filesystem::equivalent(read, output, absent))
+        return checkOutput(output).map([] { return false; });
+    INGOT_TRY(checkInputsUnchanged());
     INGOT_TRY(file.write(result));
     INGOT_TRY(file.commit());
   }
@@ -86,25 +111,19 @@ Result<bool> run(const std::string &input, const std::string &output,
 } // namespace
 
 int main(int argc, char **argv) {
-  mlir::registerCanonicalizerPass();
-  mlir::registerCSEPass();
-  ingot::raise::registerRaisingPasses();
-  ingot::llm::registerTransformPasses();
-  ingot::kernel::registerConfigurationPasses();
-  ingot::kernel::registerLoweringPasses();
-  ingot::kernel::registerEmitPasses();
-
+  registerPassesAndPipelines();
   mlir::DialectRegistry registry;
-  registry.insert<ingot::llm::LlmDialect, ingot::kernel::KernelDialect, mlir::arith::ArithDialect,
-                  mlir::func::FuncDialect, mlir::math::MathDialect>();
-  registry.insert<ingot::graph::GraphDialect>();
+  registerDialects(registry);
+  llvm::cl::opt<std::string> weights(
+      "weights", llvm::cl::desc("The weights that passes read (default: the module's llm.source)"));
   auto [input, output] = mlir::registerAndParseCLIOptions(argc, argv, "ingot's passes\n", registry);
   auto config = mlir::MlirOptMainConfig::createFromCLOptions();
   if (config.shouldShowDialects() || config.shouldListPasses())
     return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, input, output, registry));
 
   llvm::InitLLVM stackTraces(argc, argv);
-  Result<bool> succeeded = run(input, output, registry, config);
+  CompileOptions files = {.model = input, .weights = weights.getValue()};
+  Result<bool> succeeded = run(input, output, registry, withWeights(config, files));
   if (!succeeded)
     fmt::print(stderr, "ingot-opt: error: {}\n", succeeded.error().message);
   return succeeded.value_or(false) ? EXIT_SUCCESS : EXIT_FAILURE;

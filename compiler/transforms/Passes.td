@@ -1,6 +1,25 @@
 // The passes on the `llm` dialect, in the order in which they run.
 include "mlir/Pass/PassBase.td"
 
+def SetCache : Pass<"llm-set-cache", "::mlir::ModuleOp"> {
+  let summary = "Gives the caches other formats, and the model another context length";
+  let options = [
+    Option<"keys", "keys", "std::string", "", "The format of cached keys">,
+    Option<"values", "values", "std::string", "", "The format of cached values">,
+    Option<"contextLength", "context-length", "int64_t", "0", "The longest sequence">,
+  ];
+}
+
+def Quantize : Pass<"llm-quantize", "::mlir::ModuleOp"> {
+  let summary = "Declares the float matrices of a decoder or a plain graph to be of another type";
+  let description = [{
+    A matrix keeps its type if its rows are not whole blocks, or if its weights are too small or too
+    large for a block's f16 scale; the pass reads it to tell. A decoder in which no matrix ends up
+    with the type is an error. A plain graph's activations become f16.
+  }];
+  let options = [Option<"type", "type", "std::string", [{"q8_0"}], "The matrices' new type">];
+}
+
 def CheckDecoder : Pass<"llm-check-decoder", "::mlir::ModuleOp"> {
   let summary = "Checks that a module is a decoder that the later passes can compile";
 }
@@ -25,6 +44,46 @@ def RotateCache : Pass<"llm-rotate-cache", "::mlir::ModuleOp"> {
     whole block. Queries are rotated with the keys, which keeps their products; the attention's
     result is rotated back.
   }];
+}
+
+def FoldGathers : Pass<"llm-fold-gathers", "::mlir::ModuleOp"> {
+  let summary = "Moves the column orders of act-order matrices into views of other weights";
+  let description = [{
+    Each `llm.gather_columns` moves up through the elementwise ops and norms that feed it. It ends
+    in the rows of the linear layers before them, or as a load from a value that is in memory
+    anyway, and so costs no launch. Equal gathers should have been merged first.
+  }];
+}
+
+def LiftSmallHeads : Pass<"llm-lift-small-heads", "::mlir::ModuleOp"> {
+  let summary = "Keeps queries, keys and values from small weights out of f16's denormals";
+  let description = [{
+    The size of each attention's operands is estimated from a sample of the weights that make them.
+    Small values are multiplied by a power of two, and the attention's result is divided by it.
+    Small queries or keys trade such a factor with each other. Ordinary layers stay as they are.
+  }];
+}
+
+def DropCheckpoints : Pass<"llm-drop-checkpoints", "::mlir::ModuleOp"> {
+  let summary = "Removes the checkpoints of values that other ops read";
+  let description = [{
+    A self-test replaces the values at checkpoints, so nothing fuses across one. Without a self-test
+    that would cost launches for nothing.
+  }];
+}
+
+def ChooseActivations : Pass<"llm-choose-activations", "::mlir::ModuleOp"> {
+  let summary = "Sets llm.activations, the type to which the inputs of products are rounded";
+  let description = [{
+    The option overrides what the module states. With neither, a decoder takes int8 if it multiplies
+    quantized weights and otherwise f16, and a plain graph takes the type that it computes in.
+  }];
+  let dependentDialects = ["::ingot::llm::LlmDialect"];
+  let options = [Option<"requested", "requested", "std::string", "", "int8, f16, bf16 or f32">];
+}
+
+def MeasureVocabulary : Pass<"llm-measure-vocabulary", "::mlir::ModuleOp"> {
+  let summary = "Sets llm.vocabulary_size and llm.logit_count from a whole decoder";
 }
 
 def SplitTensors : Pass<"llm-split-tensors", "::mlir::ModuleOp"> {

@@ -57,16 +57,11 @@ private:
   }
 
   Value partOf(Value weight, Wanted wanted) {
-    auto whole = cast<StoredType>(weight.getType());
-    ArrayRef<int32_t> indices = columnsOf(wanted.shares, rank);
-    SmallVector<int64_t> shape(whole.getShape()), ranges = rangesOf(indices);
-    if (ArrayRef(ranges) == ArrayRef<int64_t>{0, shape[wanted.axis]})
+    auto whole = weight.getDefiningOp<WeightOp>();
+    SmallVector<int64_t> ranges = rangesOf(columnsOf(wanted.shares, rank));
+    if (ArrayRef(ranges) == ArrayRef<int64_t>{0, whole.getType().getShape()[wanted.axis]})
       return weight;
-    shape[wanted.axis] = std::ssize(indices);
-    WeightType format = shape.size() == 1 ? WeightType::F32 : whole.getFormat();
-    return WeightPartOp::create(builder, weight.getLoc(),
-                                StoredType::get(builder.getContext(), format, shape), weight,
-                                wanted.axis, ranges);
+    return whole.withView(builder, PartAttr::get(builder.getContext(), wanted.axis, ranges));
   }
 
   Value gather(Value share, Shares shares, Type whole) {

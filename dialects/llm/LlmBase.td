@@ -15,14 +15,19 @@ def Llm_Dialect : Dialect {
     have a dynamic first dimension, with a row for each token of a step.
 
     Module attributes: `llm.context_length` (required), `llm.name`, `llm.architecture`, and
-    `llm.source`, the file or folder that holds the weights.
+    `llm.source`, the file or folder that holds the weights. Passes add `llm.activations`, the type
+    to which the inputs of products are rounded, and `llm.vocabulary_size` and `llm.logit_count`,
+    the tokens that the model reads and scores.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
                            "::mlir::math::MathDialect"];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let discardableAttrs = (ins "::mlir::IntegerAttr":$context_length, "::mlir::StringAttr":$name,
-                              "::mlir::StringAttr":$architecture, "::mlir::StringAttr":$source);
+                              "::mlir::StringAttr":$architecture, "::mlir::StringAttr":$source,
+                              "::mlir::TypeAttr":$activations,
+                              "::mlir::IntegerAttr":$vocabulary_size,
+                              "::mlir::IntegerAttr":$logit_count);
   let hasOperationAttrVerify = 1;
 }
 
@@ -103,6 +108,24 @@ def Llm_ScoreAttr : Llm_Attr<"Score", "score"> {
 
 def Llm_OutputsAttr : Llm_Attr<"Outputs", "outputs"> {
   let summary = "marks a tensor that has rows only for the tokens whose logits are wanted";
+}
+
+def Llm_PartAttr : Llm_Attr<"Part", "part"> {
+  let summary = "a view of a weight: some ranges along one axis, end to end";
+  let description = [{
+    `ranges` has each range's begin and end. Ranges may repeat. Along the last axis of a matrix
+    they hold whole blocks.
+  }];
+  let parameters = (ins "int64_t":$axis, ArrayRefParameter<"int64_t">:$ranges);
+  let assemblyFormat = "`<` `axis` $axis `,` `[` $ranges `]` `>`";
+  let genVerifyDecl = 1;
+}
+
+def Llm_GatheredAttr : Llm_Attr<"Gathered", "gathered"> {
+  let summary = "a view of a weight whose row k, or a vector's element k, is its `order[k]`";
+  let parameters = (ins ArrayRefParameter<"int32_t">:$order);
+  let assemblyFormat = "`<` `[` $order `]` `>`";
+  let genVerifyDecl = 1;
 }
 
 def Llm_PlacementAttr : Llm_Attr<"Placement", "placement"> {

@@ -46,7 +46,15 @@ void LlmDialect::initialize() {
 
 LogicalResult LlmDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
   StringRef name = attribute.getName();
-  if (name == ContextLengthAttrHelper::getNameStr()) {
+  if (name == ActivationsAttrHelper::getNameStr()) {
+    auto type = dyn_cast<TypeAttr>(attribute.getValue());
+    if (!type || nameOfActivations(type.getValue()).empty())
+      return op->emitError() << name << " must be i8, f16, bf16 or f32";
+    return success();
+  }
+  if (name == ContextLengthAttrHelper::getNameStr() ||
+      name == VocabularySizeAttrHelper::getNameStr() ||
+      name == LogitCountAttrHelper::getNameStr()) {
     auto length = dyn_cast<IntegerAttr>(attribute.getValue());
     if (!length || !length.getType().isSignlessInteger(64) || length.getInt() < 1 ||
         length.getInt() > maxPosition)
@@ -61,9 +69,33 @@ LogicalResult LlmDialect::verifyOperationAttribute(Operation *op, NamedAttribute
   return success();
 }
 
+static ModuleOp moduleAround(Operation *op) {
+  return isa<ModuleOp>(op) ? cast<ModuleOp>(op) : op->getParentOfType<ModuleOp>();
+}
+
 int64_t ingot::llm::contextLength(Operation *op) {
-  auto module = isa<ModuleOp>(op) ? cast<ModuleOp>(op) : op->getParentOfType<ModuleOp>();
-  auto length =
-      module->getAttrOfType<IntegerAttr>(LlmDialect::ContextLengthAttrHelper::getNameStr());
+  IntegerAttr length =
+      LlmDialect::ContextLengthAttrHelper(op->getContext()).getAttr(moduleAround(op));
   return length ? length.getInt() : 0;
+}
+
+Type ingot::llm::activationsOf(Operation *op) {
+  TypeAttr type = LlmDialect::ActivationsAttrHelper(op->getContext()).getAttr(moduleAround(op));
+  return type ? type.getValue() : IntegerType::get(op->getContext(), 8);
+}
+
+StringRef ingot::llm::nameOfActivations(Type type) {
+  if (type.isSignlessInteger(8))
+    return "int8";
+  return type.isF16() ? "f16" : type.isBF16() ? "bf16" : type.isF32() ? "f32" : "";
+}
+
+Type ingot::llm::parseActivations(MLIRContext *context, StringRef name) {
+  Builder builder(context);
+  return llvm::StringSwitch<Type>(name)
+      .Case("int8", builder.getI8Type())
+      .Case("f16", builder.getF16Type())
+      .Case("bf16", builder.getBF16Type())
+      .Case("f32", builder.getF32Type())
+      .Default({});
 }

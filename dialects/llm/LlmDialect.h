@@ -52,6 +52,12 @@ llvm::APFloat hiddenBias(mlir::FloatType type);
 
 /// The `llm.context_length` of the module around `op`.
 int64_t contextLength(mlir::Operation *op);
+/// Its `llm.activations`, or else i8.
+mlir::Type activationsOf(mlir::Operation *op);
+/// As `--activations` spells the type; empty for any other.
+llvm::StringRef nameOfActivations(mlir::Type type);
+/// Null for an unknown name.
+mlir::Type parseActivations(mlir::MLIRContext *context, llvm::StringRef name);
 
 // LlmInterfaces.td describes these traits.
 template <class Op>

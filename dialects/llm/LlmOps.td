@@ -19,10 +19,23 @@ class Llm_SameTypeOp<string mnemonic, list<Trait> traits>
 
 def Llm_WeightOp : Llm_Op<"weight", [Pure, Llm_Unfused]> {
   let summary = "refers to a weight of the model's file by name";
-  let arguments = (ins StrAttr:$name);
+  let description = [{
+    The file's tensor is converted to the result's format. With `from`, it is the tensor `source`,
+    seen through each of the `views` in turn, and `name` is what the artifact calls the result.
+  }];
+  let arguments = (ins
+      StrAttr:$name, OptionalAttr<StrAttr>:$source,
+      OptionalAttr<TypedArrayAttrBase<AnyAttrOf<[Llm_PartAttr, Llm_GatheredAttr]>, "views">>:$views);
   let results = (outs Llm_StoredType:$result);
-  let assemblyFormat = "$name attr-dict `:` qualified(type($result))";
-  let hasVerifier = 0;
+  let assemblyFormat = "$name (`from` $source^ $views)? attr-dict `:` qualified(type($result))";
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::llvm::StringRef":$name), [{
+    build($_builder, $_state, type, name, ::mlir::StringAttr(), ::mlir::ArrayAttr());
+  }]>];
+  let extraClassDeclaration = [{
+    /// A new weight. Equal views get equal names, so that the artifact stores them once.
+    WeightOp withView(::mlir::OpBuilder &builder, PartAttr part);
+    WeightOp withView(::mlir::OpBuilder &builder, GatheredAttr gathered);
+  }];
 }
 
 def Llm_EmbeddingOp : Llm_Op<"embedding", [Pure, Llm_RowOpInterface]> {

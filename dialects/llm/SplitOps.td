@@ -6,20 +6,6 @@
 class Llm_RankOp<string mnemonic, list<Trait> traits>
     : Llm_Op<mnemonic, traits # [Llm_RankOpInterface]>;
 
-def Llm_WeightPartOp : Llm_RankOp<"weight_part", [Pure, Llm_Unfused]> {
-  let summary = "some ranges along one axis of a weight, end to end";
-  let description = [{
-    `ranges` has each range's begin and end. Ranges may repeat. Along the last axis of a matrix
-    they hold whole blocks.
-  }];
-  let arguments = (ins Llm_StoredType:$weight, I64Attr:$axis, DenseI64ArrayAttr:$ranges);
-  let results = (outs Llm_StoredType:$result);
-  let assemblyFormat = [{
-    $weight `axis` `(` $axis `)` $ranges attr-dict `:` qualified(type($weight)) `->`
-    qualified(type($result))
-  }];
-}
-
 def Llm_EmbeddingShareOp : Llm_RankOp<"embedding_share", [Pure, Llm_RowOpInterface]> {
   let summary = "`llm.embedding` for a table that starts at token `first`; other tokens get zeros";
   let arguments = (ins Llm_StoredType:$table, Llm_BatchType:$batch, I64Attr:$first);

@@ -74,7 +74,8 @@ void addCompileFlags(CLI::App &command, ModelOptions &options) {
     addParsed(command, names, "VALUE", "", [&options, names](const std::string &value) {
       options.compileFlags.push_back(names.substr(names.find("--")) + "=" + value);
     })->group(group);
-  for (const char *name : {"--prefix-lm", "--no-mmproj", "--no-model-sampling"})
+  for (const char *name :
+       {"--prefix-lm", "--no-mmproj", "--no-model-sampling", "--print-ir-after-all"})
     command.add_flag_callback(name, [&options, name] { options.compileFlags.emplace_back(name); })
         ->group(group);
   command

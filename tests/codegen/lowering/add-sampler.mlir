@@ -1,5 +1,6 @@
-// RUN: ingot-opt %s --kernel-add-sampler="count=262144 width=262208" --mlir-print-local-scope | FileCheck %s
-// RUN: ingot-opt %s --kernel-add-sampler="count=300 width=320" --kernel-to-emitc | FileCheck %s --check-prefix=EMIT
+// RUN: ingot-opt %s --kernel-add-sampler --mlir-print-local-scope | FileCheck %s
+// RUN: sed 's/= 262144,/= 300,/; s/= 262208,/= 320,/' %s \
+// RUN:   | ingot-opt --kernel-add-sampler --kernel-to-emitc | FileCheck %s --check-prefix=EMIT
 
 // CHECK: kernel.func @ingot_scan_logits other threads(256)
 // CHECK: kernel.scan_logits {{.*}} {count = 262144 : i64, width = 262208 : i64}
@@ -15,5 +16,6 @@
 // EMIT: "dev::scanLogits<300, 320, 256>"
 // EMIT: @ingot_pick_token({{.*}}"dev::Pick *__restrict__"> {{.*}}<"const float *__restrict__">
 // EMIT: "dev::pickToken<300, 320, 256>"
-module attributes {kernel.target = #kernel.target<name = "gfx942", waveSize = 64, ldsBytes = 65536>} {
+module attributes {llm.vocabulary_size = 262144, llm.logit_count = 262208,
+                   kernel.target = #kernel.target<name = "gfx942", waveSize = 64, ldsBytes = 65536>} {
 }

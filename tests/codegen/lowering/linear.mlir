@@ -2,7 +2,8 @@
 // RUN: FileCheck %s < %t --check-prefix=PROGRAMS
 // RUN: FileCheck %s < %t --check-prefix=SEGMENTS
 // RUN: FileCheck %s < %t --check-prefix=INT8
-// RUN: %{opt-fused} %s --kernel-configure="target=gfx1100 activations=bf16" --kernel-select \
+// RUN: %{opt-fused} %s --llm-choose-activations=requested=bf16 \
+// RUN:   --kernel-configure=target=gfx1100 --kernel-select \
 // RUN:   | FileCheck %s --check-prefix=BF16 --implicit-check-not="element = i8"
 
 // One token takes mat-vecs, a few take thin matmuls, and more take large ones.

@@ -67,13 +67,15 @@ def test_quantize_skips_norms_and_rows_that_are_not_whole_blocks(tmp_path, weigh
     assert_close(logits, reference_logits(expected, TOKENS))
 
 
-def test_quantize_skips_a_matrix_that_is_too_small_for_the_scales(tmp_path):
+def test_quantize_skips_matrices_that_are_too_small_or_large_for_the_scales(tmp_path):
     model = random_model()
-    model.weights["blk.0.ffn_down.weight"] *= 2.0**20
-    small = {"blk.0.ffn_up.weight": model.weights.pop("blk.0.ffn_up.weight") * 2.0**-20}
+    skipped = {
+        f"blk.0.{name}.weight": model.weights.pop(f"blk.0.{name}.weight") * factor
+        for name, factor in [("ffn_up", 2.0**-30), ("ffn_down", 2.0**30)]
+    }
     expected = quantized(model, "q8_0")
-    model.weights |= small
-    expected.weights |= small
+    model.weights |= skipped
+    expected.weights |= skipped
     logits = interpret(write_folder(tmp_path / "m", model, "F32"), "--quantize", "q8_0")
     assert_close(logits, reference_logits(expected, TOKENS))
 

@@ -125,7 +125,11 @@ def test_only_a_score_may_fall_below_float16(tmp_path):
 )
 def test_rounded_weights_may_have_any_size(flags, tolerance, tmp_path):
     weights = {"small": normal(0, 64, 8) * np.float32(1e-8), "large": normal(1, 64, 8) * 10**8}
-    text = "two (float[n, 64] x) => (a, b) { a = MatMul(x, small) b = MatMul(x, large) }"
+    # The scales of its blocks are f16's denormals.
+    weights["slight"] = normal(3, 64, 8) * np.float32(3e-4)
+    text = """three (float[n, 64] x) => (a, b, c) {
+        a = MatMul(x, small) b = MatMul(x, large) c = MatMul(x, slight)
+    }"""
     model, inputs = parse(text, **weights), {"x": normal(2, 3, 64)}
     graph = PlainGraph(model, tmp_path, *flags, targets=["gfx90a"])
     assert_close(graph.run(inputs), runtime_outputs(model, inputs), tolerance)

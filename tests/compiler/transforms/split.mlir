@@ -9,9 +9,9 @@
 // TENSORS-LABEL: func.func @rank0
 // TENSORS: llm.embedding_share {{.*}} first(0)
 // TENSORS-NEXT: llm.all_reduce
-// TENSORS: llm.weight_part {{.*}} axis(0) [0, 64] : !llm.weight<q8_0, 96x64>
+// TENSORS: llm.weight "in0[0:64]" from "in0" [#llm.part<axis 0, [0, 64]>] : !llm.weight<q8_0, 64x64>
 // TENSORS: llm.attention {{.*}} tensor<?x2x32xf32>, {{.*}} heads = 2,
-// TENSORS: llm.weight_part {{.*}} axis(1) [0, 64] : !llm.weight<q8_0, 64x96>
+// TENSORS: llm.weight "out0[:,0:64]" from "out0" [#llm.part<axis 1, [0, 64]>] : !llm.weight<q8_0, 64x64>
 // TENSORS-NEXT: llm.linear
 // TENSORS-NEXT: llm.all_reduce
 // TENSORS: llm.attention
@@ -19,7 +19,7 @@
 // TENSORS: llm.all_gather {{.*}} [128, 128]
 // TENSORS-LABEL: func.func @rank1
 // TENSORS: llm.embedding_share {{.*}} first(128)
-// TENSORS: llm.weight_part {{.*}} axis(0) [64, 96]
+// TENSORS: from "in0" [#llm.part<axis 0, [64, 96]>] : !llm.weight<q8_0, 32x64>
 // TENSORS: llm.attention {{.*}} tensor<?x1x32xf32>, {{.*}} heads = 1,
 // TENSORS-NOT: @decoder
 

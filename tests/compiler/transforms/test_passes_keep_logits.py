@@ -24,6 +24,9 @@ PASSES = [
     "llm-rotate-cache",
     "canonicalize",
     "llm-plan-pages",
+    "llm-lift-small-heads",
+    "llm-drop-checkpoints",
+    "llm-choose-activations",
     "llm-fuse",
 ]
 

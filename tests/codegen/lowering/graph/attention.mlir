@@ -1,4 +1,5 @@
-// DEFINE: %{select} = %{opt} %s --kernel-configure="target=gfx1100 activations=f16" --kernel-select
+// DEFINE: %{select} = %{opt} %s --llm-choose-activations=requested=f16 \
+// DEFINE:   --kernel-configure=target=gfx1100 --kernel-select
 // RUN: %{select} | FileCheck %s
 // RUN: %{select} --kernel-to-emitc | FileCheck %s --check-prefix=HIP
 

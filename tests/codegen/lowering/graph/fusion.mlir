@@ -1,4 +1,5 @@
-// RUN: %{opt} %s --split-input-file --kernel-configure="target=gfx1100 activations=f16" --kernel-select \
+// RUN: %{opt} %s --split-input-file --llm-choose-activations=requested=f16 \
+// RUN:   --kernel-configure=target=gfx1100 --kernel-select \
 // RUN:   --kernel-plan-memory | %{opt} --split-input-file | FileCheck %s
 
 !rows = !graph.tensor<["n", 64], f32>

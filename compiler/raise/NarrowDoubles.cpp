@@ -1,11 +1,16 @@
-#include "compiler/onnx/Doubles.h"
-
-#include "dialects/graph/Builder.h"
+// Removes the doubles of a plain graph, whose kernels have no such type.
+#include "compiler/raise/DecoderStep.h"
+#include "compiler/raise/Passes.h"
+#include "compiler/raise/Raising.h"
 
 using namespace mlir;
 using namespace ingot::graph;
 
-namespace ingot::onnx {
+namespace ingot::raise {
+
+#define GEN_PASS_DEF_NARROWDOUBLES
+#include "compiler/raise/Passes.h.inc"
+
 namespace {
 
 /// What the f32 that stands for a double holds.
@@ -80,10 +85,10 @@ Fit fitOfResult(Operation *op, Fit operands) {
              : Fit::Neither;
 }
 
-} // namespace
-
-Status narrowDoubles(GraphModel &model) {
-  func::FuncOp graph = findGraph(*model.module);
+Status narrowDoubles(func::FuncOp graph, ModelData &data) {
+  if (hasDecoderInputs(graph))
+    return {};
+  INGOT_TRY(requireConstants(graph, data));
   for (auto [index, output] : llvm::enumerate(graph.front().back().getOperands()))
     if (isDouble(output))
       return fail("the output '{}' is double, which is not supported; cast it to float",
@@ -98,7 +103,7 @@ Status narrowDoubles(GraphModel &model) {
     for (Value operand : op.getOperands())
       fit = std::max(fit, fits.lookup(operand));
     if (auto weight = dyn_cast<WeightOp>(op)) {
-      fit = narrowConstant(model.constants.at(weight.getName().str()));
+      fit = narrowConstant(data.constants.at(weight.getName().str()));
     } else if (auto fill = dyn_cast<FillOp>(op)) {
       double number = *filledNumber(result);
       fit = fitOf(number);
@@ -119,4 +124,12 @@ Status narrowDoubles(GraphModel &model) {
   return {};
 }
 
-} // namespace ingot::onnx
+struct NarrowDoubles : impl::NarrowDoublesBase<NarrowDoubles> {
+  void runOnOperation() override {
+    if (failed(runOnGraph(getOperation(), narrowDoubles)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace ingot::raise

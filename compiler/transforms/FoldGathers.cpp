@@ -1,20 +1,22 @@
-#include "compiler/pipeline/FoldGathers.h"
-
-#include "compiler/description/TensorViews.h"
-#include "dialects/llm/LlmDialect.h"
+// Moves the column orders of act-order matrices into views of other weights.
+#include "compiler/transforms/Passes.h"
 
 #include <llvm/ADT/BitVector.h>
 
 using namespace mlir;
 
-namespace ingot {
+namespace ingot::llm {
+
+#define GEN_PASS_DEF_FOLDGATHERS
+#include "compiler/transforms/Passes.h.inc"
+
 namespace {
 
 /// Bounds the recursion; an activation with its biases is a few ops deep.
 constexpr int maxGatherDistance = 16;
 
 bool isVector(Value value) {
-  auto weight = value.getDefiningOp<llm::WeightOp>();
+  auto weight = value.getDefiningOp<WeightOp>();
   return weight && weight.getType().getShape().size() == 1;
 }
 
@@ -24,9 +26,9 @@ bool followsItsWeights(Value value, int depth = 0) {
     return true;
   if (depth == maxGatherDistance || !llvm::all_equal(value.getUsers()))
     return false;
-  if (auto linear = value.getDefiningOp<llm::LinearOp>())
-    return linear.getWeight().getDefiningOp<llm::WeightOp>() != nullptr;
-  auto map = value.getDefiningOp<llm::ElementwiseOp>();
+  if (auto linear = value.getDefiningOp<LinearOp>())
+    return linear.getWeight().getDefiningOp<WeightOp>() != nullptr;
+  auto map = value.getDefiningOp<ElementwiseOp>();
   if (!map)
     return false;
   SetVector<Value> inputs(llvm::from_range, map.getInputs());
@@ -35,8 +37,7 @@ bool followsItsWeights(Value value, int depth = 0) {
 
 class GatherFolder {
 public:
-  GatherFolder(llm::GatherColumnsOp gather, Weights &weights)
-      : gather(gather), order(gather.getOrder()), weights(weights) {}
+  explicit GatherFolder(GatherColumnsOp gather) : gather(gather), order(gather.getOrder()) {}
 
   void run() {
     Operation *source = gather.getInput().getDefiningOp();
@@ -44,7 +45,7 @@ public:
       reorderInPlace(source);
       gather.replaceAllUsesWith(gather.getInput());
       gather.erase();
-    } else if (isa_and_present<llm::NormOpInterface>(source) && isPermutation() &&
+    } else if (isa_and_present<NormOpInterface>(source) && isPermutation() &&
                llvm::all_of(source->getOperands().drop_front(), isVector)) {
       moveBeforeNorm(source);
     }
@@ -52,37 +53,28 @@ public:
 
 private:
   bool isPermutation() {
-    llvm::BitVector taken(llm::rowWidth(gather.getInput().getType()));
+    llvm::BitVector taken(rowWidth(gather.getInput().getType()));
     for (int32_t column : order)
       taken.set(column);
     return taken.all() && order.size() == taken.size();
   }
 
   Value reorderWeight(Value value, Operation *user) {
-    auto weight = value.getDefiningOp<llm::WeightOp>();
-    std::string name = weight.getName().str();
-    Tensor tensor = selectOutputs(weights.at(name), std::ssize(order),
-                                  [order = order.vec()](int64_t output) { return order[output]; });
-    for (int copy = 1; weights.contains(name); ++copy)
-      name = fmt::format("{}.sorted{}", weight.getName().str(), copy);
-
     OpBuilder builder(user);
-    auto type = llm::StoredType::get(builder.getContext(), tensor.type, tensor.shape);
-    weights.emplace(name, std::move(tensor));
-    return llm::WeightOp::create(builder, weight.getLoc(), type, name);
+    return value.getDefiningOp<WeightOp>().withView(builder, builder.getAttr<GatheredAttr>(order));
   }
 
   void reorderInPlace(Operation *op) {
     llvm::SmallPtrSet<Operation *, 4> done;
     for (OpOperand &operand : op->getOpOperands()) {
       Operation *producer = operand.get().getDefiningOp();
-      if (isa_and_present<llm::WeightOp>(producer))
+      if (isa_and_present<WeightOp>(producer))
         operand.set(reorderWeight(operand.get(), op));
-      else if (!isa<llm::LinearOp>(op) && done.insert(producer).second)
+      else if (!isa<LinearOp>(op) && done.insert(producer).second)
         reorderInPlace(producer);
     }
     Value result = op->getResult(0);
-    result.setType(llm::withRowShape(result.getType(), std::ssize(order)));
+    result.setType(withRowShape(result.getType(), std::ssize(order)));
   }
 
   /// A norm's sums do not depend on the order. Other users keep the norm as it is.
@@ -97,18 +89,18 @@ private:
       weight.set(reorderWeight(weight.get(), copy));
   }
 
-  llm::GatherColumnsOp gather;
+  GatherColumnsOp gather;
   ArrayRef<int32_t> order;
-  Weights &weights;
+};
+
+struct FoldGathers : impl::FoldGathersBase<FoldGathers> {
+  void runOnOperation() override {
+    SmallVector<GatherColumnsOp> gathers;
+    getOperation().walk([&](GatherColumnsOp gather) { gathers.push_back(gather); });
+    for (GatherColumnsOp gather : gathers)
+      GatherFolder(gather).run();
+  }
 };
 
 } // namespace
-
-void foldGathers(ModuleOp module, Weights &weights) {
-  SmallVector<llm::GatherColumnsOp> gathers;
-  module.walk([&](llm::GatherColumnsOp gather) { gathers.push_back(gather); });
-  for (llm::GatherColumnsOp gather : gathers)
-    GatherFolder(gather, weights).run();
-}
-
-} // namespace ingot
+} // namespace ingot::llm

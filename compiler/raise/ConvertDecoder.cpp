@@ -1,11 +1,16 @@
-#include "compiler/raise/Decoder.h"
-
-#include "compiler/description/Quantize.h"
+// Turns a graph with past inputs and present outputs into the @decoder of the `llm` dialect.
+#include "compiler/data/DeclaredWeights.h"
+#include "compiler/raise/Passes.h"
 #include "compiler/raise/Raising.h"
+#include "compiler/raise/RowConversion.h"
 
 using namespace mlir;
 
 namespace ingot::raise {
+
+#define GEN_PASS_DEF_CONVERTDECODER
+#include "compiler/raise/Passes.h.inc"
+
 namespace {
 
 /// `decoder` has the embedding of the tokens already.
@@ -89,39 +94,28 @@ void addCheckpoints(DecoderBuilder &builder, func::FuncOp decoder) {
   }
 }
 
-Result<Weights> collectWeights(DecoderBuilder &builder, func::FuncOp decoder,
-                               std::optional<WeightType> quantized) {
-  if (quantized)
-    INGOT_TRY(quantize(builder.matrices, *quantized));
+Weights collectWeights(DecoderBuilder &builder, func::FuncOp decoder) {
   builder.matrices.merge(builder.tables);
   Weights used;
-  for (llm::WeightOp weight : decoder.getOps<llm::WeightOp>()) {
-    std::string name = weight.getName().str();
-    const Tensor &tensor = used[name] = builder.matrices.at(name);
-    weight.getResult().setType(
-        llm::StoredType::get(builder.getContext(), tensor.type, tensor.shape));
-  }
+  for (llm::WeightOp weight : decoder.getOps<llm::WeightOp>())
+    used.try_emplace(weight.getName().str(), builder.matrices.at(weight.getName().str()));
   return used;
 }
 
-} // namespace
-
-Result<Decoder> convertDecoder(const graph::GraphModel &model, const DecoderOptions &options) {
-  func::FuncOp graph = graph::findGraph(model.module.get());
+/// Puts the decoder before the graph, and returns its weights.
+Result<Weights> buildDecoder(func::FuncOp graph, const Weights &weights,
+                             const graph::Constants &constants, bool prefixLm) {
   MLIRContext *context = graph.getContext();
-  Decoder result = {.module = ModuleOp::create(graph.getLoc())};
-  auto outside = OpBuilder::atBlockEnd(result.module->getBody());
-  llm::LlmDialect::ContextLengthAttrHelper(context).setAttr(
-      *result.module, outside.getI64IntegerAttr(options.contextLength));
+  OpBuilder outside(graph);
   Type batch = llm::BatchType::get(context);
   auto decoder = func::FuncOp::create(outside, graph.getLoc(), llm::decoderName,
                                       outside.getFunctionType(batch, {}));
   decoder.addEntryBlock();
 
-  GraphFacts facts(graph, model.constants);
-  DecoderStep step(facts, options.contextLength);
+  GraphFacts facts(graph, constants);
+  DecoderStep step(facts, llm::contextLength(graph));
   DecoderBuilder builder(decoder);
-  RowConversion conversion(model, step, builder, options);
+  RowConversion conversion(weights, constants, step, builder, prefixLm);
   // Layer by layer, so that no demand reaches back further than one.
   for (graph::AttentionOp attention : graph.getOps<graph::AttentionOp>())
     INGOT_TRY(conversion.rows(attention));
@@ -136,8 +130,33 @@ Result<Decoder> convertDecoder(const graph::GraphModel &model, const DecoderOpti
   selectOutputRows(builder, end);
   decoder.setType(builder.getFunctionType(batch, end.getOperandTypes()));
   addCheckpoints(builder, decoder);
-  INGOT_ASSIGN(result.weights, collectWeights(builder, decoder, options.quantize));
-  return result;
+  return collectWeights(builder, decoder);
 }
 
+struct ConvertDecoder : impl::ConvertDecoderBase<ConvertDecoder> {
+  using Base::Base;
+
+  Status convert(func::FuncOp graph, const Weights &declared, ModelData &data) {
+    if (llm::contextLength(graph) == 0)
+      return fail("the graph has no llm.context_length; run graph-bind-decoder first");
+    INGOT_TRY(requireConstants(graph, data));
+    INGOT_ASSIGN(data.weights, buildDecoder(graph, declared, data.constants, prefixLm));
+    data.constants.clear();
+    graph.erase();
+    return {};
+  }
+
+  void runOnOperation() override {
+    func::FuncOp found = graph::findGraph(getOperation());
+    if (!found || found.isExternal() || !hasDecoderInputs(found))
+      return;
+    Weights declared;
+    auto work = [&](func::FuncOp graph, ModelData &data) { return convert(graph, declared, data); };
+    if (failed(addDeclaredWeights(getOperation(), declared)) ||
+        failed(runOnGraph(getOperation(), work)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
 } // namespace ingot::raise

@@ -1,12 +1,17 @@
-#include "compiler/pipeline/LiftSmallHeads.h"
-
-#include "compiler/models/Scalar.h"
+// Keeps queries, keys and values that come from small weights out of f16's denormals.
+#include "compiler/data/DeclaredWeights.h"
+#include "compiler/transforms/Passes.h"
+#include "dialects/llm/Scalar.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 
 using namespace mlir;
 
-namespace ingot {
+namespace ingot::llm {
+
+#define GEN_PASS_DEF_LIFTSMALLHEADS
+#include "compiler/transforms/Passes.h.inc"
+
 namespace {
 
 /// At this root mean square, flushing the elements below 2^-14 costs 0.1%.
@@ -38,7 +43,7 @@ private:
 
   double estimate(Value value, int depth) {
     if (auto argument = dyn_cast<BlockArgument>(value)) {
-      auto map = dyn_cast<llm::ElementwiseOp>(argument.getOwner()->getParentOp());
+      auto map = dyn_cast<ElementwiseOp>(argument.getOwner()->getParentOp());
       return map ? of(map.getInputs()[argument.getArgNumber()], depth + 1) : unknown;
     }
     Operation *op = value.getDefiningOp();
@@ -46,17 +51,17 @@ private:
       return index < op->getNumOperands() ? of(op->getOperand(index), depth + 1) : absent;
     };
     return TypeSwitch<Operation *, double>(op)
-        .Case([&](llm::WeightOp weight) { return sample(weights.at(weight.getName().str())); })
-        .Case([&](llm::LinearOp linear) {
-          return operand(0) * operand(1) * std::sqrt(llm::rowWidth(linear.getInput().getType()));
+        .Case([&](WeightOp weight) { return sample(weights.at(weight.getName().str())); })
+        .Case([&](LinearOp linear) {
+          return operand(0) * operand(1) * std::sqrt(rowWidth(linear.getInput().getType()));
         })
-        .Case([&](llm::NormOpInterface norm) {
+        .Case([&](NormOpInterface norm) {
           // An input that is small beside epsilon stays small.
           double input = operand(0);
           double normed = input / std::sqrt(input * input + norm.getEpsilon().convertToDouble());
           return std::hypot((std::isnan(normed) ? 1 : normed) * operand(1, 1), operand(2, 0));
         })
-        .Case([&](llm::ElementwiseOp map) {
+        .Case([&](ElementwiseOp map) {
           return of(map.getBody()->getTerminator()->getOperand(0), depth + 1);
         })
         .Case([](arith::ConstantOp constant) {
@@ -66,7 +71,7 @@ private:
         .Case<arith::AddFOp, arith::SubFOp>(
             [&](auto) { return std::hypot(operand(0), operand(1)); })
         .Case([&](arith::MulFOp) { return operand(0) * operand(1); })
-        .Default([&](auto) { return op->hasTrait<llm::KeepsMagnitude>() ? operand(0) : unknown; });
+        .Default([&](auto) { return op->hasTrait<KeepsMagnitude>() ? operand(0) : unknown; });
   }
 
   static double sample(const Tensor &tensor) {
@@ -95,31 +100,39 @@ void multiply(OpOperand &operand, double factor) {
       builder, operand.getOwner()->getLoc(), [&](Scalar x) { return x * factor; }, operand.get()));
 }
 
-} // namespace
-
 void liftSmallHeads(ModuleOp module, const Weights &weights) {
   Sizes sizes(weights);
-  module.walk([&](llm::AppendOp append) {
-    auto attentions = llvm::map_to_vector(append->getUsers(), llvm::CastTo<llm::AttentionOp>);
+  module.walk([&](AppendOp append) {
+    auto attentions = llvm::map_to_vector(append->getUsers(), llvm::CastTo<AttentionOp>);
     double keys = sizes.orOne(append.getKeys()), values = sizes.orOne(append.getValues());
     double queries = std::numeric_limits<double>::max();
-    for (llm::AttentionOp attention : attentions)
+    for (AttentionOp attention : attentions)
       queries = std::min(queries, sizes.orOne(attention.getQueries()));
 
     if (std::min(queries, keys) < smallSize) {
       double factor = exactFactor(std::sqrt(queries / keys));
       multiply(append.getKeysMutable(), factor);
-      for (llm::AttentionOp attention : attentions)
+      for (AttentionOp attention : attentions)
         multiply(attention.getQueriesMutable(), 1 / factor);
     }
     if (values < smallSize) {
       double factor = exactFactor(1 / values);
       multiply(append.getValuesMutable(), factor);
-      for (llm::AttentionOp attention : attentions)
+      for (AttentionOp attention : attentions)
         for (OpOperand &use : llvm::make_early_inc_range(attention->getUses()))
           multiply(use, 1 / factor);
     }
   });
 }
 
-} // namespace ingot
+struct LiftSmallHeads : impl::LiftSmallHeadsBase<LiftSmallHeads> {
+  void runOnOperation() override {
+    Weights weights;
+    if (failed(addDeclaredWeights(getOperation(), weights)))
+      return signalPassFailure();
+    liftSmallHeads(getOperation(), weights);
+  }
+};
+
+} // namespace
+} // namespace ingot::llm

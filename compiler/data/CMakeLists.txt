@@ -1,0 +1,1 @@
+ingot_mlir_library(ingot_data DeclaredWeights.cpp ModelData.cpp LINK ingot_description ingot_graph_dialect)
