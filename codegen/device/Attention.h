@@ -7,6 +7,7 @@
 //
 //  - `tile` is its QueryTile, with `query(local)` and `keyCount()`. `stageQueries` puts the queries
 //    into LDS.
+//  - `keepWithin(range)` learns outside which keys no query sees any.
 //  - `find(index)` locates a tile of 32 keys. `keys` and `values` give that as the pages of
 //    KeyTiles.h, with `liveIn(index)` slots to read, which `keyFormat` and `valueFormat` decode.
 //  - With `inChunks`, a key of `keySize()` may be longer than the shape holds.
@@ -143,6 +144,7 @@ private:
   /// products. Where a page's keys and values do not fit the registers together, they take turns.
   template <class Verdicts>
   INGOT_INLINE void visitTiles(int keyTile, const Verdicts &verdicts) {
+    source.keepWithin(verdicts.hull());
     Keys keys;
     Values values;
     constexpr bool takeTurns = Keys::registers + Values::registers > Source::registersAhead;

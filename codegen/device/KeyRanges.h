@@ -68,6 +68,14 @@ public:
     return found;
   }
 
+  /// From the first key that some query may see to the last.
+  INGOT_INLINE KeyRange hull() const {
+    KeyRange hull = {none, 0, false};
+    INGOT_UNROLLED_FOR (const Bounds &clause : clauses.elements)
+      hull = {min(hull.begin, clause.anyBegin), max(hull.end, clause.anyEnd), false};
+    return hull;
+  }
+
   INGOT_INLINE bool allSee(int tile) const {
     bool seen = false;
     INGOT_UNROLLED_FOR (const Bounds &clause : clauses.elements)

@@ -44,6 +44,7 @@ public:
     Strips::template compute<count, Stride>(tile, hook, shared);
   }
 
+  INGOT_INLINE static void keepWithin(KeyRange /*range*/) {}
   INGOT_INLINE int find(int index) const {
     return uniform(Cache::pageOf(pageTable, tile.slot(), index));
   }

@@ -2,7 +2,7 @@
 // element at a time. Where eight of them lie side by side, the compiler joins their loads.
 #pragma once
 
-#include "codegen/device/Reduce.h"
+#include "codegen/device/KeyRanges.h"
 #include "codegen/device/Scalars.h"
 
 namespace dev {
@@ -129,7 +129,7 @@ private:
   float extent = 0;
 };
 
-/// 32 rows of one head, as a page of KeyTiles.h. Those past the last repeat it.
+/// 32 rows of one head, as a page of KeyTiles.h. Those outside `seen` repeat its last.
 template <class Rows, int Dim>
 struct TensorPage {
   using Format = Rows;
@@ -145,11 +145,14 @@ struct TensorPage {
   };
 
   const Rows &rows;
-  int head, firstRow, lastRow, firstColumn;
+  int head, firstRow;
+  KeyRange seen;
+  int firstColumn;
 
   template <int Count>
   INGOT_INLINE Run<Count> load(u32 token, u32 octet) const {
-    int row = min(firstRow + int(token), lastRow);
+    // A row before the range wraps around, so one comparison serves both ends.
+    int row = seen.begin + lesser<u32>(firstRow - seen.begin + token, seen.end - 1 - seen.begin);
     return {rows.template read<Dim>(head, row, firstColumn, octet * 8)};
   }
 };

@@ -74,6 +74,7 @@ struct TensorSource {
   float unseen;
   int *faults;
   int fault;
+  KeyRange seen = {};
 
   INGOT_INLINE static bool isSpare() { return false; }
   INGOT_INLINE int keySize() const { return keyFormat.size; }
@@ -95,13 +96,15 @@ struct TensorSource {
     }
   }
 
+  /// The other rows may hold anything, and a weight of 0 would not hide a NaN.
+  INGOT_INLINE void keepWithin(KeyRange range) { seen = range; }
   INGOT_INLINE static int find(int index) { return index * pageTokens; }
   INGOT_INLINE static int liveIn(int /*index*/) { return pageTokens; }
   INGOT_INLINE Keys keys(int firstRow, int firstColumn = 0) const {
-    return {keyFormat, tile.keyHead, firstRow, tile.keys - 1, firstColumn};
+    return {keyFormat, tile.keyHead, firstRow, seen, firstColumn};
   }
   INGOT_INLINE Values values(int firstRow) const {
-    return {valueFormat, tile.keyHead, firstRow, tile.keys - 1, firstOfValue()};
+    return {valueFormat, tile.keyHead, firstRow, seen, firstOfValue()};
   }
 
   INGOT_INLINE bool startsAgain() {

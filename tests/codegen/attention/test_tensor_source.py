@@ -97,6 +97,30 @@ def test_keys_past_a_length_are_never_read(tmp_path):
     assert_close(graph.run({**inputs, "lengths": lengths}), expected, 2e-3)
 
 
+def test_keys_after_the_last_query_are_never_read(tmp_path):
+    graph = PlainGraph(parse(HALVES.replace("Attention", "Attention<is_causal = 1>")), tmp_path)
+    inputs = operands(np.float16, 1, 2, 1, 5, 70, 32, 32)
+    expected = attend(inputs, np.tri(5, 70))
+    inputs["k"][:, :, 5:], inputs["v"][:, :, 5:] = np.inf, np.nan
+    assert_close(graph.run(inputs), expected, 2e-3)
+
+
+def test_keys_before_a_window_are_never_read(tmp_path):
+    text = """window (float[1, 1, 32] q, float[1, 1, 32] k, float[1, 1, 32] v,
+                      float[1, 1, p, 32] old_k, float[1, 1, p, 32] old_v,
+                      int32[1] lengths, int32 total) => (y) {
+        y, all_k, all_v = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1,
+            local_window_size = 20>(q, k, v, old_k, old_v, lengths, total)
+    }"""
+    whole = operands(np.float32, 1, 1, 1, 1, 41, 32, 32)
+    expected = attend(whole, np.arange(41) > 20)["y"][0]
+    inputs = {"q": whole["q"][0], "lengths": np.int32([40]), "total": np.array(41, np.int32)}
+    for name in "kv":
+        whole[name][:, :, :21] = np.nan
+        inputs[name], inputs[f"old_{name}"] = whole[name][0, :, 40:], whole[name][:, :, :40]
+    assert_close(PlainGraph(parse(text), tmp_path).run(inputs), {"y": expected}, 2e-6)
+
+
 @pytest.mark.parametrize("target", cases(TARGETS, quick=["gfx90a", "gfx942"]))
 def test_stored_halves_may_be_denormal_but_not_infinite(target, tmp_path):
     graph = PlainGraph(parse(HALVES), tmp_path, targets=[target])
