@@ -13,7 +13,7 @@
 //  - With `inChunks`, a key of `keySize()` may be longer than the shape holds.
 //  - `unscaled`, `normalizer` and `resultOf` turn sums into products and results. Splits use
 //    `partialsOf` and `into` in place of the last two.
-//  - With `mayStartAgain`, `startsAgain()` says that the sums are to be thrown away.
+//  - With `mayStartAgain`, `startsAgain(lds)` says that the sums are to be thrown away.
 //    `checkOperands()` then reports what could not be rounded.
 #pragma once
 
@@ -102,7 +102,7 @@ public:
     if (Source::isOftenEmpty || keyTile != verdicts.none)
       visitTiles(keyTile, verdicts);
     if constexpr (Source::mayStartAgain)
-      if (!isLastTry && source.startsAgain())
+      if (!isLastTry && source.startsAgain(Products::sharedKeys()))
         return false;
     source.checkOperands();
     finish<true>();
@@ -251,15 +251,14 @@ private:
     }
   }
 
-  /// Replaces each score by `change(query, key, score)`.
+  /// Replaces each score by `change(line, key, score)`.
   template <class Change>
   INGOT_INLINE void forEachScore(Scores &scores, int keyTile, Change change) const {
     int firstKey = keyTile * pageTokens + Matrix::group() * 2 * depth;
     INGOT_UNROLLED_FOR (int line = 0; line < lines; ++line) {
       INGOT_UNROLLED_FOR (int key = 0; key < 2 * depth; ++key) {
         int index = line * depth + key % depth;
-        scores[key / depth][index] =
-            change(queries[line], firstKey + key, scores[key / depth][index]);
+        scores[key / depth][index] = change(line, firstKey + key, scores[key / depth][index]);
         // Hooks may load. A large head leaves no registers for the addresses of all keys at once.
         if (greater(Shape::keyDim, Shape::valueDim) > 128 && key % 4 == 3)
           schedulingFence();
@@ -271,13 +270,13 @@ private:
     settle(scores);
     // Hooks may index a tensor by the key, so they never get one past the sequence.
     int lastKey = source.tile.keyCount() - 1;
-    forEachScore(scores, keyTile, [&](const Query &query, int key, float sum) {
-      return query.ask(hooks.score, min(key, lastKey), source.unscaled(sum));
+    forEachScore(scores, keyTile, [&](int line, int key, float sum) {
+      return queries[line].ask(hooks.score, min(key, lastKey), source.unscaled(line, sum));
     });
     if (allSee)
       return;
-    forEachScore(scores, keyTile, [&](const Query &query, int key, float score) {
-      bool visible = query.ask(hooks.visible, min(key, lastKey));
+    forEachScore(scores, keyTile, [&](int line, int key, float score) {
+      bool visible = queries[line].ask(hooks.visible, min(key, lastKey));
       return visible && key <= lastKey ? score : Softmax::hidden;
     });
   }

@@ -54,7 +54,7 @@ public:
 
   /// An operand that is out of range has become NaN, which is reported with the logits.
   INGOT_INLINE static void checkOperands() {}
-  INGOT_INLINE static float unscaled(float sum) { return sum; }
+  INGOT_INLINE static float unscaled(int /*line*/, float sum) { return sum; }
   INGOT_INLINE static float normalizer(Softmax state) { return state.normalizer(); }
 
   INGOT_INLINE auto resultOf(const Query &query) const {

@@ -10,6 +10,22 @@ namespace dev {
 /// In place of the type in which a tensor is stored, if its elements take more than a load.
 struct Computed {};
 
+/// A power of two by which elements are multiplied before they are rounded to f16.
+struct Gain {
+  float factor = 1;
+
+  /// If elements that matter may be denormal, puts the largest, given by its bits, near 2^14.
+  INGOT_INLINE static Gain toLift(int largest) {
+    bool isSmall = largest != 0 && largest < bitCast<int>(0x1p-5f);
+    return {isSmall ? bitCast<float>(min(2 * 127 + 14 - (largest >> 23), 253) << 23) : 1};
+  }
+
+  INGOT_INLINE bool lifts() const { return bitCast<int>(factor) != bitCast<int>(1.0f); }
+  INGOT_INLINE float inverse() const {
+    return bitCast<float>(2 * bitCast<int>(1.0f) - bitCast<int>(factor));
+  }
+};
+
 /// `element(sequence, head, row, column)` is multiplied as `T`. Reading is apart from decoding, so
 /// that loads can be issued early. This knows if f16 was too narrow for what it has decoded.
 template <class T, class InMemory, class Element>
@@ -61,30 +77,23 @@ public:
     return rounded;
   }
 
-  /// Undoes the gain.
-  INGOT_INLINE float inverse() const {
-    return bitCast<float>(2 * bitCast<int>(1.0f) - bitCast<int>(gain));
-  }
-
   INGOT_INLINE bool overflowed() const { return extent >= (isExact ? __builtin_inff() : 65520.0f); }
 
-  /// If elements that matter may have been denormal, picks the gain that puts the largest near
-  /// 2^14. The whole workgroup calls this.
+  /// Gives all threads one gain, and returns whether it lifts. The whole workgroup calls this.
   template <int Threads>
   INGOT_INLINE bool liftIfSmall() {
-    if constexpr (mayBeLifted) {
-      int largest = uniform(reduceThreads<Max, Threads>(bitCast<int>(extent)));
-      if (largest != 0 && largest < bitCast<int>(0x1p-5f)) {
-        gain = bitCast<float>(min(2 * 127 + 14 - (largest >> 23), 253) << 23);
-        return true;
-      }
-    }
-    return false;
+    if constexpr (mayBeLifted)
+      gain = Gain::toLift(uniform(reduceThreads<Max, Threads>(bitCast<int>(extent))));
+    return gain.lifts();
   }
 
   Element element;
   int sequence;
   int size;
+  Gain gain;
+  /// The largest magnitude. What is f16 already can only be infinite, and for that the sum of the
+  /// squares is enough, and cheaper.
+  float extent = 0;
 
 private:
   INGOT_INLINE Octet<Held> octetAt(Place place) const {
@@ -118,15 +127,9 @@ private:
         if constexpr (mayBeLifted)
           extent = max(extent, abs(wide[offset]));
       }
-      return narrowOctet<T>(wide * gain);
+      return narrowOctet<T>(wide * gain.factor);
     }
   }
-
-  /// A power of two.
-  float gain = 1;
-  /// The largest magnitude. What is f16 already can only be infinite, and for that the sum of the
-  /// squares is enough, and cheaper.
-  float extent = 0;
 };
 
 /// 32 rows of one head, as a page of KeyTiles.h. Those outside `seen` repeat its last.

@@ -75,16 +75,23 @@ struct TensorSource {
   int *faults;
   int fault;
   KeyRange seen = {};
+  /// Of the queries whose scores this lane has. `queryFormat` has that of the one it stages.
+  Array<Gain, Matrix::lines> queryGains = {};
 
   INGOT_INLINE static bool isSpare() { return false; }
   INGOT_INLINE int keySize() const { return keyFormat.size; }
 
-  /// Neighbouring lanes take as many neighbouring queries as start in different banks.
+  /// So many threads stage one query. Neighbouring lanes take as many neighbouring queries as start
+  /// in different banks.
+  static constexpr u32 sharers = Shape::threads / Shape::queries;
+  static constexpr u32 rows = sizeof(typename QueryRows::Operand) == 2 && waveSize == 64 ? 4 : 8;
+  INGOT_INLINE static u32 stagedQuery() {
+    return threadIndex() / (rows * sharers) * rows + threadIndex() % rows;
+  }
+
   template <int Stride, class T>
   INGOT_INLINE void stageQueries(T *shared, int firstColumn) {
-    constexpr u32 sharers = Shape::threads / Shape::queries;
-    constexpr u32 rows = Stride * sizeof(T) % 32 == 0 ? 4 : 8;
-    u32 local = threadIndex() / (rows * sharers) * rows + threadIndex() % rows;
+    u32 local = stagedQuery();
     Query query = tile.query(local);
     constexpr int together = QueryRows::isComputed ? 1 : 8;
 #pragma unroll together
@@ -107,9 +114,30 @@ struct TensorSource {
     return {valueFormat, tile.keyHead, firstRow, seen, firstOfValue()};
   }
 
-  INGOT_INLINE bool startsAgain() {
-    return queryFormat.template liftIfSmall<Shape::threads>() +
-               keyFormat.template liftIfSmall<Shape::threads>() +
+  /// Each query gets a gain of its own: those of a workgroup come from several heads.
+  INGOT_INLINE bool liftSmallQueries(void *lds) {
+    if constexpr (!QueryRows::mayBeLifted)
+      return false;
+    int *extents = static_cast<int *>(lds);
+    barrier();
+    storeAligned(extents + threadIndex(), queryFormat.extent);
+    barrier();
+    auto gainOf = [&](u32 local) INGOT_INLINE_LAMBDA {
+      int largest = 0;
+      const int *first = extents + local / rows * rows * sharers + local % rows;
+      INGOT_UNROLLED_FOR (u32 sharer = 0; sharer < sharers; ++sharer)
+        largest = max(largest, loadAligned<int>(first + sharer * rows));
+      return Gain::toLift(largest);
+    };
+    queryFormat.gain = gainOf(stagedQuery());
+    INGOT_UNROLLED_FOR (int line = 0; line < Matrix::lines; ++line)
+      queryGains[line] = gainOf(Shape::localQuery(line));
+    barrier();
+    return uniform(reduceThreads<Max, Shape::threads>(int(queryFormat.gain.lifts()))) != 0;
+  }
+
+  INGOT_INLINE bool startsAgain(void *lds) {
+    return liftSmallQueries(lds) + keyFormat.template liftIfSmall<Shape::threads>() +
                valueFormat.template liftIfSmall<Shape::threads>() >
            0;
   }
@@ -119,8 +147,8 @@ struct TensorSource {
       reportFault(faults, fault);
   }
 
-  INGOT_INLINE float unscaled(float sum) const {
-    return sum * (queryFormat.inverse() * keyFormat.inverse());
+  INGOT_INLINE float unscaled(int line, float sum) const {
+    return sum * (queryGains[line].inverse() * keyFormat.gain.inverse());
   }
   INGOT_INLINE float normalizer(Softmax state) const {
     return state.total == 0 ? unseen : reciprocal(state.total);
@@ -138,7 +166,7 @@ struct TensorSource {
       INGOT_UNROLLED_FOR (int next = 0; next < run; ++next)
         if (next <= last)
           results[next] = epilogue(query.token, query.head, query.index, first + next,
-                                   values[next] * valueFormat.inverse());
+                                   values[next] * valueFormat.gain.inverse());
       INGOT_UNROLLED_FOR (int next = 0; next < run; ++next)
         if (next <= last)
           write(output, tile.rowOf(query) * size + first + next, results[next]);

@@ -133,3 +133,28 @@ def test_stored_halves_may_be_denormal_but_not_infinite(target, tmp_path):
         assert "'attend': a query, a key or a value is beyond" in graph.error(spoiled)
     inputs["v"][0, 0, 13, 7] = np.nan
     assert_close(graph.run(inputs), attend(inputs), 2e-3)
+
+
+@pytest.mark.parametrize(
+    ("target", "size"),
+    cases(
+        [(target, size) for target in TARGETS for size in (32, 192, 600)],
+        quick=[("gfx90a", 32), ("sm_90", 192)],
+    ),
+)
+def test_a_large_query_does_not_drown_a_small_one(target, size, tmp_path):
+    model = parse(f"""heads (float[1, 3, s, {size}] q, float[1, 1, t, {size}] k,
+                             float[1, 1, t, 8] v) => (y) {{
+        y = Attention<scale = {1e4 / np.sqrt(size)}>(q, k, v)
+    }}""")
+    graph = PlainGraph(model, tmp_path, "--activations", "f16", targets=[target])
+    inputs = operands(np.float32, 1, 3, 1, 25, 40, size, 8)
+    # The first head and the fourth token are large in a column that no key has.
+    inputs["k"][..., 0] = 0
+    expected = attend(inputs)
+    inputs["q"], inputs["k"] = inputs["q"] * np.float32(1e-8), inputs["k"] * np.float32(1e4)
+    inputs["q"][:, 0, :, 0] = inputs["q"][:, :, 3, 0] = 1
+    found = graph.run(inputs)
+    for outputs in (found, expected):
+        outputs["y"] = np.delete(outputs["y"][:, 1:], 3, axis=2)
+    assert_close(found, expected, 3e-3)
