@@ -10,6 +10,7 @@ from harness.accuracy import BOUNDS, assert_accurate
 from harness.artifact import Artifact
 from harness.families import DeltaNet, Experts, Sizes, with_steady_routes
 from harness.gguf_file import write_gguf
+from harness.plain_graphs import PlainGraph, assert_close, normal, parse, runtime_outputs, saved
 from harness.tiny_models import TOKENS, interpreted_logits
 
 SIZES = Sizes(layers=1, width=256, head_size=128, hidden=512)
@@ -68,3 +69,29 @@ def test_every_candidate(tmp_path, name, target, activations):
         # A long step and a short one, and then single tokens.
         assert_accurate(artifact.logits(TOKENS, "-ub", 66), expected, bound)
         assert_accurate(artifact.logits(TOKENS[:3], "-ub", 1), expected[:3], bound)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("target", ["gfx1100", "gfx942", "sm_90"])
+@pytest.mark.parametrize(("activations", "tolerance"), [("f32", 1e-5), ("f16", 3e-3)])
+@pytest.mark.parametrize(("key_size", "value_size"), [(72, 40), (64, 320), (512, 128)])
+def test_every_candidate_of_tensors(tmp_path, target, activations, tolerance, key_size, value_size):
+    shapes = {"q": [1, 2, 37, key_size], "k": [1, 1, 37, key_size], "v": [1, 1, 37, value_size]}
+    model = parse(f"""heads (float{shapes["q"]} q, float{shapes["k"]} k,
+                             float{shapes["v"]} v) => (y) {{
+        y = Attention<is_causal = 1>(q, k, v)
+    }}""")
+    inputs = {name: normal(seed, *shape) for seed, (name, shape) in enumerate(shapes.items())}
+    expected, flags = runtime_outputs(model, inputs), ["--activations", activations]
+    graph, source = PlainGraph(model, tmp_path, *flags, targets=[target]), saved(model, tmp_path)
+    (entry,) = emit_tuning(source, target, *flags)
+    assert kind_of(entry) == "tensor_attention"
+
+    fitting = 0
+    for candidate in entry["candidates"]:
+        chosen = [{"target": target, "problem": entry["problem"], "choice": candidate}]
+        if artifact := compile_what_fits(source, target, flags, chosen, tmp_path):
+            graph.path = artifact.path
+            assert_close(graph.run(inputs), expected, tolerance)
+            fitting += 1
+    assert fitting > 1
