@@ -2,6 +2,7 @@
 #include "codegen/lowering/Passes.h"
 #include "codegen/lowering/graph/LowerGraph.h"
 #include "codegen/lowering/llm/LowerDecoder.h"
+#include "codegen/lowering/llm/Lowering.h"
 #include "dialects/graph/GraphDialect.h"
 
 using namespace mlir;
@@ -30,6 +31,11 @@ struct SelectKernels : impl::SelectKernelsBase<SelectKernels> {
     for (func::FuncOp function : functions)
       function.erase();
     return success();
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registerLoweringModels(registry);
   }
 
   void runOnOperation() override {

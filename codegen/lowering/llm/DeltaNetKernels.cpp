@@ -111,8 +111,6 @@ private:
 
 LogicalResult lowerDeltaNet(LlmProgram &program, llm::FusionOp fusion) {
   llm::DeltaNetOp source = *fusion.getOps<llm::DeltaNetOp>().begin();
-  if (!source.getPlacement())
-    return source.emitOpError("has no place in a slot; run llm-plan-state first");
   if (int64_t size = source.getSize();
       !llvm::isPowerOf2_64(size) || size < lanesPerColumn || size > maxSize)
     return emitError(source.getLoc())

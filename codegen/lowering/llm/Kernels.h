@@ -1,7 +1,7 @@
 // The lowering of each kind of fusion or transfer to the steps of a program.
 #pragma once
 
-#include "codegen/lowering/llm/LlmProgram.h"
+#include "codegen/lowering/llm/Lowering.h"
 
 namespace ingot::kernel {
 
@@ -11,9 +11,25 @@ mlir::LogicalResult lowerAttention(LlmProgram &program, llm::FusionOp fusion);
 mlir::LogicalResult lowerDeltaNet(LlmProgram &program, llm::FusionOp fusion);
 mlir::LogicalResult lowerExperts(LlmProgram &program, llm::FusionOp fusion);
 
+template <class Op, mlir::LogicalResult (*Lower)(LlmProgram &, llm::FusionOp)>
+struct CoreModel : CoreLoweringInterface::ExternalModel<CoreModel<Op, Lower>, Op> {
+  mlir::LogicalResult lowerFusion(mlir::Operation *, LlmProgram &program,
+                                  llm::FusionOp fusion) const {
+    return Lower(program, fusion);
+  }
+};
+
+inline void attachCoreModels(mlir::MLIRContext &context) {
+  llm::LinearOp::attachInterface<CoreModel<llm::LinearOp, lowerLinear>>(context);
+  llm::AttentionOp::attachInterface<CoreModel<llm::AttentionOp, lowerAttention>>(context);
+  llm::DeltaNetOp::attachInterface<CoreModel<llm::DeltaNetOp, lowerDeltaNet>>(context);
+  llm::ExpertsOp::attachInterface<CoreModel<llm::ExpertsOp, lowerExperts>>(context);
+}
+
 /// Gives each input of an all-gather room for the widest rank's. It comes before any lowering.
 void reserveShares(LlmProgram &program, mlir::func::FuncOp decoder);
-/// An all-reduce, an all-gather, a send or a receive.
-void lowerTransfer(LlmProgram &program, mlir::Operation &op);
+
+void attachRowModels(mlir::MLIRContext &context);
+void attachTransferModels(mlir::MLIRContext &context);
 
 } // namespace ingot::kernel

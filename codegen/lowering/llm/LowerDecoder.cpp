@@ -2,6 +2,7 @@
 
 #include "codegen/configure/Variants.h"
 #include "codegen/lowering/llm/Kernels.h"
+#include "codegen/lowering/llm/Lowering.h"
 
 using namespace mlir;
 
@@ -17,38 +18,32 @@ SmallVector<Limit> limitsOf(const Variant &variant, const DecoderEntryPoint &ste
   return {{step.sequenceTokens, 1}, {step.tokens, most}, {step.outputs, most}};
 }
 
-LogicalResult lowerOp(LlmProgram &program, Operation &op) {
-  if (auto checkpoint = dyn_cast<llm::CheckpointOp>(op)) {
-    Value rows = checkpoint.getInput();
-    program.checkpoint(checkpoint.getName(), program.buffer(rows), llm::rowWidth(rows.getType()));
-    return success();
-  }
-  if (auto cache = dyn_cast<llm::CacheOp>(op); cache && !cache.getPlacement())
-    return op.emitOpError("has no place in a page; run llm-plan-pages first");
-  if (isa<llm::WeightOp, llm::CacheOp, llm::ReshapeOp, func::ReturnOp>(op))
-    return success();
-  if (isa<llm::AllReduceOp, llm::AllGatherOp, llm::SendOp, llm::ReceiveOp>(op)) {
-    lowerTransfer(program, op);
-    return success();
-  }
-  auto fusion = dyn_cast<llm::FusionOp>(op);
-  if (!fusion)
-    return op.emitOpError("is in no fusion; run llm-fuse first");
+LogicalResult refuseLowering(Operation &op) { return op.emitOpError("has no lowering to kernels"); }
 
+LogicalResult lowerFusion(LlmProgram &program, llm::FusionOp fusion) {
   Operation *core = fusion.getCore();
-  if (!core) {
-    lowerRows(program, fusion);
-    return success();
+  for (Operation &op : fusion.getBody()->without_terminator()) {
+    if (!isa<CoreLoweringInterface, RowLoweringInterface>(op) &&
+        !(core && op.hasTrait<llm::PartOfCore>()))
+      return refuseLowering(op);
+    if (auto stateful = dyn_cast<llm::StatefulOpInterface>(op);
+        stateful && !stateful.getPlacementAttr())
+      return op.emitOpError("has no place in a slot; run llm-plan-state first");
   }
-  if (isa<llm::LinearOp>(core))
-    return lowerLinear(program, fusion);
-  if (isa<llm::AttentionOp>(core))
-    return lowerAttention(program, fusion);
-  if (isa<llm::ExpertsOp>(core))
-    return lowerExperts(program, fusion);
-  if (isa<llm::DeltaNetOp>(core))
-    return lowerDeltaNet(program, fusion);
-  return core->emitOpError("has no lowering to kernels");
+  if (core)
+    return cast<CoreLoweringInterface>(core).lowerFusion(program, fusion);
+  lowerRows(program, fusion);
+  return success();
+}
+
+LogicalResult lowerOp(LlmProgram &program, Operation &op) {
+  if (auto fusion = dyn_cast<llm::FusionOp>(op))
+    return lowerFusion(program, fusion);
+  if (auto unfused = dyn_cast<UnfusedLoweringInterface>(op))
+    return unfused.lower(program);
+  if (llm::isDecoderOp(&op) && !op.hasTrait<llm::Unfused>())
+    return op.emitOpError("is in no fusion; run llm-fuse first");
+  return refuseLowering(op);
 }
 
 } // namespace
@@ -59,7 +54,7 @@ LogicalResult lowerDecoder(KernelTable &kernels, func::FuncOp function, int64_t 
     LlmProgram program(entry, variant.name, limitsOf(variant, entry),
                        variant.isDecode ? "decode" : "prefill");
     reserveShares(program, function);
-    for (Operation &op : function.front())
+    for (Operation &op : function.front().without_terminator())
       if (failed(lowerOp(program, op)))
         return failure();
   }

@@ -12,7 +12,7 @@ mlir::Value mapRegion(LlmKernel &kernel, TileType result, mlir::ValueRange tiles
 class TileBuilder {
 public:
   TileBuilder(LlmKernel &kernel, llm::FusionOp fusion, mlir::Value layout)
-      : kernel(kernel), fusion(fusion), layout(layout) {}
+      : kernel(kernel), layout(layout), fusion(fusion) {}
 
   /// Builds the ops of the fusion that give the value; one from outside is loaded.
   mlir::Value get(mlir::Value value);
@@ -23,19 +23,17 @@ public:
   /// Writes the fusion's results that `get` has computed on its way, as a prologue may. `repeated`
   /// says that every workgroup along x computes the same strip.
   void storeComputedResults(bool repeated);
+  /// Gives every row the same elements, from a buffer of the program.
+  mlir::Value broadcast(mlir::Value buffer);
+  TileType floats() { return kernel.floatTile(layout); }
+
+  LlmKernel &kernel;
+  const mlir::Value layout;
 
 private:
   mlir::Value read(mlir::Value value);
-  mlir::Value compute(mlir::Operation *op);
-  mlir::Value broadcast(mlir::Value buffer);
-  mlir::Value map(llm::ElementwiseOp op);
-  mlir::Value norm(mlir::Value input, mlir::Value weight, const llvm::APFloat &epsilon);
-  mlir::Value slice(llm::SliceOp op);
-  mlir::Value rope(llm::RopeOp op);
 
-  LlmKernel &kernel;
   llm::FusionOp fusion;
-  mlir::Value layout;
   llvm::DenseMap<mlir::Value, mlir::Value> tiles;
 };
 

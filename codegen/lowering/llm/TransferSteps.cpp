@@ -1,5 +1,6 @@
 // Lowers the ops that exchange tensors with other ranks.
 #include "codegen/lowering/llm/Kernels.h"
+#include "codegen/lowering/llm/Lowering.h"
 
 using namespace mlir;
 
@@ -27,6 +28,26 @@ void lowerAllGather(LlmProgram &program, llm::AllGatherOp gather) {
   kernel.launch({rows, program.dim(groups)});
 }
 
+struct AllGatherModel : UnfusedLoweringInterface::ExternalModel<AllGatherModel, llm::AllGatherOp> {
+  LogicalResult lower(Operation *op, LlmProgram &program) const {
+    lowerAllGather(program, cast<llm::AllGatherOp>(op));
+    return success();
+  }
+};
+
+template <class Op, Transfer Kind>
+struct TransferModel : UnfusedLoweringInterface::ExternalModel<TransferModel<Op, Kind>, Op> {
+  LogicalResult lower(Operation *op, LlmProgram &program) const {
+    SmallVector<Value> tensors(op->getOperands());
+    llvm::append_range(tensors, op->getResults());
+    Type type = tensors.front().getType();
+    program.transfer(
+        Kind, program.rowsOf(type) * llm::rowBytes(type),
+        llvm::map_to_vector(tensors, [&](Value tensor) { return program.buffer(tensor); }));
+    return success();
+  }
+};
+
 } // namespace
 
 void reserveShares(LlmProgram &program, func::FuncOp decoder) {
@@ -34,18 +55,11 @@ void reserveShares(LlmProgram &program, func::FuncOp decoder) {
     program.setBuffer(gather.getInput(), program.floats(widestShare(gather)));
 }
 
-void lowerTransfer(LlmProgram &program, Operation &op) {
-  if (auto gather = dyn_cast<llm::AllGatherOp>(op))
-    return lowerAllGather(program, gather);
-  SmallVector<Value> tensors(op.getOperands());
-  llvm::append_range(tensors, op.getResults());
-  Transfer kind = isa<llm::AllReduceOp>(op) ? Transfer::AllReduce
-                  : isa<llm::SendOp>(op)    ? Transfer::Send
-                                            : Transfer::Receive;
-  Type type = tensors.front().getType();
-  program.transfer(
-      kind, program.rowsOf(type) * llm::rowBytes(type),
-      llvm::map_to_vector(tensors, [&](Value tensor) { return program.buffer(tensor); }));
+void attachTransferModels(MLIRContext &context) {
+  llm::AllGatherOp::attachInterface<AllGatherModel>(context);
+  llm::AllReduceOp::attachInterface<TransferModel<llm::AllReduceOp, Transfer::AllReduce>>(context);
+  llm::SendOp::attachInterface<TransferModel<llm::SendOp, Transfer::Send>>(context);
+  llm::ReceiveOp::attachInterface<TransferModel<llm::ReceiveOp, Transfer::Receive>>(context);
 }
 
 } // namespace ingot::kernel

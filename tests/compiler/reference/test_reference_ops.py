@@ -210,6 +210,12 @@ def test_scalar_ops(tmp_path, name):
         np.testing.assert_allclose(result, function(left, right), rtol=1e-6, equal_nan=True)
 
 
+def test_an_op_without_a_meaning_is_refused_by_name(tmp_path):
+    body = "%result = llm.all_reduce %x : tensor<?x64xf32>"
+    path = write_module(tmp_path, body, (ROWS, 64), {"x": KEYS.reshape(ROWS, 64)})
+    assert "cannot evaluate 'llm.all_reduce'" in refusal(path, tokens=[0])
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
