@@ -1,15 +1,11 @@
 """Decoders of a delta net or a mixture of experts alone, whose inputs are rows of tables."""
 
-import json
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import gguf
 import numpy as np
 import numpy_layers
 
-from harness import built_test_program, run
 from harness.decoder_text import DecoderText, clause, region
 
 VOCABULARY = 96
@@ -198,25 +194,3 @@ class Mixture(Layer):
 
 def random_tokens(count, seed=0):
     return np.random.default_rng(seed).integers(VOCABULARY, size=count).tolist()
-
-
-def run_steps(artifact, steps):
-    """Each step is a list of (slot, position, tokens). Returns its variant and its logits."""
-    with tempfile.TemporaryDirectory() as name:
-        files = [Path(name) / f"{index}.npy" for index in range(len(steps))]
-        fields = ["slot", "position", "tokens"]
-        actions = [
-            {
-                "op": "step",
-                "logits": str(file),
-                "sequences": [dict(zip(fields, sequence, strict=True)) for sequence in step],
-            }
-            for step, file in zip(steps, files, strict=True)
-        ]
-        script = Path(name) / "script.json"
-        script.write_text(json.dumps({"pool_pages": [], "actions": actions}))
-        lines = run(built_test_program("ingot-steps"), artifact.path, script).stdout.splitlines()
-        return [
-            (json.loads(line)["variant"], np.load(file))
-            for line, file in zip(lines, files, strict=True)
-        ]

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from layer_modules import DeltaNets, random_tokens, run_steps
+from layer_modules import DeltaNets, random_tokens
 
 from harness import ingot_error
 from harness.accuracy import measure
 from harness.artifact import BOTH_VENDORS
 from harness.cases import cases
 from harness.checks import assert_no_scratch, steps_of
+from harness.steps import run_steps
 
 # All of the arithmetic is f32.
 TOLERANCE = 2e-5

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from layer_modules import VOCABULARY, Mixture, random_tokens, run_steps
+from layer_modules import VOCABULARY, Mixture, random_tokens
 from numpy_layers import choose
 
 from harness import ingot_error
@@ -12,6 +12,7 @@ from harness.accuracy import measure
 from harness.artifact import MAIN_TARGETS, NVIDIA
 from harness.cases import cases
 from harness.checks import assert_no_scratch, steps_of
+from harness.steps import run_steps
 
 # A wrong expert or weight moves a row by tens of percent.
 TOLERANCE = {"f16": 0.003, "bf16": 0.02, "int8": 0.03}
