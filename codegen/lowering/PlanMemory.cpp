@@ -120,6 +120,7 @@ EventsByUnit findEvents(VariantOp variant) {
   };
   EventsByUnit events;
   DenseMap<Operation *, Life> lives;
+  DenseMap<Dim, std::pair<int64_t, Dim>> splits;
   for (Operation &step : variant.getOps()) {
     auto buffers = llvm::filter_to_vector(
         llvm::map_range(step.getOperands(),
@@ -129,7 +130,9 @@ EventsByUnit findEvents(VariantOp variant) {
     for (ScratchOp buffer : buffers) {
       if (lives.contains(buffer))
         continue;
-      auto size = splitSize(buffer.getBytes());
+      std::pair<int64_t, Dim> &size = splits[buffer.getBytes()];
+      if (!size.second)
+        size = splitSize(buffer.getBytes());
       lives[buffer] = {size, buffer.getResult().getNumUses()};
       events[size.second].push_back({buffer, size.first, /*begins=*/true});
     }

@@ -1,29 +1,50 @@
 #include "codegen/lowering/ProgramBuilder.h"
 
-#include <mlir/IR/PatternMatch.h>
-#include <mlir/Transforms/RegionUtils.h>
+#include <mlir/IR/IRMapping.h>
+#include <mlir/IR/Iterators.h>
 
 using namespace mlir;
 
 namespace ingot::kernel {
 
 void removeDeadOps(Region &region) {
-  IRRewriter rewriter(region.getContext());
-  // What a dead op's region has used is found dead only in the next round.
-  while (succeeded(runRegionDCE(rewriter, region))) {
-  }
+  // Users come first, so one walk is enough. A launch has no results, and so is never asked for its
+  // effects, which would search the module for its kernel.
+  region.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() > 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+static llvm::hash_code hashOps(FuncOp kernel) {
+  constexpr auto ignore = OperationEquivalence::ignoreHashValue;
+  llvm::hash_code hash = 0;
+  kernel.walk([&](Operation *op) {
+    hash = llvm::hash_combine(hash, OperationEquivalence::computeHash(
+                                        op, ignore, ignore, OperationEquivalence::IgnoreLocations));
+  });
+  return hash;
+}
+
+static bool haveEqualBodies(FuncOp first, FuncOp second) {
+  IRMapping twins;
+  return OperationEquivalence::isRegionEquivalentTo(
+      &first.getRegion(), &second.getRegion(),
+      [&](Value value, Value twin) { return success(twins.lookupOrNull(value) == twin); },
+      [&](Value value, Value twin) { twins.map(value, twin); },
+      OperationEquivalence::IgnoreLocations);
 }
 
 FuncOp KernelTable::share(FuncOp kernel, EntryPointOp user) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  kernel->print(stream, OpPrintingFlags().printGenericOpForm().useLocalScope());
-  auto [found, isNew] = byText.try_emplace(text, kernel);
-  if (isNew)
-    symbols.insert(kernel, user->getIterator());
-  else
-    kernel.erase();
-  return found->second;
+  SmallVector<FuncOp, 1> &candidates = similar[{kernel->getAttrDictionary(), hashOps(kernel)}];
+  for (FuncOp earlier : candidates) {
+    if (haveEqualBodies(earlier, kernel)) {
+      kernel.erase();
+      return earlier;
+    }
+  }
+  symbols.insert(kernel, user->getIterator());
+  return candidates.emplace_back(kernel);
 }
 
 EntryPointBuilder::EntryPointBuilder(KernelTable &kernels, Location location, StringRef name,

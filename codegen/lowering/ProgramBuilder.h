@@ -6,7 +6,7 @@
 
 namespace ingot::kernel {
 
-/// Erases every op whose results are unused and whose memory effects allow it.
+/// Erases every op that has results, if they are unused and its memory effects allow it.
 void removeDeadOps(mlir::Region &region);
 
 /// The kernels of a module, each of which is there once.
@@ -22,7 +22,8 @@ public:
 
 private:
   mlir::SymbolTable symbols;
-  llvm::StringMap<FuncOp> byText;
+  /// By the attributes that they came with, and a hash of their ops.
+  llvm::DenseMap<std::pair<mlir::Attribute, llvm::hash_code>, llvm::SmallVector<FuncOp, 1>> similar;
 };
 
 /// Adds an entry point to the end of the module.

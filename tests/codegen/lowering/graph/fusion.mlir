@@ -60,3 +60,20 @@ func.func @graph(%taken: !truth, %x: !rows) -> !rows {
   %y = graph.choose %taken, %both, %sums : (!truth, !rows, !rows) -> !rows
   return %y : !rows
 }
+
+// -----
+
+!rows = !graph.tensor<["n"], f32>
+
+// Kernels of the same ops are shared only if those also take the same operands.
+// CHECK-LABEL: kernel.variant "graph"
+// CHECK: kernel.launch @ingot_map grid
+// CHECK: kernel.launch @ingot_map_0 grid
+// CHECK: kernel.launch @ingot_map grid
+func.func @graph(%x: !rows) -> (!rows, !rows, !rows) {
+  %negated = graph.map neg %x : (!rows) -> !rows
+  %first = graph.map sub %x, %negated : (!rows, !rows) -> !rows
+  %swapped = graph.map sub %negated, %x : (!rows, !rows) -> !rows
+  %again = graph.map sub %x, %negated : (!rows, !rows) -> !rows
+  return %first, %swapped, %again : !rows, !rows, !rows
+}
