@@ -24,13 +24,16 @@ public:
       return fail("the device library has no header {}", path);
 
     constexpr std::string_view include = "#include \"";
+    // What it includes comes before all of it, so that its first comment stays with its code.
+    std::string own = fmt::format("// ---- {}\n", path);
     std::istringstream lines{std::string(header->second)};
     for (std::string line; std::getline(lines, line);) {
       if (line.starts_with(include))
         INGOT_TRY(add(line.substr(include.size(), line.rfind('"') - include.size())));
-      else if (!line.starts_with("#pragma once"))
-        text += line + '\n';
+      else if (line.empty() ? !own.ends_with("\n\n") : !line.starts_with("#pragma once"))
+        own += line + '\n';
     }
+    text += own + '\n';
     return {};
   }
 

@@ -78,6 +78,11 @@ def test_kernels_are_apart_from_the_library_and_say_what_they_do(llama, sources)
     assert len(modules) == 3 and len({module["library"]["offset"] for module in modules}) == 1
     library = (sources / "library.h").read_text()
     assert "struct PagedCache" in library and "struct DeltaState" not in library
+    # Each header stays in one piece, under its path.
+    headers = dict(re.findall(r"^// ---- (\S+)\n(.*?)(?=^// ---- |\Z)", library, re.M | re.S))
+    strip = (ROOT / "codegen/device/Strip.h").read_text()
+    own = re.sub(r'^#(pragma once|include ").*', "", strip, flags=re.MULTILINE)
+    assert headers["codegen/device/Strip.h"].split() == own.split()
 
     for kernel in llama.inspect()["kernels"]:
         text = (sources / f"{kernel['module']}.hip").read_text()
