@@ -25,7 +25,7 @@ std::string printModule(ModuleOp module, OpPrintingFlags flags = {}) {
 Result<std::string> printStage(const TargetBuild &build, Stage stage) {
   if (stage == Stage::Kernel)
     return printModule(build.kernels.get());
-  INGOT_ASSIGN(kernel::HipSource kernels, hipSource(build, std::nullopt));
+  INGOT_ASSIGN(kernel::HipSource kernels, hipSource(build));
   INGOT_ASSIGN(std::string source, kernels.selfContained(*build.target));
   return stage == Stage::Hip ? source : buildAssembly(*build.target, source);
 }
@@ -44,29 +44,42 @@ Result<OwningOpRef<ModuleOp>> fuseDecoder(ModuleOp whole, const CompileOptions &
   return fused;
 }
 
+std::vector<kernel::Choice> choicesOf(const Builds &builds) {
+  std::vector<kernel::Choice> choices;
+  addChoices(builds.model, choices);
+  addChoices(builds.images, choices);
+  return choices;
+}
+
 Result<Builds> build(ImportedModel &model, const CompileOptions &options,
                      const kernel::TuningFile &tuning) {
   Builds builds;
   auto lower = [&](ModuleOp module) -> Result<std::vector<TargetBuild>> {
     INGOT_TRY(collectErrors(*module.getContext(),
                             [&] { return addDeclaredWeights(module, builds.weights); }));
-    return buildTargets(module, options, tuning);
+    return selectTargets(module, options, tuning);
   };
   auto lowerGraph = [&](ModuleOp module, const std::string &activations) {
     return runPasses(module, [&](PassManager &passes) { addGraphPasses(passes, activations); })
         .and_then([&] { return lower(module); });
   };
+  OwningOpRef<ModuleOp> fused;
   if (model.isPlainGraph) {
     INGOT_ASSIGN(builds.model, lowerGraph(*model.module, options.activations));
   } else {
-    INGOT_ASSIGN(OwningOpRef<ModuleOp> fused, fuseDecoder(*model.module, options));
+    INGOT_ASSIGN(fused, fuseDecoder(*model.module, options));
     INGOT_ASSIGN(builds.model, lower(*fused));
   }
-  if (model.images && (options.stage == Stage::Artifact || options.stage == Stage::Tuning)) {
+  if (model.images) {
     // Only the decoder's weights ask for int8, and no self-test would show its cost here.
     bool isBF16 = llm::activationsOf(*model.module).isBF16();
     INGOT_ASSIGN(builds.images, lowerGraph(*model.images->module, isBF16 ? "bf16" : "f16"));
   }
+  // A spill changes choices and no problems, so this need not wait for the slow part.
+  INGOT_TRY(tuning.checkUse(choicesOf(builds), options.targets));
+  INGOT_TRY(buildKernels(builds.model, fused ? *fused : *model.module, options, tuning));
+  if (model.images && (options.stage == Stage::Artifact || options.stage == Stage::Tuning))
+    INGOT_TRY(buildKernels(builds.images, *model.images->module, options, tuning));
   return builds;
 }
 
@@ -93,16 +106,12 @@ Status writeOutput(ImportedModel &model, const CompileOptions &options) {
     INGOT_ASSIGN(kernel::TuningFile tuning,
                  unlessInputsChanged(readTuning(options, model.module->getContext())));
     INGOT_ASSIGN(Builds builds, unlessInputsChanged(build(model, options, tuning)));
-    std::vector<kernel::Choice> choices;
-    addChoices(builds.model, choices);
-    addChoices(builds.images, choices);
-    INGOT_TRY(tuning.checkUse(choices, options.targets));
     // The writer checks the inputs last of all.
     if (options.stage == Stage::Artifact) {
       Status written = writeArtifact(model, builds, options);
       return written ? written : unlessInputsChanged(written);
     }
-    text = options.stage == Stage::Tuning ? kernel::printTuning(choices)
+    text = options.stage == Stage::Tuning ? kernel::printTuning(choicesOf(builds))
                                           : printStage(builds.model.front(), options.stage);
   }
   INGOT_TRY(unlessInputsChanged(text));

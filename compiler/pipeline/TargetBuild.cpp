@@ -15,21 +15,41 @@ namespace {
 
 using kernel::Role;
 
-/// Selects the kernels anew. A module whose source stays the same keeps its code.
 Status selectKernels(TargetBuild &build, ModuleOp fused, const CompileOptions &options) {
   build.kernels = fused.clone();
-  INGOT_TRY(runPasses(*build.kernels, [&](PassManager &passes) {
+  return runPasses(*build.kernels, [&](PassManager &passes) {
     addKernelPasses(passes, build.target->name,
                     llvm::map_to_vector(build.overrides, std::mem_fn(&kernel::Choice::asOption)),
                     options.byteScores);
-  }));
+  });
+}
 
+Result<OwningOpRef<ModuleOp>> lowerToEmitC(const TargetBuild &build) {
+  OwningOpRef<ModuleOp> functions = build.kernels.get().clone();
+  INGOT_TRY(runPasses(*functions,
+                      [](PassManager &passes) { passes.addPass(kernel::createLowerToEmitC()); }));
+  return functions;
+}
+
+Result<kernel::HipSource> printSource(ModuleOp functions, const Target &target,
+                                      std::optional<Role> role) {
+  FailureOr<kernel::HipSource> source;
+  INGOT_TRY(collectErrors(*functions.getContext(), [&] {
+    source = kernel::printHip(functions, target, role);
+    return LogicalResult(source);
+  }));
+  return *source;
+}
+
+/// A module whose source stays the same keeps its code.
+Status printModules(TargetBuild &build) {
+  INGOT_ASSIGN(OwningOpRef<ModuleOp> functions, lowerToEmitC(build));
   std::vector<BuiltModule> earlier = std::exchange(build.modules, {});
   for (Role role : {Role::Attention, Role::Linear, Role::Other}) {
     if (llvm::none_of(build.kernels->getOps<kernel::FuncOp>(),
                       [&](kernel::FuncOp function) { return function.getRole() == role; }))
       continue;
-    INGOT_ASSIGN(kernel::HipSource source, hipSource(build, role));
+    INGOT_ASSIGN(kernel::HipSource source, printSource(*functions, *build.target, role));
     auto same = std::ranges::find(earlier, source, &BuiltModule::source);
     build.modules.push_back(same == earlier.end() ? BuiltModule{role, source} : *same);
   }
@@ -95,37 +115,39 @@ Result<bool> checkResources(TargetBuild &build, const kernel::TuningFile &tuning
 
 } // namespace
 
-Result<kernel::HipSource> hipSource(const TargetBuild &build, std::optional<Role> role) {
-  OwningOpRef<ModuleOp> functions = build.kernels.get().clone();
-  INGOT_TRY(runPasses(*functions,
-                      [](PassManager &passes) { passes.addPass(kernel::createLowerToEmitC()); }));
-  FailureOr<kernel::HipSource> source;
-  INGOT_TRY(collectErrors(*functions->getContext(), [&] {
-    source = kernel::printHip(*functions, *build.target, role);
-    return LogicalResult(source);
-  }));
-  return *source;
+Result<kernel::HipSource> hipSource(const TargetBuild &build) {
+  INGOT_ASSIGN(OwningOpRef<ModuleOp> functions, lowerToEmitC(build));
+  return printSource(*functions, *build.target, std::nullopt);
 }
 
-Result<std::vector<TargetBuild>> buildTargets(ModuleOp fused, const CompileOptions &options,
-                                              const kernel::TuningFile &tuning) {
+Result<std::vector<TargetBuild>> selectTargets(ModuleOp fused, const CompileOptions &options,
+                                               const kernel::TuningFile &tuning) {
   std::vector<TargetBuild> builds;
   for (const Target *target : options.targets) {
     INGOT_TRY(checkToolchain(options.toolchain, *target));
     builds.push_back({.target = target, .overrides = tuning.choicesFor(*target)});
     INGOT_TRY(selectKernels(builds.back(), fused, options));
   }
+  return builds;
+}
+
+Status buildKernels(std::vector<TargetBuild> &builds, ModuleOp fused, const CompileOptions &options,
+                    const kernel::TuningFile &tuning) {
+  for (TargetBuild &build : builds)
+    INGOT_TRY(printModules(build));
   for (bool changed = true; changed;) {
     INGOT_TRY(buildMissingModules(builds, options));
     changed = false;
     for (TargetBuild &build : builds) {
       INGOT_ASSIGN(bool spilled, checkResources(build, tuning));
-      if (spilled)
-        INGOT_TRY(selectKernels(build, fused, options));
-      changed |= spilled;
+      if (!spilled)
+        continue;
+      INGOT_TRY(selectKernels(build, fused, options));
+      INGOT_TRY(printModules(build));
+      changed = true;
     }
   }
-  return builds;
+  return {};
 }
 
 void addChoices(ArrayRef<TargetBuild> builds, std::vector<kernel::Choice> &choices) {

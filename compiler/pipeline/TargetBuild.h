@@ -27,15 +27,20 @@ struct TargetBuild {
   std::vector<kernel::Choice> overrides;
 };
 
-/// Fails if a kernel needs more LDS than its GPU has, or scratch
-/// memory with the shape that `tuning` gives it or with every shape that is tried.
-Result<std::vector<TargetBuild>> buildTargets(mlir::ModuleOp fused, const CompileOptions &options,
-                                              const kernel::TuningFile &tuning);
+/// Gives each target its `kernels`, and builds nothing.
+Result<std::vector<TargetBuild>> selectTargets(mlir::ModuleOp fused, const CompileOptions &options,
+                                               const kernel::TuningFile &tuning);
+
+/// Gives each build its `modules`, and selects from `fused` again after a spill. Fails if a kernel
+/// needs more LDS than its GPU has, or scratch memory with the shape that `tuning` gives it or with
+/// every shape that is tried.
+Status buildKernels(std::vector<TargetBuild> &builds, mlir::ModuleOp fused,
+                    const CompileOptions &options, const kernel::TuningFile &tuning);
 
 /// Adds the choices of the builds' kernels, but for problems that are there already.
 void addChoices(llvm::ArrayRef<TargetBuild> builds, std::vector<kernel::Choice> &choices);
 
-/// All of a target's kernels, or those of one role.
-Result<kernel::HipSource> hipSource(const TargetBuild &build, std::optional<kernel::Role> role);
+/// All of a target's kernels.
+Result<kernel::HipSource> hipSource(const TargetBuild &build);
 
 } // namespace ingot

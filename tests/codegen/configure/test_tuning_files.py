@@ -13,6 +13,7 @@ from harness.accuracy import BOUNDS, assert_accurate
 from harness.artifact import Artifact
 from harness.models import TINY_LLAMA, random_tokens
 from harness.reference import read_model, reference_logits
+from harness.vision import vision_folder
 
 THIN = "thin activations=int8 weights=q4_k inputs=4096 outputs=4096 matrices=1 experts=1"
 FOREIGN = {"target": "gfx1100", "problem": THIN, "choice": "waves=4 step=4"}
@@ -136,6 +137,21 @@ def test_a_wrong_file_is_named(model, tmp_path, text, cause):
     message = compile_with(model, file, status=1)
     assert str(file) in message
     assert cause in message
+
+
+def test_a_file_for_another_model_is_refused_before_anything_is_built(model, tmp_path):
+    file = write_tuning(tmp_path / "t.json", [FOREIGN])
+    flags = ["--target", "gfx1100", "--tuning", file, "-o", tmp_path / "m.ingot"]
+    message = ingot_error("compile", model, *flags, env={"INGOT_CLANG": tmp_path / "no-clang"})
+    assert "no entry names a problem of" in message
+
+
+def test_an_image_tower_has_problems_whatever_is_emitted(store, tmp_path):
+    folder = vision_folder(store)
+    entries = [e for e in emit_tuning(folder, "gfx1201") if kind_of(e) == "tensor_attention"]
+    file = write_tuning(tmp_path / "t.json", entries)
+    flags = ["--emit", "kernel"]
+    assert "warning" not in compile_with(folder, file, *flags, target="gfx1201")
 
 
 def test_the_file_is_an_input(model, entries, tmp_path):
