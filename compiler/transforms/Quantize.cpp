@@ -24,7 +24,8 @@ bool isMultipliedOrEmbeds(WeightOp weight) {
   });
 }
 
-/// Whether the largest of the blocks' f16 scales would be finite, and keep 7 bits.
+/// Whether the largest of the blocks' f16 scales would be finite, and keep 7 bits. One weight can
+/// make it infinite, so this reads them all.
 bool scalesFit(const Tensor &matrix, WeightType type) {
   if (!isQuantized(type))
     return true;
@@ -33,14 +34,23 @@ bool scalesFit(const Tensor &matrix, WeightType type) {
   return scaleExponent >= -18 && scaleExponent <= 14;
 }
 
+void warnOfFloats(ArrayRef<StringAttr> names, StringRef type) {
+  InFlightDiagnostic warning = emitWarning(UnknownLoc::get(names.front().getContext()));
+  warning << "the weights of '" << names.front().getValue() << "'";
+  if (names.size() > 1)
+    warning << " and " << names.size() - 1 << " more";
+  warning << " are too small or too large for the scales of " << type << ", so they stay floats";
+}
+
 struct Quantize : impl::QuantizeBase<Quantize> {
   using Base::Base;
 
   LogicalResult quantize(ModuleOp module) {
+    Location nowhere = UnknownLoc::get(&getContext());
     std::optional<WeightType> wanted = parseWeightType(type);
     if (!wanted || !isEncodable(*wanted))
-      return emitError(UnknownLoc::get(&getContext()))
-             << "cannot quantize to " << type << "; choose q8_0, q4_0, f16, bf16 or f32";
+      return emitError(nowhere) << "cannot quantize to " << type
+                                << "; choose q8_0, q4_0, f16, bf16 or f32";
     Weights weights;
     if (failed(addDeclaredWeights(module, weights)))
       return failure();
@@ -51,15 +61,18 @@ struct Quantize : impl::QuantizeBase<Quantize> {
         matrices.insert(weight.getNameAttr());
     });
     DenseSet<StringAttr> chosen;
-    Progress progress("measuring weights", matrices.size());
-    for (StringAttr name : matrices) {
+    SmallVector<StringAttr> outOfRange;
+    for (Progress progress("measuring weights", matrices.size()); StringAttr name : matrices) {
       const Tensor &tensor = weights.at(name.str());
-      if (tensor.type == *wanted ||
-          (!isQuantized(tensor.type) && tensor.columns() % blockWeights(*wanted) == 0 &&
-           scalesFit(tensor, *wanted)))
+      bool converts = !isQuantized(tensor.type) && tensor.columns() % blockWeights(*wanted) == 0;
+      if (converts && !scalesFit(tensor, *wanted))
+        outOfRange.push_back(name);
+      else if (converts || tensor.type == *wanted)
         chosen.insert(name);
       progress.advance();
     }
+    if (!outOfRange.empty())
+      warnOfFloats(outOfRange, type);
     module.walk([&](WeightOp weight) {
       if (chosen.contains(weight.getNameAttr()))
         weight.getResult().setType(
@@ -70,9 +83,10 @@ struct Quantize : impl::QuantizeBase<Quantize> {
     if (graph::findGraph(module))
       activations.setAttr(module, TypeAttr::get(Float16Type::get(&getContext())));
     else if (chosen.empty())
-      return emitError(UnknownLoc::get(&getContext()))
-             << "cannot quantize to " << type << ": every matrix is already quantized, or has a "
-             << "width that is no multiple of " << blockWeights(*wanted);
+      return emitError(nowhere) << "cannot quantize to " << type << ": every "
+                                << (outOfRange.empty() ? "" : "other ")
+                                << "matrix is already quantized, or has a width that is no "
+                                << "multiple of " << blockWeights(*wanted);
     return success();
   }
 

@@ -1,6 +1,8 @@
 // RUN: %{tensors} %t.safetensors table:8x32:1 positions:8x32:1 gain:32:1 small:32x32:1e-6 \
 // RUN:   large:32x32:1e6 narrowing:20x32:1 narrow:8x20:1
 // RUN: %{opt} %s --weights %t.safetensors --llm-quantize=type=q4_0 | FileCheck %s
+// RUN: %{opt} %s --weights %t.safetensors --llm-quantize=type=q4_0 2>&1 >/dev/null \
+// RUN:   | FileCheck %s --check-prefix=TOLD
 // RUN: %{opt} %s --weights %t.safetensors --llm-quantize=type=q8_0 | FileCheck %s --check-prefix=Q8
 // RUN: sed 's/weight<f32, \([0-9]*x32\)/weight<q8_0, \1/' %s \
 // RUN:   | not %{opt} --weights %t.safetensors --llm-quantize=type=q4_0 2>&1 \
@@ -20,6 +22,7 @@
 // A million is 125,000 steps of q4_0, which no f16 scale holds, but only 7,874 of q8_0.
 // Q8: "large" : !llm.weight<q8_0,
 
+// TOLD: warning: the weights of 'small' and 1 more are too small or too large for the scales of q4_0
 // NOTHING: cannot quantize to q4_0: every matrix is already quantized
 // NO-DATA: has no llm.source attribute; name its weights with --weights
 // SPARED: cannot write {{.*}}safetensors: the command uses that file for something else
