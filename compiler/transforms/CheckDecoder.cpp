@@ -23,6 +23,10 @@ LogicalResult checkOp(Operation &op, DenseSet<StringRef> &checkpoints) {
   if (auto part = dyn_cast<RankOpInterface>(op); part && part.belongsToRank())
     return op.emitOpError("belongs to a split decoder; write the whole one, and split it with "
                           "--tensor-parallel or --layer-split");
+  // Passes rotate and scale what a cache holds, and undo that only around attention.
+  if (!isa<AppendOp, AttentionOp>(op) &&
+      llvm::any_of(op.getOperandTypes(), llvm::IsaPred<CacheType>))
+    return op.emitOpError("cannot read a cache; only llm.attention can");
   // MLIR keeps any attribute, so a misspelt one would change nothing and say nothing.
   if (DictionaryAttr unknown = op.getDiscardableAttrDictionary(); !unknown.empty())
     return op.emitOpError() << "has no attribute " << unknown.begin()->getName();

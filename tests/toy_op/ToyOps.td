@@ -35,6 +35,6 @@ def Toy_ScanOp : Kernel_DeviceOp<Toy_Dialect, "scan_sequence", "tests/toy_op/Run
 
 def Toy_UnfinishedOp : Op<Toy_Dialect, "unfinished", [Pure, Llm_CoreOpInterface]> {
   let summary = "says how it fuses and nothing else, so that the other passes must refuse it";
-  let arguments = (ins Llm_Rows:$input);
+  let arguments = (ins AnyType:$input);
   let results = (outs Llm_Rows:$result);
 }

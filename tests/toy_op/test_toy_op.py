@@ -128,6 +128,19 @@ def test_an_op_that_lacks_an_interface_is_refused_by_name(store, tmp_path, flags
     assert cause in result.stderr
 
 
+def test_a_cache_is_refused_to_all_but_attention(store, tmp_path):
+    """The op would read rotated values."""
+    text = DecoderText(context=64)
+    x = text.lookup("table", VOCABULARY, WIDTH)
+    heads = text.reshape(x, 1, WIDTH)
+    cache = text.cache(heads, heads, v="q8_0")
+    read = text.keeping_type(f'"toy.unfinished"({cache}) : ({cache.type}) -> {x.type}', x)
+    stored = {"table": (WEIGHTS["table"], gguf.GGMLQuantizationType.F32)}
+    model = store.module(text.finish(read), stored)
+    result = toy_compile(*model, "-o", tmp_path / "m.ingot", status=1)
+    assert "'toy.unfinished' op cannot read a cache" in result.stderr
+
+
 def test_the_product_does_not_know_it(store, tmp_path):
     flags = ["--target", "gfx1100", "-o", tmp_path / "m.ingot"]
     assert "toy.running_sum" in ingot_error("compile", *decoder(store), *flags)
