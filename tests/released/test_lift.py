@@ -1,16 +1,12 @@
-"""The lift of format 1 headers that the released files do not cover."""
+"""The lift refuses format 1 headers that no compiler wrote."""
 
 import lzma
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from harness import families, ingot_error
-from harness.artifact import Artifact
+from harness import ingot_error
 from harness.artifact_file import ArtifactFile
-from harness.gguf_file import write_gguf
-from harness.once import make_once
 
 POOL, PAGE_TABLE, STATE = 5, 6, 7
 
@@ -47,25 +43,3 @@ def test_a_header_that_no_compiler_wrote_is_refused(message, tmp_path):
     file = ArtifactFile(path)
     EDITS[message](file)
     assert message in ingot_error("inspect", file.write(path))
-
-
-def test_recurrent_state(store, tmp_path):
-    """Format 1 had a kind of argument for the state, and no input."""
-    blueprint = families.qwen35(families.Sizes(layers=3), families.DeltaNet())
-    model = make_once(store.root / "served-qwen35.gguf", lambda new: write_gguf(new, blueprint))
-    artifact = store.compile(model)
-    file = ArtifactFile(artifact.path)
-    file.version = 1
-    inputs = rank(file)["entry_points"][0]["inputs"]
-    index = [buffer["name"] for buffer in inputs].index("state")
-    del inputs[index]
-    for variant in file.variants:
-        for each in (each for launch in variant["launches"] for each in launch["arguments"]):
-            if each["kind"] == "Input" and each["index"] == index:
-                each.update(kind=STATE, index=0)
-            elif each["kind"] == "Input" and each["index"] > index:
-                each["index"] -= 1
-    old = Artifact(file.write(tmp_path / "old.ingot"))
-    assert old.inspect()["memory_bytes"] == artifact.inspect()["memory_bytes"]
-    tokens = [5, 6, 7]
-    np.testing.assert_array_equal(old.logits(tokens, "-ub", 1), artifact.logits(tokens, "-ub", 1))

@@ -9,20 +9,32 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import ingot
+from harness import ingot, ingot_error
 from harness.accuracy import BOUNDS, assert_accurate
 from harness.artifact import Artifact
+from harness.image_support import logits_of
 from harness.models import TINY_LLAMA
 from harness.server_support import Server
 
 FOLDER = Path(__file__).parent
 
 
-@pytest.fixture(params=sorted(FOLDER.glob("*.ingot.xz")), ids=lambda path: path.name)
-def released(request, tmp_path):
-    path = tmp_path / request.param.stem
-    path.write_bytes(lzma.decompress(request.param.read_bytes()))
-    return Artifact(path)
+def unpacking(pattern):
+    """A fixture for each artifact whose file matches."""
+
+    @pytest.fixture(params=sorted(FOLDER.glob(f"{pattern}.ingot.xz")), ids=lambda path: path.name)
+    def unpacked(request, tmp_path):
+        path = tmp_path / request.param.stem
+        path.write_bytes(lzma.decompress(request.param.read_bytes()))
+        return Artifact(path)
+
+    return unpacked
+
+
+released = unpacking("*")
+hybrid = unpacking("kinds/*-hybrid")
+with_images = unpacking("kinds/*-images")
+graph = unpacking("kinds/*-graph")
 
 
 def test_it_gives_its_logits(released):
@@ -61,6 +73,31 @@ def test_it_is_served_measured_and_extracted(released, tmp_path):
 
 def test_it_shows_its_own_version(released):
     assert released.path.name.startswith(f"format-{released.inspect()['format_version']}")
+
+
+def test_a_hybrid_model_keeps_its_state_between_steps(hybrid):
+    expected = np.load(FOLDER / "kinds/hybrid.npz")
+    for step in [1, 3]:
+        logits = hybrid.logits(expected["tokens"].tolist(), "-ub", step)
+        assert_accurate(logits, expected["logits"], BOUNDS["f16"])
+
+
+def test_an_image_reaches_the_decoder(with_images, tmp_path):
+    expected = np.load(FOLDER / "kinds/images.npz")
+    (tmp_path / "image.png").write_bytes(expected["png"].tobytes())
+    logits = logits_of(with_images, [tmp_path / "image.png"], "-p", expected["text"].item())
+    assert_accurate(logits, expected["logits"], BOUNDS["f16"])
+
+
+def test_a_plain_graph_gives_its_output_and_reports_its_faults(graph, tmp_path):
+    expected, ids = np.load(FOLDER / "kinds/graph.npz"), tmp_path / "ids.npy"
+    words = ["run", graph.path, "--device", "sim", "--input", f"ids={ids}"]
+    np.save(ids, expected["ids"])
+    ingot(*words, "--output-dir", tmp_path)
+    # Format 1's compiler multiplied in f16.
+    np.testing.assert_allclose(np.load(tmp_path / "shares.npy"), expected["shares"], rtol=0.01)
+    np.save(ids, expected["ids"] + 1)
+    assert "index" in ingot_error(*words, "--output-dir", tmp_path)
 
 
 def test_the_current_format_has_a_file(store):
