@@ -5,8 +5,6 @@
 
 #include <mlir/IR/BuiltinOps.h>
 
-#include <mlir/IR/BuiltinOps.h>
-
 namespace ingot {
 
 /// The module's pages are planned, and its vocabulary is measured.

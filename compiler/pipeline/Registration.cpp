@@ -29,6 +29,10 @@ struct TargetFlags : PassPipelineOptions<Derived> {
   Options::Option<std::string> target{*this, "target", desc("The GPU")};
   Options::Option<std::string> activations{*this, "activations", desc("int8, f16, bf16 or f32")};
   Options::ListOption<std::string> choices{*this, "choices", desc("As for kernel-configure")};
+
+private:
+  TargetFlags() = default;
+  friend Derived;
 };
 
 struct GraphFlags : TargetFlags<GraphFlags> {};

@@ -41,6 +41,8 @@ Columns keyHeadsFor(DeltaNetOp op, ArrayRef<int32_t> valueHeads) {
 
 MaybeGrain anywhereIf(bool holds) { return holds ? Grain() : MaybeGrain(); }
 
+// An external model replaces an interface's default method by hiding it.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
 template <class Op>
 struct RunsWhole : Sharding<RunsWhole<Op>, Op> {};
 
@@ -248,6 +250,7 @@ struct ExpertsSharding : Sharding<ExpertsSharding, ExpertsOp> {
     return local;
   }
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 } // namespace
 

@@ -60,12 +60,14 @@ llvm::StringRef nameOfActivations(mlir::Type type);
 mlir::Type parseActivations(mlir::MLIRContext *context, llvm::StringRef name);
 
 // LlmInterfaces.td describes these traits.
+// NOLINTBEGIN(bugprone-crtp-constructor-accessibility): MLIR's `Op` derives from them.
 template <class Op>
 struct PartOfCore : mlir::OpTrait::TraitBase<Op, PartOfCore> {};
 template <class Op>
 struct Unfused : mlir::OpTrait::TraitBase<Op, Unfused> {};
 template <class Op>
 struct KeepsMagnitude : mlir::OpTrait::TraitBase<Op, KeepsMagnitude> {};
+// NOLINTEND(bugprone-crtp-constructor-accessibility)
 
 mlir::LogicalResult verifyStateful(mlir::Operation *op);
 

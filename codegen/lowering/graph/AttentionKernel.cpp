@@ -180,7 +180,7 @@ void buildAttention(GraphProgram &program, const Job &job, graph::AttentionOp at
   attend(kernel, lowering.buildSource(job, kernel.getType<AttentionSourceType>(shape, element)),
          lowering);
   Dim tiles = ceilDiv(result[2] * lowering.headsTogether(), shape.getQueries());
-  kernel.launch(
+  kernel.launchGuarded(
       {result[0] * lowering.headGroups() * tiles, ceilDiv(result[3], shape.getValueDim())});
 }
 

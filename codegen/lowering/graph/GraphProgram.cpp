@@ -109,9 +109,8 @@ GraphKernel::GraphKernel(GraphProgram &program, Location location, Role role, co
   }
 }
 
-void GraphKernel::launch(ArrayRef<Dim> grid) {
-  KernelBuilder::launch(
-      llvm::map_to_vector(grid, [&](Dim groups) { return program.possible(groups); }));
+void GraphKernel::launchGuarded(ArrayRef<Dim> grid) {
+  launch(llvm::map_to_vector(grid, [&](Dim groups) { return program.possible(groups); }));
 }
 
 } // namespace ingot::kernel

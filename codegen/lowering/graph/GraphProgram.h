@@ -61,7 +61,8 @@ public:
   GraphKernel(GraphProgram &program, mlir::Location location, Role role, const llvm::Twine &name,
               int64_t threads);
 
-  void launch(llvm::ArrayRef<Dim> grid);
+  /// Outside its guard a size may be negative, and then no workgroup runs.
+  void launchGuarded(llvm::ArrayRef<Dim> grid);
 
   GraphProgram &program;
 };

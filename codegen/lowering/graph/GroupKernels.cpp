@@ -26,7 +26,7 @@ public:
       body(inner, row[0]);
       return Value();
     });
-    kernel.launch(ceilDiv(rows, rowKernelThreads / lanes));
+    kernel.launchGuarded(ceilDiv(rows, rowKernelThreads / lanes));
   }
 
   void eachColumn(Elements &elements, Dim count, Elements::Body body) {
@@ -208,8 +208,8 @@ void buildProduct(GraphProgram &program, const Job &job, const ProductShape &sha
         return job.finish(inner, flat, at[3]);
       },
       kernel.getF32Type());
-  kernel.launch(shape.batch * ceilDiv(shape.rows, dev::denseProductRows) *
-                ceilDiv(shape.columns, dev::denseColumns));
+  kernel.launchGuarded(shape.batch * ceilDiv(shape.rows, dev::denseProductRows) *
+                       ceilDiv(shape.columns, dev::denseColumns));
 }
 
 void buildMatMul(GraphProgram &program, const Job &job, graph::MatMulOp product) {
@@ -262,7 +262,7 @@ Value roundRows(GraphProgram &program, Value input, ActivationsType type) {
     return elementAt(inner, input, index[0], index.drop_front());
   });
   StoreActivationsOp::create(kernel, row, kernel.parameter(buffer));
-  kernel.launch(ceilDiv(rows, threads / strip.getThreads()));
+  kernel.launchGuarded(ceilDiv(rows, threads / strip.getThreads()));
   return program.rounded[{input, type}] = buffer;
 }
 
@@ -299,7 +299,7 @@ void buildLinear(GraphProgram &program, const Job &job, graph::LinearOp linear) 
                           at[2]);
       },
       kernel.getF32Type());
-  kernel.launch({ceilDiv(rows, shape.tokens), program.dim(shape.groups)});
+  kernel.launchGuarded({ceilDiv(rows, shape.tokens), program.dim(shape.groups)});
 }
 
 /// Whether the tensor goes on to be a softmax's scores or their bias, where -inf hides a key.
