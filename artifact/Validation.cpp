@@ -1,6 +1,7 @@
 #include "artifact/Validation.h"
 
 #include "artifact/Batch.h"
+#include "artifact/Choices.h"
 #include "artifact/Expression.h"
 #include "artifact/Format.h"
 
@@ -244,7 +245,7 @@ Status checkSampling(const RecommendedSamplingT &sampling) {
 }
 
 Status checkSuppressed(const VocabularyT &vocabulary, const DecoderT &decoder) {
-  uint32_t choices = std::min(decoder.logit_count, decoder.vocabulary_size);
+  uint32_t choices = countChoices(decoder);
   for (const auto *tokens : {&vocabulary.suppressed, &vocabulary.suppressed_first})
     for (uint32_t token : *tokens)
       INGOT_TRY(checkRange("a suppressed token", token, 0, choices - 1));

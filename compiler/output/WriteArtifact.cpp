@@ -1,5 +1,6 @@
 #include "compiler/output/WriteArtifact.h"
 
+#include "artifact/Choices.h"
 #include "codegen/serialize/EntryPoints.h"
 #include "codegen/serialize/Tables.h"
 #include "compiler/data/ModelData.h"
@@ -98,8 +99,7 @@ Status writeArtifact(const ImportedModel &model, const Builds &builds,
   if (model.vocabulary)
     header.vocabulary = boxed(*model.vocabulary);
   if (const auto &decoder = header.decoder)
-    INGOT_TRY(storeGenerationSettings(
-        model.generation, std::min(decoder->logit_count, decoder->vocabulary_size), header));
+    INGOT_TRY(storeGenerationSettings(model.generation, countChoices(*decoder), header));
   header.pooling = model.pooling;
   if (model.images)
     header.image_encoder = boxed(model.images->description);

@@ -1,4 +1,5 @@
 // `ingot perplexity`: scores a text in chunks, as llama-perplexity does.
+#include "artifact/Choices.h"
 #include "runtime/cli/Console.h"
 #include "runtime/cli/LocalService.h"
 #include "runtime/cli/Model.h"
@@ -66,8 +67,7 @@ Result<std::vector<uint32_t>> readChunks(const artifact::Reader &artifact,
 /// Only the second half's predictions count, so that each has some context.
 Status scoreChunk(LocalService &service, std::span<const uint32_t> chunk,
                   const schema::DecoderT &decoder, Scores &scores) {
-  // Logits past the vocabulary only pad the row.
-  size_t choices = std::min(decoder.logit_count, decoder.vocabulary_size);
+  size_t choices = countChoices(decoder);
   batching::Request request{.prompt = {chunk.begin(), chunk.end()},
                             .maxTokens = 0,
                             .scoresPrompt = true,

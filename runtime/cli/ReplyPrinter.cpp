@@ -1,5 +1,6 @@
 #include "runtime/cli/ReplyPrinter.h"
 
+#include "artifact/Choices.h"
 #include "runtime/cli/Console.h"
 #include "runtime/cli/Keyboard.h"
 #include "runtime/cli/Model.h"
@@ -67,7 +68,7 @@ batching::Request ReplyPrinter::makeRequest(std::vector<uint32_t> prompt,
     request.endTokens = header.vocabulary->end_of_generation;
   if (options.ignoreEnd)
     for (uint32_t token : std::exchange(request.endTokens, {}))
-      if (token < std::min(header.decoder->logit_count, header.decoder->vocabulary_size))
+      if (token < countChoices(*header.decoder))
         request.sampling.logitBias[token] = -INFINITY;
   return request;
 }

@@ -1,6 +1,7 @@
 // One GPU's entry points of a decoder, with the names of artifact/Batch.h looked up.
 #pragma once
 
+#include "artifact/Choices.h"
 #include "runtime/exec/EntryPoint.h"
 #include "runtime/scheduler/SequenceStep.h"
 
@@ -60,8 +61,7 @@ public:
   const schema::VariantT &selectVariant(const exec::Dimensions &dimensions, Kernels kernels) const;
   /// The most sequences in a step of `Kernels::InvariantDecode`.
   int64_t invariantDecodeSequences() const;
-  /// The tokens that can be picked: logits past the vocabulary only pad a row.
-  int64_t choices() const { return std::min(decoder->logit_count, decoder->vocabulary_size); }
+  int64_t choices() const { return countChoices(*decoder); }
   /// Whether the variant accepts rows that only fill a graph's batch.
   bool acceptsPadding(const schema::VariantT &variant) const;
   bool hasLogits() const { return !model->outputs.empty(); }
