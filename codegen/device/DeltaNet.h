@@ -170,8 +170,11 @@ INGOT_INLINE Tile<Layout> deltaStep(Layout layout, const float *inputs, const fl
                                     const float *decays, const float *rates, State *states,
                                     const TokenRow *rows) {
   using Keys = typename State::Keys;
-  using Values = Array<float, columnsInDecode>;
   constexpr int size = State::size;
+  // The workgroup of the widest head has too few registers to hold its whole matrix.
+  constexpr int together = size > 128 ? columnsInDecode / 2 : columnsInDecode;
+  using Columns = DeltaColumns<State, together>;
+  using Values = Array<float, together>;
   static_assert(Layout::run == 1 && Layout::threads * columnsInDecode == size * lanesPerColumn);
   struct alignas(16) Exchange {
     float parts[3 * size];
@@ -185,8 +188,7 @@ INGOT_INLINE Tile<Layout> deltaStep(Layout layout, const float *inputs, const fl
     return result;
   State &state = states->ofSlot(rows[layout.token].slot);
   u32 first = threadIndex() / lanesPerColumn * columnsInDecode;
-  auto columns =
-      DeltaColumns<State, columnsInDecode>::read(state.columns[layout.head], first, position == 0);
+  auto columns = Columns::read(state.columns[layout.head], first, position == 0);
   i64 gate = i64(layout.token) * State::valueHeads + layout.head;
   float decay = decays[gate], rate = rates[gate];
 
@@ -200,12 +202,19 @@ INGOT_INLINE Tile<Layout> deltaStep(Layout layout, const float *inputs, const fl
   }
   barrier();
 
-  Values outputs = columns.advance(
-      {normalizePart(load(Keys{0}, shared.parts), 0), normalizePart(load(Keys{1}, shared.parts), 1),
-       loadAligned<Values>(shared.parts + 2 * size + first), decay, rate});
-  columns.write(state.columns[layout.head]);
-  if (Keys::thread() == 0)
-    storeAligned(shared.outputs + first, outputs);
+  auto query = normalizePart(load(Keys{0}, shared.parts), 0);
+  auto key = normalizePart(load(Keys{1}, shared.parts), 1);
+  INGOT_UNROLLED_FOR (int done = 0; done < columnsInDecode; done += together) {
+    if (done > 0) {
+      schedulingFence();
+      columns = Columns::read(state.columns[layout.head], first + done, position == 0);
+    }
+    Values outputs = columns.advance(
+        {query, key, loadAligned<Values>(shared.parts + 2 * size + first + done), decay, rate});
+    columns.write(state.columns[layout.head]);
+    if (Keys::thread() == 0)
+      storeAligned(shared.outputs + first + done, outputs);
+  }
   barrier();
   if (threadIndex() < size)
     result.values[0][0] = shared.outputs[threadIndex()];
