@@ -10,6 +10,7 @@
 //  - `keepWithin(range)` learns outside which keys no query sees any.
 //  - `find(index)` locates a tile of 32 keys. `keys` and `values` give that as the pages of
 //    KeyTiles.h, with `liveIn(index)` slots to read, which `keyFormat` and `valueFormat` decode.
+//  - With `isOneToken`, `findInLanes(index)` is `find` as a load that is waited for in its turn.
 //  - With `inChunks`, a key of `keySize()` may be longer than the shape holds.
 //  - It is number `split()` of the `splits()` that take those tiles in turn.
 //  - `unscaled`, `normalizer` and `resultOf` turn sums into products and results. `keepState` gets
@@ -144,7 +145,7 @@ private:
     constexpr bool takeTurns = Keys::registers + Values::registers > Source::registersAhead;
     // Without fences, the values' operands are read so far ahead that the next keys have no room.
     constexpr bool keysWait = takeTurns && !keepsFences;
-    int page = 0;
+    int page = 0, firstTile = keyTile;
     auto liveIn = [&](int index) { return source.liveIn(index); };
     auto loadKeys = [&](int index) INGOT_INLINE_LAMBDA {
       page = source.find(index);
@@ -156,44 +157,88 @@ private:
     if constexpr (!takeTurns)
       loadValues(keyTile);
     products.loadQueries(source, 0);
+    if constexpr (Source::isOneToken && !takeTurns && waitsInOrder)
+      keyTile = streamTiles(keyTile, verdicts, keys, values);
 
-    bool computes = hasQueries();
-    for (int firstTile = keyTile; keyTile != verdicts.none;) {
+    while (keyTile != verdicts.none) {
       int next = verdicts.next(keyTile + source.splits());
-      keys.store(Products::sharedKeys(), source.keyFormat);
-      if constexpr (takeTurns)
-        loadValues(keyTile);
-      else if (next != verdicts.none)
-        loadKeys(next);
-      barrier();
-
-      Scores scores;
-      if (computes)
-        scores = multiplyKeys({});
-      if constexpr (Source::inChunks)
-        addLaterChunks(scores, keyTile, computes);
-      if constexpr (Shape::sharedTile)
-        barrier();
-      values.store(Products::sharedValues(), source.valueFormat);
-      // Otherwise the old keys would stay alive, for a next round that never comes.
-      if constexpr (takeTurns)
-        keys = {};
-      if (!keysWait && next != verdicts.none)
-        takeTurns ? loadKeys(next) : loadValues(next);
-      barrier();
-
-      if (computes) {
-        if constexpr (Shape::dimWaves > 1)
-          scores = addSlices();
-        changeScores(scores, keyTile, verdicts.allSee(keyTile));
-        products.multiplyValues(weigh(scores, keyTile != firstTile));
-      }
-      if constexpr (Shape::sharedTile)
-        barrier();
+      auto afterKeys = [&]() INGOT_INLINE_LAMBDA {
+        if constexpr (takeTurns)
+          loadValues(keyTile);
+        else if (next != verdicts.none)
+          loadKeys(next);
+      };
+      auto afterValues = [&]() INGOT_INLINE_LAMBDA {
+        // Otherwise the old keys would stay alive, for a next round that never comes.
+        if constexpr (takeTurns)
+          keys = {};
+        if (!keysWait && next != verdicts.none)
+          takeTurns ? loadKeys(next) : loadValues(next);
+      };
+      visitTile(keyTile, verdicts, keyTile != firstTile, keys, values, afterKeys, afterValues);
       if (keysWait && next != verdicts.none)
         loadKeys(next);
       keyTile = next;
     }
+  }
+
+  /// Visits tiles for as long as a whole one follows, and returns the first that is left. With no
+  /// branch around its loads, a wait for the keys leaves the values in flight, and the reverse.
+  template <class Verdicts>
+  INGOT_INLINE int streamTiles(int keyTile, const Verdicts &verdicts, Keys &keys, Values &values) {
+    auto after = [&](int index) { return verdicts.next(index + source.splits()); };
+    int lastTile = u32(source.tile.keyCount() - 1) / pageTokens;
+    int wholeTiles = u32(source.tile.keyCount()) / pageTokens;
+    int firstTile = keyTile, next = after(keyTile);
+    if (next >= wholeTiles)
+      return keyTile;
+    int coming = source.findInLanes(next);
+    // Loads from before the loop would make every round wait for all.
+    anchor(coming);
+    do {
+      int page = 0, later = after(next);
+      auto afterKeys = [&]() INGOT_INLINE_LAMBDA {
+        page = uniform(coming);
+        coming = source.findInLanes(min(later, lastTile));
+        keys.load(source.keys(page), pageTokens);
+      };
+      auto afterValues = [&]()
+                             INGOT_INLINE_LAMBDA { values.load(source.values(page), pageTokens); };
+      visitTile(keyTile, verdicts, keyTile != firstTile, keys, values, afterKeys, afterValues);
+      keyTile = next;
+      next = later;
+    } while (next < wholeTiles);
+    return keyTile;
+  }
+
+  /// `afterKeys` and `afterValues` run when those have left their registers.
+  template <class Verdicts, class AfterKeys, class AfterValues>
+  INGOT_INLINE void visitTile(int keyTile, const Verdicts &verdicts, bool hasSums, const Keys &keys,
+                              const Values &values, AfterKeys afterKeys, AfterValues afterValues) {
+    bool computes = hasQueries();
+    keys.store(Products::sharedKeys(), source.keyFormat);
+    afterKeys();
+    barrier();
+
+    Scores scores;
+    if (computes)
+      scores = multiplyKeys({});
+    if constexpr (Source::inChunks)
+      addLaterChunks(scores, keyTile, computes);
+    if constexpr (Shape::sharedTile)
+      barrier();
+    values.store(Products::sharedValues(), source.valueFormat);
+    afterValues();
+    barrier();
+
+    if (computes) {
+      if constexpr (Shape::dimWaves > 1)
+        scores = addSlices();
+      changeScores(scores, keyTile, verdicts.allSee(keyTile));
+      products.multiplyValues(weigh(scores, hasSums));
+    }
+    if constexpr (Shape::sharedTile)
+      barrier();
   }
 
   /// The queries are read again for each chunk of a long key, and last for the next tile's first.

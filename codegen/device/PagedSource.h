@@ -56,6 +56,10 @@ public:
   INGOT_INLINE int find(int index) const {
     return uniform(Cache::pageOf(pageTable, tile.slot, index));
   }
+  INGOT_INLINE int findInLanes(int index) const {
+    anchor(index);
+    return Cache::pageOf(pageTable, tile.slot, index);
+  }
   INGOT_INLINE int liveIn(int index) const { return tile.keyCount() - index * pageTokens; }
   INGOT_INLINE Keys keys(int page) const { return cache->keys(page, tile.keyHead()); }
   INGOT_INLINE Values values(int page) const { return cache->values(page, tile.keyHead()); }

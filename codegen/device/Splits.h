@@ -192,14 +192,42 @@ INGOT_INLINE Split findSplit(const TokenRow *rows, const int *starts, int sequen
   return Split::of(sequence, Split::queryOf(sequence, strip.token, strip.head) / Split::size, 0);
 }
 
-/// Merges the splits of one head, in their order. The loads of a batch are in flight together.
+/// Merges `Batch` splits from `first` on into `result`. Their loads are in flight together.
+template <int Batch, class Layout, class PartialsOf>
+INGOT_INLINE void mergeBatch(Tile<Layout> &result, PagedSoftmax &merged, PartialsOf partialsOf,
+                             u32 row, int first, int count) {
+  int own = first + laneIndex() % Batch;
+  PagedSoftmax state = partialsOf(own)->states[row];
+  Array<Tile<Layout>, Batch> results;
+  INGOT_UNROLLED_FOR (int next = 0; next < Batch; ++next)
+    results[next] = broadcast(result.layout, partialsOf(first + next)->results[row]);
+
+  float factor = merged.raiseTo(reduceLanes<Max, Batch>(state.largest));
+  float weight = own < count ? state.total * merged.factorFrom(state.largest) : 0;
+  merged.total += reduceLanes<Sum, Batch>(weight);
+  INGOT_UNROLLED_FOR (float &value : result.values[0].elements)
+    value *= factor;
+  INGOT_UNROLLED_FOR (int next = 0; next < Batch; ++next) {
+    float share = bitCast<float>(bitsOfLane(bitCast<int>(weight), next));
+    INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element)
+      result.values[0][element] += share * results[next].values[0][element];
+  }
+}
+
+/// Merges the splits of one head, in their order.
 template <class Layout, class Split, int Rows>
 INGOT_INLINE Tile<Layout> combine(Layout layout, const Split &split,
                                   const Partials<Rows, Layout::width> *partials) {
   static_assert(Layout::threads == waveSize && Layout::runs == 1);
   constexpr int batch = lesser(16, 64 / Layout::run);
+  // In decode the GPU waits for these few waves, which have attention's registers to spare.
+  constexpr int wide = Split::isOneToken ? lesser(waveSize, 128 / Layout::run) : batch;
   u32 row = Split::queryOf(split.sequence, layout.token, layout.head) % Split::size;
   auto partialsOf = [&](int index) INGOT_INLINE_LAMBDA {
+    return partials + split.placeOf(0, u32(layout.head) / Split::headsPerKeyHead) +
+           index * i64(Split::tilesOf(split.sequence) * Split::keyHeads);
+  };
+  auto nearest = [&](int index) INGOT_INLINE_LAMBDA {
     return partials +
            split.placeOf(min(index, split.count - 1), u32(layout.head) / Split::headsPerKeyHead);
   };
@@ -209,24 +237,13 @@ INGOT_INLINE Tile<Layout> combine(Layout layout, const Split &split,
 
   PagedSoftmax merged;
   Tile<Layout> result = {layout};
-  INGOT_ROLLED_FOR (int first = 0; first < split.count; first += batch) {
-    int own = first + laneIndex() % batch;
-    PagedSoftmax state = partialsOf(own)->states[row];
-    Array<Tile<Layout>, batch> results;
-    INGOT_UNROLLED_FOR (int next = 0; next < batch; ++next)
-      results[next] = broadcast(layout, partialsOf(first + next)->results[row]);
-
-    float factor = merged.raiseTo(reduceLanes<Max, batch>(state.largest));
-    float weight = own < split.count ? state.total * merged.factorFrom(state.largest) : 0;
-    merged.total += reduceLanes<Sum, batch>(weight);
-    INGOT_UNROLLED_FOR (float &value : result.values[0].elements)
-      value *= factor;
-    INGOT_UNROLLED_FOR (int next = 0; next < batch; ++next) {
-      float share = shuffle(weight, next);
-      INGOT_UNROLLED_FOR (int element = 0; element < Layout::run; ++element)
-        result.values[0][element] += share * results[next].values[0][element];
-    }
+  int first = 0;
+  if constexpr (wide > batch) {
+    INGOT_ROLLED_FOR (; first + wide <= split.count; first += wide)
+      mergeBatch<wide>(result, merged, partialsOf, row, first, split.count);
   }
+  INGOT_ROLLED_FOR (; first < split.count; first += batch)
+    mergeBatch<batch>(result, merged, nearest, row, first, split.count);
   INGOT_UNROLLED_FOR (float &value : result.values[0].elements)
     value *= merged.normalizer();
   return result;

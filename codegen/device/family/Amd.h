@@ -78,6 +78,8 @@ INGOT_INLINE void endWave() { __builtin_amdgcn_endpgm(); }
 /// Keeps the compiler from moving loads across this point, which bounds the registers in use.
 INGOT_INLINE void schedulingFence() { __builtin_amdgcn_sched_barrier(0); }
 constexpr bool keepsFences = true;
+/// A wait for a load counts the later ones, and must assume that a branch has skipped them.
+constexpr bool waitsInOrder = true;
 /// Lanes that store to one address in one instruction do not race.
 constexpr bool runsInLockstep = true;
 
@@ -99,6 +101,9 @@ INGOT_INLINE bool anyLane(bool condition) {
 INGOT_INLINE int shuffleBits(int value, u32 lane) {
   return __builtin_amdgcn_ds_bpermute(lane * 4, value);
 }
+
+/// For a `lane` that all lanes share.
+INGOT_INLINE int bitsOfLane(int value, u32 lane) { return __builtin_amdgcn_readlane(value, lane); }
 
 template <int Mask>
 INGOT_INLINE int shuffleXorBits(int value) {

@@ -32,6 +32,7 @@ INGOT_INLINE void endWave() { asm volatile("exit;"); }
 constexpr bool runsInLockstep = false;
 /// ptxas schedules anew, whatever order the PTX has.
 constexpr bool keepsFences = false;
+constexpr bool waitsInOrder = false;
 INGOT_INLINE void schedulingFence() {}
 template <class T>
 INGOT_INLINE void anchor(T & /*value*/) {}
@@ -49,6 +50,8 @@ INGOT_INLINE bool anyLane(bool condition) { return __nvvm_vote_any_sync(allLanes
 INGOT_INLINE int shuffleBits(int value, u32 lane) {
   return __nvvm_shfl_sync_idx_i32(allLanes, value, lane, waveSize - 1);
 }
+
+INGOT_INLINE int bitsOfLane(int value, u32 lane) { return shuffleBits(value, lane); }
 
 template <int Mask>
 INGOT_INLINE int shuffleXorBits(int value) {

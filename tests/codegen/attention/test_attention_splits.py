@@ -68,6 +68,15 @@ def test_more_sequences_than_a_wave_has_lanes(store, target):
     assert variants == ["decode_wide", "decode_wide", "prefill_short"]
 
 
+@pytest.mark.parametrize("target", cases(["gfx942", "gfx1201", NVIDIA], ["gfx942"]))
+def test_more_splits_than_a_wave_has_lanes(store, target):
+    length = 68 * PAGE
+    rig = Decoder(Layer(heads=2, kv_heads=1, dim=128), context=length + 1).compile(store, target)
+    last = rig.check(range(length + 1), step_tokens=length)[-1]
+    [attention] = [each for each in launches([last]) if each["bytes_loaded"]["cache"]]
+    assert attention["workgroups"] == 64
+
+
 def test_a_few_tokens_deep_in_a_context_take_many_workgroups(store):
     def workgroups(tokens):
         rig = rig_of(store, "causal", "gfx942")
