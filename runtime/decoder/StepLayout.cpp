@@ -180,4 +180,8 @@ void layOutResults(std::span<const SequenceStep> sequences, ResultLayout &layout
   }
 }
 
+int64_t bucketOf(int64_t rows) {
+  return std::min<int64_t>(std::bit_ceil<uint64_t>(rows), dev::roundUp(rows, dev::matrixSize));
+}
+
 } // namespace ingot

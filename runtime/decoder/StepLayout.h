@@ -9,6 +9,10 @@
 
 namespace ingot {
 
+/// The rows of a padded batch: a power of two, or whole tiles of a matrix product. Each further
+/// tile takes as long as the first.
+int64_t bucketOf(int64_t rows);
+
 /// Those of an image's rows that belong to a step.
 struct ImagePart {
   const Image *image = nullptr;

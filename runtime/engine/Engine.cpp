@@ -1,10 +1,8 @@
 #include "runtime/engine/Engine.h"
 
 #include "runtime/sampling/Sampler.h"
-#include "support/KernelSizes.h"
 #include "support/Progress.h"
 
-#include <bit>
 #include <cassert>
 #include <cmath>
 #include <ranges>
@@ -39,12 +37,6 @@ const schema::VariantT &Engine::variantFor(const DecoderProgram &program,
                                            const StepShape &shape) const {
   return program.selectVariant(program.model.dimensions(shape, memory().plan.cache),
                                layout.kernels);
-}
-
-/// A power of two, or whole tiles of a matrix product. Each further tile takes as long as the
-/// first.
-static int64_t bucketOf(int64_t rows) {
-  return std::min<int64_t>(std::bit_ceil<uint64_t>(rows), dev::roundUp(rows, dev::matrixSize));
 }
 
 StepShape Engine::padToBucket(const StepShape &shape) const {

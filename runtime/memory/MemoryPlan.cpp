@@ -2,6 +2,7 @@
 
 #include "artifact/Batch.h"
 #include "artifact/Sampling.h"
+#include "runtime/decoder/StepLayout.h"
 #include "runtime/kv_cache/PagePool.h"
 
 #include <algorithm>
@@ -25,9 +26,7 @@ uint64_t MemoryPlan::workingBytes() const {
 
 /// The largest shape, once a step is padded to its graph's batch.
 static StepShape largestShape(const Capacity &capacity) {
-  auto bucket = [&](int64_t rows) -> int64_t {
-    return std::bit_ceil<uint64_t>(std::min(rows, capacity.sequences));
-  };
+  auto bucket = [&](int64_t rows) { return bucketOf(std::min(rows, capacity.sequences)); };
   return {.tokens = std::max(capacity.tokens, bucket(capacity.tokens)),
           .sequences = capacity.sequences + bucket(capacity.tokens) / 2,
           .outputs = std::max(capacity.outputs, bucket(capacity.outputs)),
@@ -121,8 +120,7 @@ static Status planStep(const DecoderProgram &program, const StepShape &largest, 
   // A GPU that only computes the rows, or only takes part in spreading them, holds them too.
   if (program.imageEncoder || program.decoder->split == schema::Split::Tensor)
     plan.imageRows = imageRows;
-  INGOT_ASSIGN(plan.scratch, planScratch(program, largest,
-                                         std::bit_ceil<uint64_t>(plan.cache.slots), plan.cache));
+  INGOT_ASSIGN(plan.scratch, planScratch(program, largest, bucketOf(plan.cache.slots), plan.cache));
   INGOT_ASSIGN(plan.received, planHandover(program, schema::Transfer::Receive, dimensions));
   INGOT_ASSIGN(plan.sent, planHandover(program, schema::Transfer::Send, dimensions));
   return {};
