@@ -24,6 +24,8 @@ constexpr int matrixSize = 16;
 constexpr int paddedColumns = 2 * blockSize;
 /// Tokens in a page of the cache. It is also the tile of keys that attention visits.
 constexpr int pageTokens = 32;
+/// The most workgroups along the outputs of a thin matmul that has parts. Each has a counter.
+constexpr int mostPartedGroups = 256;
 
 /// In a delta net, these lanes hold the keys of one value element: a column of a head's matrix.
 constexpr int lanesPerColumn = 16;

@@ -28,7 +28,7 @@ WeightType multipliedAs(WeightType weight, Type activations) {
   return activations.isBF16() ? WeightType::BF16 : WeightType::F16;
 }
 
-ProductLayout::ProductLayout(Attribute shape, int64_t width, int64_t firstGroup) {
+ProductLayout::ProductLayout(Attribute shape, int64_t width, int64_t firstGroup, bool inParts) {
   auto take = [&](auto layout) {
     type = layout;
     name = layout.getMnemonic();
@@ -41,8 +41,9 @@ ProductLayout::ProductLayout(Attribute shape, int64_t width, int64_t firstGroup)
     take(MatVecType::get(context, width, firstGroup, matVec.getWaves(), matVec.getRows(),
                          matVec.getNonTemporal()));
   } else if (auto thin = dyn_cast<ThinShapeAttr>(shape)) {
+    parts = inParts ? thin.getParts() : 1;
     tokens = take(ThinType::get(context, width, firstGroup, thin.getWaves(), thin.getTokenTiles(),
-                                thin.getStep(), thin.getLoadsAhead()))
+                                thin.getStep(), thin.getLoadsAhead(), parts))
                  .getTokens();
   } else {
     auto matMul = cast<MatMulShapeAttr>(shape);

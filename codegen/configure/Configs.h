@@ -29,7 +29,8 @@ inline mlir::Type attentionOperandType(mlir::Type activations, mlir::Type elemen
 
 /// The shape of a mat-vec, a thin matmul or a matmul, on a matrix of some width.
 struct ProductLayout {
-  ProductLayout(mlir::Attribute shape, int64_t width, int64_t firstGroup = 0);
+  /// Only `inParts` does a thin matmul have the parts of its shape.
+  ProductLayout(mlir::Attribute shape, int64_t width, int64_t firstGroup = 0, bool inParts = false);
 
   mlir::Type type;
   /// "matvec", "thin" or "matmul".
@@ -39,6 +40,8 @@ struct ProductLayout {
   int64_t groups;
   /// Of one workgroup.
   int64_t tokens = 1;
+  /// The most workgroups along the inputs.
+  int64_t parts = 1;
 };
 
 } // namespace ingot::kernel

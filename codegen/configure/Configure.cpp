@@ -47,7 +47,7 @@ struct Configure : impl::ConfigureBase<Configure> {
       return success();
     }
     for (auto rank : module.getOps<func::FuncOp>())
-      for (const Variant &variant : decoderVariants)
+      for (const Variant &variant : variantsOf(rank, gpu))
         if (failed(configureDecoder(chooserFor(variant), rank)))
           return failure();
     return success();

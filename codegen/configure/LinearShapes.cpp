@@ -271,6 +271,31 @@ double thinCycles(const Target &target, const Demands &demands, int64_t mostToke
   return cycles;
 }
 
+/// Gives the first candidate a twin whose parts use the compute units that it leaves idle. That one
+/// goes first if the rounds that it saves take longer than its meeting.
+void offerParts(const Target &target, const Demands &demands, Candidates &candidates) {
+  constexpr int64_t mostParts = 8;
+  constexpr double roundCycles = 2.5 * memoryLatencyCycles;
+  constexpr double meetingCycles = 2e-6 * cyclesPerSecond + 2 * memoryLatencyCycles;
+  auto whole = cast<ThinShapeAttr>(candidates.front().shape);
+  int64_t rounds = divideCeil(demands.blocks, whole.getWaves() * whole.getStep());
+  int64_t groups = divideCeil(demands.outputs, 2 * matrixSize);
+  int64_t parts = std::min({target.computeUnits / groups, rounds, mostParts});
+  if (parts < 2)
+    return;
+  offerSecond(candidates,
+              ThinShapeAttr::get(whole.getContext(), whole.getWaves(), whole.getTokenTiles(),
+                                 whole.getStep(), whole.getLoadsAhead(), parts));
+  double bytes = static_cast<double>(demands.outputs) * demands.matrices * demands.blocks *
+                 llm::blockElements * demands.codeBits / 8;
+  double memory = bytes / (target.gigabytesPerSecond * 1e9) * cyclesPerSecond;
+  auto cycles = [&](int64_t count) {
+    return std::max(divideCeil(rounds, count) * roundCycles, memory);
+  };
+  if (cycles(parts) + meetingCycles < cycles(1))
+    std::swap(candidates[0], candidates[1]);
+}
+
 } // namespace
 
 bool Tuner::fitsMatVec(int64_t ldsBytes) const {
@@ -311,7 +336,8 @@ Candidates Tuner::operator()(const ThinProblem &problem) const {
     for (int64_t tokenTiles = 1; tokenTiles * matrixSize <= target.family.waveSize;
          tokenTiles *= 2) {
       for (bool ahead : {false, true}) {
-        auto shape = ThinShapeAttr::get(context, waves, tokenTiles, demands.step, ahead);
+        auto shape =
+            ThinShapeAttr::get(context, waves, tokenTiles, demands.step, ahead, /*parts=*/1);
         int64_t ldsBytes =
             cast<ThinType>(ProductLayout(shape, 1).type).getLdsBytes(row) + demands.codebookBytes;
         bool fits = thinRegisters(target, demands, shape) <= registers &&
@@ -326,7 +352,10 @@ Candidates Tuner::operator()(const ThinProblem &problem) const {
       }
     }
   }
-  return llvm::to_vector_of<Candidate>(llvm::make_second_range(ranking));
+  Candidates candidates = llvm::to_vector_of<Candidate>(llvm::make_second_range(ranking));
+  if (problem.experts == 1 && problem.tokens == fewestTokens)
+    offerParts(target, demands, candidates);
+  return candidates;
 }
 
 Candidates Tuner::operator()(const MatMulProblem &problem) const {

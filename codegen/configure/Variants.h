@@ -1,7 +1,9 @@
 // The launch programs that each op is configured for.
 #pragma once
 
-#include <llvm/ADT/StringRef.h>
+#include "codegen/targets/Target.h"
+
+#include <mlir/Dialect/Func/IR/FuncOps.h>
 
 #include <optional>
 
@@ -27,12 +29,7 @@ struct Variant {
 
 /// In the order in which the runtime tries them. In the last of each phase, a row's result does not
 /// depend on the other rows.
-inline constexpr Variant decoderVariants[] = {
-    {.name = "decode", .isDecode = true, .mostTokens = 1},
-    {.name = "decode_batch", .isDecode = true, .mostTokens = maxNarrowBatch},
-    {.name = "decode_wide", .isDecode = true, .mostTokens = maxWideBatch},
-    {.name = "prefill_short", .mostTokens = maxThinRows},
-    {.name = "prefill"}};
+llvm::SmallVector<Variant> variantsOf(mlir::func::FuncOp decoder, const Target &target);
 
 inline constexpr Variant graphVariant = {.name = "graph"};
 

@@ -1,6 +1,7 @@
 // Multiplies a few rows of activations by matrices, which each workgroup's rows read once.
 #pragma once
 
+#include "codegen/device/Arrivals.h"
 #include "codegen/device/Panel.h"
 
 namespace dev {
@@ -11,7 +12,11 @@ namespace dev {
 ///
 /// With `LoadsAhead`, a round's loads are in flight while the round before is multiplied. Otherwise
 /// the registers go to more workgroups, whose loads overlap.
-template <int Width, int FirstGroup, int Waves, int TokenTiles, int Step, bool LoadsAhead = false>
+///
+/// A layer with too few outputs to fill the GPU has `Parts`: workgroups along z that take the
+/// rounds in turn. More tokens fill it too, so their groups divide that number.
+template <int Width, int FirstGroup, int Waves, int TokenTiles, int Step, bool LoadsAhead = false,
+          int Parts = 1>
 struct ThinLayout : TokenGroup<TokenTiles * matrixSize> {
   static constexpr int width = Width;
   static constexpr int threads = Waves * waveSize;
@@ -20,6 +25,7 @@ struct ThinLayout : TokenGroup<TokenTiles * matrixSize> {
   static constexpr int tokenTiles = TokenTiles;
   static constexpr int rows = TokenTiles * matrixSize;
   static constexpr bool loadsAhead = LoadsAhead;
+  static constexpr int mostParts = Parts;
   static constexpr int step = Step;
   static constexpr int splits = Waves;
   static constexpr int perProduct = Matrix::lines * Matrix::depth;
@@ -31,6 +37,10 @@ struct ThinLayout : TokenGroup<TokenTiles * matrixSize> {
     return groupY() - FirstGroup < ceilDivide(Width, outputs);
   }
 
+  INGOT_INLINE static u32 part() { return Parts == 1 ? 0 : groupZ(); }
+  INGOT_INLINE u32 parts() const {
+    return Parts == 1 ? 1 : uniform(greater<u32>(Parts / u32(ceilDivide(this->tokens, rows)), 1));
+  }
   INGOT_INLINE static u32 split() { return waveIndex(); }
   INGOT_INLINE static u32 firstTile() { return (groupY() - FirstGroup) * tiles; }
   INGOT_INLINE static u32 localToken(int index) {
@@ -109,21 +119,23 @@ INGOT_INLINE void multiplyInTurns(const Layout &layout, const Row *rows, Stage &
     schedulingFence();
   };
 
+  u32 first = Layout::part(), parts = layout.parts();
+  __builtin_assume(first < rounds);
   if constexpr (Layout::loadsAhead)
-    load(0);
-  INGOT_ROLLED_FOR (u32 round = 0; round < rounds; ++round) {
+    load(first);
+  INGOT_ROLLED_FOR (u32 round = first; round < rounds; round += parts) {
     if constexpr (!Layout::loadsAhead)
       load(round);
-    if (round == 0)
+    if (round == first)
       codebooks.finish();
     fetch.store(stage);
     if constexpr (Layout::loadsAhead) {
       // A codebook is ready only after a barrier.
-      if (decltype(codebooks)::any && round == 0)
+      if (decltype(codebooks)::any && round == first)
         barrier();
       (panels.template decodeStep<sumsFor<Panels...>>(), ...);
-      if (round + 1 < rounds)
-        load(round + 1);
+      if (round + parts < rounds)
+        load(round + parts);
     }
     barrier();
     if (hasStep(round)) {
@@ -172,6 +184,36 @@ template <class Layout, class Row, class... Weights>
 INGOT_INLINE auto thinMatMul(Layout layout, const Row *rows, const Weights *...weights) {
   static_assert(Row::group == blockSize);
   return thinPanels(layout, rows, Panel<Layout, Row, Weights>(weights)...);
+}
+
+/// Adds the tiles of all parts, in a fixed order, in the last of their workgroups to finish. The
+/// others end here. `partials` has a tensor of the layout for each tile and part.
+template <class Layout, class... Others>
+INGOT_INLINE auto joinParts(float *partials, int *arrivals, Tile<Layout> first, Others... others) {
+  Array<Tile<Layout>, 1 + sizeof...(Others)> tiles = {first, others...};
+  const Layout &layout = first.layout;
+  u32 parts = layout.parts();
+  if (parts == 1)
+    return tiles;
+  auto partial = [&](u32 part, int index) {
+    return partials + (part * tiles.size + index) * layout.tokens * Layout::width;
+  };
+  INGOT_UNROLLED_FOR (int index = 0; index < tiles.size; ++index)
+    store(tiles[index], partial(Layout::part(), index));
+  if (!isLastGroup(arrivals + groupX() * mostPartedGroups + groupY(), parts))
+    endWave();
+
+  INGOT_UNROLLED_FOR (int index = 0; index < tiles.size; ++index) {
+    // All loads are in flight together, so those of absent parts repeat the last.
+    Array<Tile<Layout>, Layout::mostParts> loaded;
+    INGOT_UNROLLED_FOR (u32 part = 0; part < Layout::mostParts; ++part)
+      loaded[part] = load(layout, partial(lesser(part, parts - 1), index));
+    tiles[index] = loaded[0];
+    INGOT_UNROLLED_FOR (u32 part = 1; part < Layout::mostParts; ++part)
+      INGOT_UNROLLED_FOR (int run = 0; run < Layout::runs; ++run)
+        tiles[index].values[run][0] += part < parts ? loaded[part].values[run][0] : 0;
+  }
+  return tiles;
 }
 
 } // namespace dev

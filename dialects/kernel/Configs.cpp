@@ -14,8 +14,9 @@ LogicalResult ConfigAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   Counts counts =
       TypeSwitch<Attribute, Counts>(shape)
           .Case([](MatVecShapeAttr s) { return Counts{s.getWaves(), s.getRows()}; })
-          .Case(
-              [](ThinShapeAttr s) { return Counts{s.getWaves(), s.getTokenTiles(), s.getStep()}; })
+          .Case([](ThinShapeAttr s) {
+            return Counts{s.getWaves(), s.getTokenTiles(), s.getStep(), s.getParts()};
+          })
           .Case([](MatMulShapeAttr s) {
             return Counts{s.getWaves(), s.getTiles(), s.getTokenTiles(), s.getStep(),
                           s.getSplits()};

@@ -11,7 +11,7 @@ def Kernel_MatVecShapeAttr : Kernel_Attr<"MatVecShape", "matvec_shape"> {
 
 def Kernel_ThinShapeAttr : Kernel_Attr<"ThinShape", "thin_shape"> {
   let parameters = (ins "int64_t":$waves, "int64_t":$tokenTiles, "int64_t":$step,
-                        Kernel_Switch:$loadsAhead);
+                        Kernel_Switch:$loadsAhead, Kernel_Count:$parts);
 }
 
 def Kernel_MatMulShapeAttr : Kernel_Attr<"MatMulShape", "matmul_shape"> {

@@ -78,6 +78,11 @@ std::string ProductOp::listFormats() {
   return llvm::join(formats, ", ");
 }
 
+static void defineEach(Emitter &emitter, ResultRange results, Value array) {
+  for (OpResult result : results)
+    emitter.define(result, emitter.compute(instance("get", {result.getResultNumber()}), array));
+}
+
 void ProductOp::emit(Emitter &emitter) {
   ActivationsType activations = getActivations().getType();
   Type element = activations.getElement();
@@ -103,9 +108,11 @@ void ProductOp::emit(Emitter &emitter) {
                                                     layout.getSplits()}),
                           getLdsBytes());
           });
-  Value tiles = emitter.compute(function, getOperands());
-  for (OpResult result : getResults())
-    emitter.define(result, emitter.compute(instance("get", {result.getResultNumber()}), tiles));
+  defineEach(emitter, getResults(), emitter.compute(function, getOperands()));
+}
+
+void JoinPartsOp::emit(Emitter &emitter) {
+  defineEach(emitter, getResults(), emitter.compute(namesake(*this, {}), getOperands()));
 }
 
 } // namespace ingot::kernel

@@ -262,11 +262,12 @@ def Kernel_MatMulType : Kernel_StructType<"MatMul", "matmul", "MatMulEpilogue.h"
 def Kernel_ThinType : Kernel_StructType<"Thin", "thin", "ThinMatMul.h"> {
   let summary = "a few tokens and 32 outputs of a matmul whose waves share out the inputs";
   let parameters = (ins "int64_t":$width, "int64_t":$firstGroup, "int64_t":$waves,
-                        "int64_t":$tokenTiles, "int64_t":$step, Kernel_Switch:$loadsAhead);
+                        "int64_t":$tokenTiles, "int64_t":$step, Kernel_Switch:$loadsAhead,
+                        Kernel_Count:$parts);
   let deviceName = "ThinLayout";
   let passing = "ByValue";
   let templateArguments = [{
-    getWidth(), getFirstGroup(), getWaves(), getTokenTiles(), getStep(), getLoadsAhead()
+    getWidth(), getFirstGroup(), getWaves(), getTokenTiles(), getStep(), getLoadsAhead(), getParts()
   }];
   let extraClassDeclaration = [{
     int64_t getGroups() const;

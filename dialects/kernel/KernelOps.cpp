@@ -109,6 +109,17 @@ LogicalResult FuncOp::verifyRegions() {
   return success();
 }
 
+LogicalResult JoinPartsOp::verify() {
+  if (getTiles().empty() || getTiles().getTypes() != getResultTypes() ||
+      !llvm::all_equal(getResultTypes()))
+    return emitOpError("needs tiles and results of one type");
+  auto layout = dyn_cast<ThinType>(cast<TileType>(getType(0)).getLayout());
+  if (!layout || layout.getFirstGroup() + layout.getGroups() > dev::mostPartedGroups)
+    return emitOpError() << "needs a thin layout of at most " << dev::mostPartedGroups
+                         << " workgroups along the outputs";
+  return success();
+}
+
 LogicalResult PlaceOp::verify() {
   auto kernel = (*this)->getParentOfType<FuncOp>();
   if (!kernel)

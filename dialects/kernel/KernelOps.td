@@ -243,6 +243,18 @@ def Kernel_ProductOp : Kernel_CallOp<"product", "Activations.h", [Kernel_Synchro
   }];
 }
 
+def Kernel_JoinPartsOp : Kernel_CallOp<"join_parts", "ThinMatMul.h", [Kernel_Synchronizes]> {
+  let summary = "the sums of a thin matmul's parts, in the last of their workgroups; others end";
+  let description = "The counters of `arrivals` start and end as 0.";
+  let arguments = (ins Kernel_Update<Kernel_BufferType>:$partials,
+                       Kernel_Update<Kernel_BufferType>:$arrivals,
+                       Variadic<Kernel_TileType>:$tiles);
+  let results = (outs Variadic<Kernel_TileType>:$results);
+  let hasEmitter = 1;
+  let hasVerifier = 1;
+  let describedAs = [{"sum of parts"}];
+}
+
 def Kernel_AppendOp : Kernel_CallOp<"append", "PagedCache.h", [AllTypesMatch<["keys", "values"]>]> {
   let summary = "rounds one head's key and value into the token's page";
   let arguments = (ins Kernel_TileType:$keys, Kernel_TileType:$values,

@@ -148,11 +148,11 @@ const schema::VariantT &DecoderProgram::selectVariant(const exec::Dimensions &di
                                                       Kernels kernels) const {
   if (kernels == Kernels::Fastest)
     return exec::firstFitting(*model, dimensions);
-  if (kernels == Kernels::OfSmallBatch) {
-    exec::Dimensions larger = dimensions;
-    for (size_t index = 0; index < larger.size(); ++index)
-      larger[index] += model.named.nameOf(index) == Tokens;
-    return exec::firstFitting(*model, larger);
+  if (kernels == Kernels::OfLargerStep) {
+    int fitting = 0;
+    for (const auto &variant : model->variants)
+      if (exec::fits(*variant, dimensions) && ++fitting == 2)
+        return *variant;
   }
   if (kernels == Kernels::InvariantDecode && exec::fits(lastDecodeVariant(), dimensions))
     return lastDecodeVariant();

@@ -43,8 +43,8 @@ enum class Kernels : uint8_t {
   /// The last of its phase, in which a row's result does not depend on the other rows.
   InvariantPrefill,
   InvariantDecode,
-  /// The first that would fit a second token too, so that one sequence can test a batch's kernels.
-  OfSmallBatch,
+  /// The second that fits, so that a small step can test the kernels of larger ones.
+  OfLargerStep,
 };
 
 /// Copies a recurrent state. The slots' states come first, then the snapshots.

@@ -35,19 +35,28 @@ public:
       : artifact(artifact), engine(engine), test(*artifact.header().self_test),
         tokens(test.tokens.begin(), test.tokens.end()), steps(probeSteps(test)),
         cache(*engine.program().decoder, engine.poolPages(), /*slots=*/1, order),
-        progress("self-test", 4 * tokens.size()) {}
+        progress("self-test", (4 + hasWidePrompts()) * tokens.size()) {}
 
   Result<SelfTestResult> run(bool useGraph) {
     INGOT_TRY(prepare());
-    INGOT_TRY(compareLayers(/*ofLargerSteps=*/false));
+    using enum Kernels;
+    INGOT_TRY(compareLayers(Fastest, {Fastest, Fastest}));
     // These are the kernels of long prompts and of batches.
-    INGOT_TRY(compareLayers(/*ofLargerSteps=*/true));
+    INGOT_TRY(compareLayers(InvariantPrefill, {InvariantDecode, OfLargerStep}));
+    if (hasWidePrompts())
+      INGOT_TRY(compareLayers(OfLargerStep, {Fastest, Fastest}));
     if (useGraph)
       INGOT_TRY(compareReplay());
     return result;
   }
 
 private:
+  /// Whether a variant lies between those of short prompts and of long ones.
+  bool hasWidePrompts() const {
+    return std::ranges::count(engine.program().model->variants, "prefill",
+                              [](const auto &variant) { return variant->phase; }) > 2;
+  }
+
   Status prepare() {
     std::vector<Span> given;
     given.reserve(test.spans.size());
@@ -138,7 +147,8 @@ private:
     computed = 0;
   }
 
-  Status compareLayers(bool ofLargerSteps) {
+  /// Single tokens take their kernels in turn.
+  Status compareLayers(Kernels ofPrompts, std::array<Kernels, 2> ofTokens) {
     auto observer = [&](const PreparedStep &prepared, size_t launches) -> Status {
       for (const auto &checkpoint : prepared.variant().checkpoints)
         if (checkpoint->launches == launches)
@@ -147,11 +157,9 @@ private:
     };
     startOver();
     for (int64_t count : steps) {
-      Kernels batch = computed % 2 == 0 ? Kernels::InvariantDecode : Kernels::OfSmallBatch;
-      Kernels last = count == 1 ? batch : Kernels::InvariantPrefill;
-      INGOT_ASSIGN(StepResult plain, step(count, count,
-                                          {.observer = observer,
-                                           .kernels = ofLargerSteps ? last : Kernels::Fastest}));
+      Kernels kernels = count == 1 ? ofTokens[computed % 2] : ofPrompts;
+      INGOT_ASSIGN(StepResult plain,
+                   step(count, count, {.observer = observer, .kernels = kernels}));
       int64_t rows = plain.logits.size() / references.back().width;
       compare(references.size() - 1, *plain.prepared, computed - rows, plain.logits);
     }

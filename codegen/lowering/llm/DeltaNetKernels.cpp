@@ -71,7 +71,7 @@ private:
   /// A long step has the launches of both forms, and those of one get an empty grid.
   void buildUpdate(ConfigAttr config, Value output) {
     Dim chunked = program.dim(0);
-    if (cast<ScanShapeAttr>(config.getShape()).getChunkThreads() != 0 && !program.mostTokens()) {
+    if (cast<ScanShapeAttr>(config.getShape()).getChunkThreads() != 0 && !program.isShort()) {
       // A token's bits depend on its place in a chunk, which a step without key pages forbids.
       DecoderEntryPoint &step = program.decoder;
       chunked = min(min(step.dimension(batch::keyPages), 1),

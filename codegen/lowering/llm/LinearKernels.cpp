@@ -23,7 +23,7 @@ public:
     if (!rounded && config.getRounding() != Rounding::Inside)
       rounded = buildRounding();
 
-    ProductLayout shape(config.getShape(), 1);
+    ProductLayout shape = layoutOf(1, 0);
     int64_t threads = shape.waves * program.waveSize();
     LlmKernel kernel(program, fusion.getLoc(), Role::Linear, threads);
     kernel.setConfig(config);
@@ -32,10 +32,27 @@ public:
     if (isa<MatVecType>(shape.type))
       return kernel.launch({buildSegments(kernel, activations, Value()), rows});
     Dim groups = buildSegments(kernel, activations, kernel.size(rows));
-    kernel.launch({ceilDiv(rows, shape.tokens), groups});
+    Dim tokenGroups = ceilDiv(rows, shape.tokens);
+    SmallVector<Dim> grid = {tokenGroups, groups};
+    if (shape.parts > 1)
+      grid.push_back(max(floorDiv(program.dim(shape.parts), max(tokenGroups, 1)), 1));
+    kernel.launch(grid);
   }
 
 private:
+  /// The number of parts depends on the step, so variants in which a row's bits must not have none.
+  ProductLayout layoutOf(int64_t width, int64_t firstGroup) const {
+    return {config.getShape(), width, firstGroup, program.isShort()};
+  }
+
+  ValueRange joinParts(LlmKernel &kernel, ValueRange products, int64_t floats) {
+    SmallVector<Value> operands = {kernel.parameter(program.sharedFloats(floats)),
+                                   kernel.parameter(program.decoder.arrivals())};
+    llvm::append_range(operands, products);
+    kernel.describe("parts");
+    return JoinPartsOp::create(kernel, products.getTypes(), operands).getResults();
+  }
+
   /// `repeated` says that every workgroup computes it.
   Value buildPrologue(LlmKernel &kernel, Value strip, bool repeated) {
     TileBuilder tiles(kernel, fusion, strip);
@@ -67,7 +84,7 @@ private:
   Dim buildSegments(LlmKernel &kernel, Value activations, Value rowCount) {
     int64_t groups = 0, outputs = 0;
     for (const Segment &segment : segments) {
-      ProductLayout shape(config.getShape(), segment.width(), groups);
+      ProductLayout shape = layoutOf(segment.width(), groups);
       groups += shape.groups;
       outputs += segment.width();
       Value layout = PlaceOp::create(kernel, shape.type, rowCount);
@@ -87,6 +104,8 @@ private:
       kernel.describe(nameOf(cast<MatrixType>(matrices.back().getType()).getWeight().getFormat()));
     }
     ValueRange products = kernel.multiply(layout, activations, matrices, rows);
+    if (auto thin = dyn_cast<ThinType>(layout.getType()); thin && thin.getParts() > 1)
+      products = joinParts(kernel, products, thin.getParts() * products.size() * thin.getWidth());
 
     TileBuilder tiles(kernel, fusion, layout);
     for (auto [linear, tile] : llvm::zip(segment.linears, products))

@@ -43,12 +43,14 @@ Value DecoderEntryPoint::imageRows(int64_t width) {
 
 Value DecoderEntryPoint::arrivals() {
   return inputOnce(batch::arrivals, Builder(op).getI32Type(), [&] {
-    // A router needs a counter for each token, and attention one for each query.
+    // A router needs a counter for each token, attention one for each query, and a thin matmul
+    // with parts one for each tile.
     int64_t heads = 1;
     function.walk([&](llm::AttentionOp attention) {
       heads = std::max(heads, attention.getType().getDimSize(1));
     });
-    return tokens * heads * sizeof(int32_t);
+    return max(tokens * heads, ceilDiv(tokens, matrixSize) * dev::mostPartedGroups) *
+           sizeof(int32_t);
   });
 }
 

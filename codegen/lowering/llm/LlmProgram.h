@@ -1,6 +1,7 @@
 // Knows which buffer holds each value of a decoder, in the terms of artifact/Batch.h.
 #pragma once
 
+#include "codegen/configure/Variants.h"
 #include "codegen/lowering/KernelBuilder.h"
 
 namespace ingot::kernel {
@@ -58,6 +59,7 @@ public:
   /// The dimension that counts a tensor's rows.
   Dim rowsOf(mlir::Type tensor) const;
   std::optional<int64_t> mostTokens() { return most(decoder.tokens); }
+  bool isShort() { return mostTokens() && *mostTokens() <= maxThinRows; }
   /// Whether each sequence has at most one token.
   bool isDecode() { return most(decoder.sequenceTokens) == 1; }
 

@@ -14,7 +14,7 @@ SmallVector<Limit> limitsOf(const Variant &variant, const DecoderEntryPoint &ste
     return {};
   int64_t most = *variant.mostTokens;
   if (!variant.isDecode)
-    return {{step.tokens, most}};
+    return {{step.tokens, most}, {step.outputs, most}};
   return {{step.sequenceTokens, 1}, {step.tokens, most}, {step.outputs, most}};
 }
 
@@ -49,8 +49,11 @@ LogicalResult lowerOp(LlmProgram &program, Operation &op) {
 } // namespace
 
 LogicalResult lowerDecoder(KernelTable &kernels, func::FuncOp function, int64_t rank) {
+  Result<const Target *> target = findTarget(targetOf(function).getName());
+  if (!target)
+    return emitError(function.getLoc(), target.error().message);
   DecoderEntryPoint entry(kernels, function, rank);
-  for (const Variant &variant : decoderVariants) {
+  for (const Variant &variant : variantsOf(function, **target)) {
     LlmProgram program(entry, variant.name, limitsOf(variant, entry),
                        variant.isDecode ? "decode" : "prefill");
     reserveShares(program, function);

@@ -27,7 +27,7 @@ int64_t mostVisiblePages(LlmProgram &program, llm::AttentionOp attention) {
 SplitGrid SplitGrid::plan(LlmProgram &program, llm::AttentionOp attention,
                           AttentionShapeAttr shape) {
   DecoderEntryPoint &step = program.decoder;
-  bool isDecode = program.isDecode(), isLong = !program.mostTokens();
+  bool isDecode = program.isDecode(), isLong = !isDecode && !program.isShort();
   int64_t keyHeads = attention.getCache().getType().getHeads();
   int64_t sharing = attention.getType().getDimSize(1) / keyHeads, queries = shape.getQueries();
   int64_t pages = mostVisiblePages(program, attention);
@@ -53,7 +53,9 @@ SplitGrid SplitGrid::plan(LlmProgram &program, llm::AttentionOp attention,
   Dim more = min(min(wanted, useful), tiles * (mostSplits - 1));
   grid.groups = tiles + more;
   grid.maySplit = mostSplits > 1;
-  grid.evenSplits = isDecode || isLong || !grid.maySplit ? -min(more, 1) + 1 : program.dim(0);
+  // Where steps have few tokens, the merge also rounds the result, and so cannot be left out.
+  bool alwaysMerges = !isDecode && program.mostTokens() && grid.maySplit;
+  grid.evenSplits = alwaysMerges ? program.dim(0) : -min(more, 1) + 1;
   grid.mostGroups = isDecode ? tiles * mostSplits : tiles + min(tiles * (mostSplits - 1), filling);
   if (isDecode) {
     // Where the batch must not matter, a sequence has the splits that it would need alone.

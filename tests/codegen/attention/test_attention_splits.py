@@ -21,10 +21,10 @@ def rig_of(store, layer, target):
     return Decoder(LAYERS[layer], context=CONTEXT).compile(store, target)
 
 
-def check_steps(rig, lengths, steps):
+def check_steps(rig, lengths, steps, context=CONTEXT):
     """Sequence s has `lengths[s]` tokens cached. Each of `steps` adds so many to each sequence."""
     lengths, actions, pages = list(lengths), [], 0
-    texts = [np.roll(np.arange(CONTEXT), -7 * slot).tolist() for slot in range(len(lengths))]
+    texts = [np.roll(np.arange(context), -7 * slot).tolist() for slot in range(len(lengths))]
     for slot, length in enumerate(lengths):
         count = -(-(length + sum(counts[slot] for counts in steps)) // PAGE)
         actions.append(set_pages(slot, range(pages, pages + count)))
@@ -70,11 +70,10 @@ def test_more_sequences_than_a_wave_has_lanes(store, target):
 
 @pytest.mark.parametrize("target", cases(["gfx942", "gfx1201", NVIDIA], ["gfx942"]))
 def test_more_splits_than_a_wave_has_lanes(store, target):
-    length = 68 * PAGE
-    rig = Decoder(Layer(heads=2, kv_heads=1, dim=128), context=length + 1).compile(store, target)
-    last = rig.check(range(length + 1), step_tokens=length)[-1]
-    [attention] = [each for each in launches([last]) if each["bytes_loaded"]["cache"]]
-    assert attention["workgroups"] == 64
+    # Each page gets a split, and neither count is a multiple of what is merged at once.
+    lengths, context = [83 * PAGE - 1, 45 * PAGE - 1], 83 * PAGE
+    rig = Decoder(Layer(heads=2, kv_heads=1, dim=128), context=context).compile(store, target)
+    check_steps(rig, lengths, [[1, 1]], context)
 
 
 def test_a_few_tokens_deep_in_a_context_take_many_workgroups(store):

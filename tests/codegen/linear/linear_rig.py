@@ -125,29 +125,37 @@ STEPS = {
 }
 
 
-def worst_errors(artifact, target, expected, variants=STEPS):
-    """The largest relative error of a row, in a step of each variant."""
+def _errors_by_variant(artifact, target, expected, steps):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         actions = [
             {
                 "op": "step",
-                "logits": str(folder / f"{variant}.npy"),
-                "sequences": [{"tokens": tokens} for tokens in STEPS[variant]],
+                "logits": str(folder / f"{index}.npy"),
+                "sequences": [{"tokens": tokens} for tokens in step],
             }
-            for variant in variants
+            for index, step in enumerate(steps)
         ]
         script = {"device": f"sim:{target}", "pool_pages": [], "actions": actions}
         (folder / "script.json").write_text(json.dumps(script))
         printed = run(built_test_program("ingot-steps"), artifact.path, folder / "script.json")
-        ran = [json.loads(line)["variant"] for line in printed.stdout.splitlines()]
-        assert ran == list(variants)
         errors = {}
-        for variant in variants:
-            wanted = expected[np.concatenate(STEPS[variant])]
-            error = np.linalg.norm(np.load(folder / f"{variant}.npy") - wanted, axis=1)
-            errors[variant] = float(np.max(error / np.linalg.norm(wanted, axis=1)))
+        for line, action, step in zip(printed.stdout.splitlines(), actions, steps, strict=True):
+            wanted = expected[np.concatenate(step)]
+            error = np.linalg.norm(np.load(action["logits"]) - wanted, axis=1)
+            errors[json.loads(line)["variant"]] = float(
+                np.max(error / np.linalg.norm(wanted, axis=1))
+            )
         return errors
+
+
+def worst_errors(artifact, target, expected, variants=STEPS):
+    """The largest relative error of a row, in a step of each variant."""
+    errors = _errors_by_variant(artifact, target, expected, [STEPS[name] for name in variants])
+    if "prefill_wide" in errors:
+        errors |= _errors_by_variant(artifact, target, expected, [STEPS["prefill"] * 4])
+    assert [name for name in errors if name != "prefill_wide"] == list(variants)
+    return errors
 
 
 def check(store, graph, result, targets, tolerance, *flags, variants=STEPS):

@@ -3,6 +3,7 @@
 import pytest
 from linear_rig import Graph, Matrix, check, exact_inputs
 
+from harness.artifact import BOTH_VENDORS, NVIDIA
 from harness.cases import cases
 from harness.tuning import emit_tuning, kind_of, write_tuning
 
@@ -45,3 +46,21 @@ def test_each_field_of_a_shape(store, tmp_path, type_name, target):
         )
     file = write_tuning(tmp_path / "tuning.json", entries)
     check(store, graph, y, [target], TOLERANCE, "--tuning", file)
+
+
+@pytest.mark.parametrize(
+    ("type_name", "target"),
+    cases(
+        [(name, target) for name in ["Q4_K", "IQ3_XXS", "F16"] for target in BOTH_VENDORS],
+        quick=[("Q4_K", "gfx942"), ("IQ3_XXS", "gfx1201"), ("F16", NVIDIA)],
+    ),
+)
+def test_workgroups_share_the_long_rows_of_a_narrow_layer(store, type_name, target):
+    # The last round is not full. A gated pair and a lone matrix make two segments.
+    columns, rows = 8448, 72
+    graph = Graph()
+    x = graph.embed(Matrix.of(exact_inputs(columns)))
+    gate, up, third = (graph.linear(x, Matrix(type_name, rows, columns, seed)) for seed in range(3))
+    y = graph.combine("addf", graph.combine("mulf", gate, up), third)
+    artifact = check(store, graph, y, [target], 2e-3 if type_name == "F16" else TOLERANCE)
+    assert any("_parts" in kernel["name"] for kernel in artifact.inspect()["kernels"])

@@ -19,7 +19,7 @@
 // So small a layer gains nothing from wider tiles, and keeps its kernel.
 // PROGRAMS-LABEL: kernel.variant "decode_wide" limits {outputs = 256 : i64, sequence_tokens = 1 : i64, tokens = 256 : i64}
 // PROGRAMS: kernel.launch @[[THIN]] grid
-// PROGRAMS-LABEL: kernel.variant "prefill_short" limits {tokens = 64 : i64}
+// PROGRAMS-LABEL: kernel.variant "prefill_short" limits {outputs = 64 : i64, tokens = 64 : i64}
 // PROGRAMS: kernel.launch @[[THIN]] grid
 // PROGRAMS-LABEL: kernel.variant "prefill" limits {}
 // PROGRAMS: kernel.launch @ingot_embed_round{{.*}} grid

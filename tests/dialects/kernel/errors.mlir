@@ -220,6 +220,20 @@ module attributes {kernel.target = #kernel.target<name = "gfx942", waveSize = 64
     %0 = kernel.product %layout, %bytes, %matrix : (!matvec, !bytes, !matrix) -> !row
   }
 
+  kernel.func @parts_of_a_mat_vec linear threads(128) {
+  ^bb0(%sums: !sums, %partials: !floats, %arrivals: !kernel.buffer<i32>):
+    // expected-error @+1 {{needs a thin layout of at most 256 workgroups}}
+    %0 = kernel.join_parts %partials, %arrivals, %sums
+        : (!floats, !kernel.buffer<i32>, !sums) -> !sums
+  }
+
+  kernel.func @parts_drop_a_result linear threads(128) {
+  ^bb0(%sums: !sums, %partials: !floats, %arrivals: !kernel.buffer<i32>):
+    // expected-error @+1 {{needs tiles and results of one type}}
+    %0 = kernel.join_parts %partials, %arrivals, %sums, %sums
+        : (!floats, !kernel.buffer<i32>, !sums, !sums) -> !sums
+  }
+
   kernel.func @append_of_other_heads other threads(64) {
   ^bb0(%row: !row, %pool: !kernel.pool<!llm.kv_cache<k = f16, v = f16, heads = 2, dim = 64>, 1>,
        %pages: !kernel.buffer<i32>, %rows: !kernel.token_rows):

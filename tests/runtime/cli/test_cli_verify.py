@@ -5,10 +5,12 @@ import struct
 
 import pytest
 
-from harness import ingot, ingot_error, llvm_tool, run
+from harness import families, ingot, ingot_error, llvm_tool, run
 from harness.artifact import BOTH_VENDORS, SIBLING_TARGETS
 from harness.artifact_file import ArtifactFile
 from harness.cases import cases
+from harness.families import Sizes
+from harness.gguf_file import write_gguf
 from harness.models import TINY_GEMMA3, TINY_LLAMA
 
 HIP_FLAGS = [
@@ -85,6 +87,17 @@ def test_a_planted_kernel_is_traced_to_its_layer(llama, tmp_path, variant_index,
     assert f"FAIL: the first layer that is off is {checkpoint['name']}\n" in result.stdout
     assert checkpoint["name"] in result.stderr
     assert re.search(rf"^{checkpoint['name']} .* {variant['name']} +OFF$", result.stdout, re.M)
+
+
+def test_the_kernels_of_wide_prompts_run_too(store, tmp_path):
+    model = write_gguf(tmp_path / "m.gguf", families.llama(Sizes(layers=1, hidden=2048)), "Q8_0")
+    edited = ArtifactFile(store.compile(model, "--self-test", target="gfx942").path)
+    [variant] = [each for each in edited.variants if each["name"] == "prefill_wide"]
+    # The launch that ends the layer now repeats the one before it.
+    last = variant["checkpoints"][-1]["launches"] - 1
+    variant["launches"][last] = variant["launches"][last - 1]
+    report = verify(edited.write(tmp_path / "planted.ingot"), status=1).stdout
+    assert re.search(r" prefill_wide +OFF$", report, re.M)
 
 
 def test_one_wrong_row_of_logits_fails(llama, tmp_path):
