@@ -220,17 +220,16 @@ INGOT_INLINE Tile<Layout> combine(Layout layout, const Split &split,
                                   const Partials<Rows, Layout::width> *partials) {
   static_assert(Layout::threads == waveSize && Layout::runs == 1);
   constexpr int batch = lesser(16, 64 / Layout::run);
-  // In decode the GPU waits for these few waves, which have attention's registers to spare.
-  constexpr int wide = Split::isOneToken ? lesser(waveSize, 128 / Layout::run) : batch;
+  // In decode the GPU waits for these few waves, which have attention's registers to spare. Without
+  // fences, so many loads would spill.
+  constexpr int wide =
+      Split::isOneToken && keepsFences ? lesser(waveSize, 128 / Layout::run) : batch;
   u32 row = Split::queryOf(split.sequence, layout.token, layout.head) % Split::size;
   auto partialsOf = [&](int index) INGOT_INLINE_LAMBDA {
-    return partials + split.placeOf(0, u32(layout.head) / Split::headsPerKeyHead) +
-           index * i64(Split::tilesOf(split.sequence) * Split::keyHeads);
+    return partials + split.placeOf(index, u32(layout.head) / Split::headsPerKeyHead);
   };
-  auto nearest = [&](int index) INGOT_INLINE_LAMBDA {
-    return partials +
-           split.placeOf(min(index, split.count - 1), u32(layout.head) / Split::headsPerKeyHead);
-  };
+  auto nearest = [&](int index)
+                     INGOT_INLINE_LAMBDA { return partialsOf(min(index, split.count - 1)); };
 
   if (split.count == 1)
     return broadcast(layout, partialsOf(0)->results[row]);
