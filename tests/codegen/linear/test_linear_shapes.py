@@ -63,4 +63,6 @@ def test_workgroups_share_the_long_rows_of_a_narrow_layer(store, type_name, targ
     gate, up, third = (graph.linear(x, Matrix(type_name, rows, columns, seed)) for seed in range(3))
     y = graph.combine("addf", graph.combine("mulf", gate, up), third)
     artifact = check(store, graph, y, [target], 2e-3 if type_name == "F16" else TOLERANCE)
-    assert any("_parts" in kernel["name"] for kernel in artifact.inspect()["kernels"])
+    # In the first case memory is too slow for parts to gain, and in the second they spill.
+    is_whole = (type_name, target) in {("F16", "gfx1151"), ("Q4_K", "gfx1201")}
+    assert any("_parts" in kernel["name"] for kernel in artifact.inspect()["kernels"]) != is_whole
