@@ -128,12 +128,27 @@ void decodeBarrier(Decoder &decoder, bool isAligned) {
 
 } // namespace
 
+const Instruction *takeBranch(Thread & /*thread*/, const Instruction &branch) {
+  return &branch + branch.offsets[0];
+}
+
 void defineControl(Definitions &definitions) {
   definitions["bra"] = [](Decoder &decoder) {
     decoder.take("uni");
     decoder.label();
-    decoder.instruction.run = [](Thread &, const Instruction &branch) {
-      return &branch + branch.offsets[0];
+    decoder.instruction.run = takeBranch;
+  };
+  definitions["brx"] = [](Decoder &decoder) {
+    decoder.require("idx");
+    decoder.take("uni");
+    decoder.numberSource();
+    decoder.branchTable();
+    decoder.instruction.run = [](Thread &thread, const Instruction &branch) {
+      const Instruction *table = &branch + branch.offsets[0];
+      auto index = fromSlot<uint32_t>(thread.operand(branch, 0));
+      if (uint32_t targets = table->offsets[0] - 1; index >= targets)
+        fault("its index is {}, and it has {} targets", index, targets);
+      return table + 1 + index;
     };
   };
   definitions["ret"] =

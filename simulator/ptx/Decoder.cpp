@@ -92,9 +92,13 @@ void Decoder::readStatement() {
     declare(*variable);
     tokens.expect(";");
   } else if (Tokens ahead = tokens; ahead.next(), ahead.take(":")) {
-    define(tokens.peek(), {Symbol::Label, static_cast<uint32_t>(program.instructions.size())});
+    bool isTable = ahead.take(".branchtargets");
+    define(tokens.peek(), {isTable ? Symbol::Table : Symbol::Label,
+                           static_cast<uint32_t>(program.instructions.size())});
     slots.noteLabel();
     tokens = ahead;
+    if (isTable)
+      readBranchTargets();
   } else {
     readInstruction();
   }
@@ -142,12 +146,26 @@ void Decoder::readInstruction() {
   program.instructions.push_back(instruction);
 }
 
+void Decoder::readBranchTargets() {
+  instruction.run = takeBranch;
+  instruction.opcode = "bra";
+  size_t first = program.instructions.size();
+  program.instructions.push_back(instruction);
+  do {
+    branches.push_back({static_cast<uint32_t>(program.instructions.size()), scope, tokens.next()});
+    program.instructions.push_back(instruction);
+  } while (tokens.take(","));
+  tokens.expect(";");
+  program.instructions[first].offsets[0] = program.instructions.size() - first;
+}
+
 void Decoder::resolveBranches() {
   for (const Branch &branch : branches) {
     instruction = program.instructions[branch.instruction];
     const Symbol *target = find(branch.label, branch.scope);
-    if (!target || target->kind != Symbol::Label)
-      reject("there is no label {}", branch.label);
+    if (!target || target->kind != branch.kind)
+      reject("there is no {} {}", branch.kind == Symbol::Label ? "label" : "list of targets",
+             branch.label);
     program.instructions[branch.instruction].offsets[0] = target->index - branch.instruction;
   }
 }

@@ -20,6 +20,8 @@ void defineControl(Definitions &definitions);
 void defineIntegerArithmetic(Definitions &definitions);
 void defineMatrices(Definitions &definitions);
 void defineTransfers(Definitions &definitions);
+/// The handler of `bra`.
+const Instruction *takeBranch(Thread &thread, const Instruction &branch);
 /// These take the place of the others for an opcode that ends in a float type.
 void defineFloatArithmetic(Definitions &definitions);
 
@@ -64,13 +66,15 @@ public:
   void address();
   uint64_t immediate();
   void label();
+  /// The label of a `.branchtargets`. That is a branch over its table, and then one to each target.
+  void branchTable();
   bool hasOperand() const { return tokens.peek() != ";"; }
 
   void noteSharedWrite(unsigned bytes);
 
 private:
   struct Symbol {
-    enum { Registers, Memory, Label } kind;
+    enum Kind { Registers, Memory, Label, Table } kind;
     /// The first register's id, a position in `declared`, or that of an instruction.
     uint32_t index;
     /// The N of `%r<N>`.
@@ -91,11 +95,13 @@ private:
     uint32_t instruction;
     size_t scope;
     std::string_view label;
+    Symbol::Kind kind = Symbol::Label;
   };
 
   void readStatement();
   void readRegisters();
   void readInstruction();
+  void readBranchTargets();
   void resolveBranches();
 
   void define(std::string_view name, Symbol symbol);

@@ -187,6 +187,11 @@ void Decoder::label() {
   branches.push_back({static_cast<uint32_t>(program.instructions.size()), scope, tokens.next()});
 }
 
+void Decoder::branchTable() {
+  label();
+  branches.back().kind = Symbol::Table;
+}
+
 void Decoder::noteSharedWrite(unsigned bytes) {
   if (instruction.space == Space::Shared || instruction.space == Space::Generic)
     program.narrowestSharedWrite = std::min(program.narrowestSharedWrite, bytes);

@@ -187,6 +187,17 @@ def test_a_register_keeps_its_value_around_a_loop_and_starts_as_ones():
     assert run_probe(body)[0] == -1 + 3 * 2
 
 
+def test_an_indirect_branch_takes_the_target_of_its_index():
+    body = """rem.u32 r1, thread, {};
+        targets: .branchtargets second, first, second;
+        brx.idx r1, targets;
+        first: mov.u32 r0, 10; bra done;
+        second: add.u32 r0, r1, 20;
+        done: st.global.u32 [own], r0;"""
+    assert list(run_probe(body.format(3))[:4]) == [20, 10, 22, 20]
+    assert "its index is 3, and it has 3 targets" in fault_of(body.format(4))
+
+
 PASS_ON = """setp.ne.u32 p0, thread, 0; @p0 exit; setp.eq.u32 p0, block, 1; @p0 bra give;
     wait: ld.{acquire}.u32 r0, [data]; setp.eq.u32 p1, r0, 0; @p1 bra wait; {fence}
     ld.global.u32 r0, [data+4]; st.global.u32 [data+8], r0; exit;
@@ -286,6 +297,7 @@ def test_a_wait_for_a_block_that_the_card_cannot_hold():
         ("mov.u32 r16, 0", "'r16' is no register"),
         ("add.u32 r0, r1", "expected ','"),
         ("bra nowhere", "there is no label nowhere"),
+        ("brx.idx r0, nowhere", "there is no list of targets nowhere"),
         ("bar.sync 1, 64", "no barriers for part of a block"),
         (COPY[:-1] + ", p0", "found the predicate p0"),
     ],
