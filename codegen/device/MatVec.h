@@ -239,7 +239,12 @@ struct StreamTurns {
   template <class Matrix>
   INGOT_INLINE static RowStream<Matrix, step, batch, NonTemporal> streamOf(const Matrix *matrix,
                                                                            u32 tile) {
-    return {matrix->tile(tile), matrix->factor()};
+    // Zeroed with the rest, a unit's scales can end up in NVIDIA's local memory.
+    RowStream<Matrix, step, batch, NonTemporal> stream;
+    stream.tile = matrix->tile(tile);
+    stream.factor = matrix->factor();
+    stream.sum = 0;
+    return stream;
   }
 
   template <class... Streams>
