@@ -4,6 +4,8 @@
 #include "artifact/Choices.h"
 #include "artifact/Expression.h"
 #include "artifact/Format.h"
+#include "artifact/Rounds.h"
+#include "support/KernelSizes.h"
 
 #include <algorithm>
 #include <limits>
@@ -123,8 +125,9 @@ struct ProgramChecker {
   }
 
   Status check(const VariantT &variant) const {
-    if (variant.phase != "decode" && variant.phase != "prefill" && header.decoder && !entry.graph)
-      return fail("its phase is '{}'; expected decode or prefill", variant.phase);
+    if (variant.phase != "decode" && variant.phase != "prefill" &&
+        variant.phase != rounds::verifyPhase && header.decoder && !entry.graph)
+      return fail("its phase is '{}'; expected decode, prefill or verify", variant.phase);
     for (const auto &limit : variant.limits)
       INGOT_TRY(checkIndex("dimension", limit->dimension, entry.dimensions.size()));
     INGOT_TRY(check(variant.scratch_bytes));
@@ -211,6 +214,14 @@ Status checkTarget(const HeaderT &header, const TargetT &target) {
   return {};
 }
 
+Status checkDrafter(const DecoderT &decoder, const DrafterT &drafter) {
+  INGOT_TRY(checkRange("the kind of drafter", static_cast<int>(drafter.kind), 0,
+                       static_cast<int>(DraftKind::MAX)));
+  INGOT_TRY(checkRange("the length of a draft", drafter.most_tokens, 1, dev::mostRoundRows - 1));
+  INGOT_TRY(checkIndex("mask token", drafter.mask_token, decoder.vocabulary_size));
+  return checkRange("the drafter's count of logits", drafter.logit_count, 1, maxInt32);
+}
+
 Status checkDecoder(const DecoderT &decoder) {
   INGOT_TRY(checkRange("the context length", decoder.context_length, 1, maxInt32));
   INGOT_TRY(checkRange("the vocabulary size", decoder.vocabulary_size, 1, maxInt32));
@@ -228,7 +239,7 @@ Status checkDecoder(const DecoderT &decoder) {
   for (const auto &layer : decoder.layers)
     INGOT_TRY(within("layer with mask", layer->mask,
                      checkIndex("cache group", layer->cache_group, decoder.cache_groups.size())));
-  return {};
+  return decoder.drafter ? checkDrafter(decoder, *decoder.drafter) : Status();
 }
 
 Status checkSampling(const RecommendedSamplingT &sampling) {
@@ -286,7 +297,16 @@ Status checkSelfTest(const HeaderT &header, const SelfTestT &test) {
   INGOT_TRY(checkRange("the count of rows of logits", test.logits->size() / rowBytes, 1, tokens));
   if (!(test.tolerance > 0))
     return fail("the tolerance is {}; expected a positive number", test.tolerance);
-  return {};
+  if (!test.draft)
+    return {};
+  INGOT_TRY(checkBlob(header, test.draft->values));
+  const auto &drafter = header.decoder->drafter;
+  uint64_t draftBytes = drafter ? drafter->logit_count * sizeof(float) : 0;
+  if (!drafter || test.draft->values->size() % draftBytes != 0 || !(test.draft->tolerance > 0))
+    return fail("the drafter's logits need a drafter, whole rows and a positive tolerance");
+  return checkRange("the count of rows of the drafter's logits",
+                    test.draft->values->size() / draftBytes, 1,
+                    std::min<uint64_t>(tokens - prefilled, drafter->most_tokens + 1));
 }
 
 } // namespace

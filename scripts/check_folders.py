@@ -87,6 +87,7 @@ RULES = {
     "runtime/exec": [*BASE, "runtime/driver"],
     "runtime/graph": [*BASE, "runtime/driver", "runtime/exec"],
     "runtime/replay": [*BASE, "runtime/driver", "runtime/memory/StagedBuffer.h", "codegen/targets"],
+    "runtime/speculation": [*RUNTIME, "codegen/targets"],
     "runtime/tune": [*RUNTIME, "codegen/targets"],
     "runtime/feed": [*BASE, "runtime/driver", "runtime/replay", "codegen/targets"],
     "runtime/cli": [*RUNTIME, "formats", "codegen/targets"],

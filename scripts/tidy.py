@@ -31,7 +31,7 @@ SETTINGS = ROOT / ".clang-tidy"
 DEVICE_TARGETS = ["gfx1100", "gfx1201", "gfx1030", "gfx942", "sm_90"]
 # This check takes every __shared__ array for a static with a dynamic initializer.
 DEVICE_CHECKS = "--checks=-bugprone-dynamic-static-initializers"
-LLAMA_CPP_DRIVER = ROOT / "tests/harness/LlamaCppLogits.cpp"
+LLAMA_CPP_DRIVERS = set(ROOT.glob("tests/harness/LlamaCpp*.cpp"))
 
 INCLUDED = re.compile(r'^#include "(.*)"$', re.MULTILINE)
 MOST_JOINED = 20
@@ -94,7 +94,7 @@ def units_of(source: Path, built: dict[Path, Unit]) -> list[Unit]:
         reads_headers = source.is_relative_to(ROOT / "tests/codegen/device")
         targets = DEVICE_TARGETS if reads_headers else DEVICE_TARGETS[:1]
         return [device_unit(source, target) for target in targets]
-    if source == LLAMA_CPP_DRIVER:
+    if source in LLAMA_CPP_DRIVERS:
         headers = Path(os.environ["INGOT_PEERS"]) / "include"
         if headers.exists():
             return [Unit(source, ("-std=c++20", f"-isystem{headers}"))]

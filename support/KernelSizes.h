@@ -27,6 +27,15 @@ constexpr int pageTokens = 32;
 /// The most workgroups along the outputs of a thin matmul that has parts. Each has a counter.
 constexpr int mostPartedGroups = 256;
 
+/// The most rows of one sequence in a round of speculation: its last token, and the drafts.
+constexpr int mostRoundRows = 16;
+/// The positions for which a drafter remembers a row. A round must not reach the one before it.
+constexpr int rememberedRows = 2 * mostRoundRows;
+/// A delta net has all of a round's inputs in LDS, where those of the widest head take too much.
+constexpr int roundRowsOfDeltaNet(int size) {
+  return size > 128 ? mostRoundRows / 2 : mostRoundRows;
+}
+
 /// In a delta net, these lanes hold the keys of one value element: a column of a head's matrix.
 constexpr int lanesPerColumn = 16;
 /// The columns that such lanes update in decode.

@@ -19,7 +19,7 @@ public:
   LogicalResult configure(llm::FusionOp fusion) {
     Operation *core = fusion.getCore();
     if (!core) {
-      if (!fusion.getResults().empty())
+      if (!fusion.getResults().empty() && fusion.getOps<llm::AppendOp>().empty())
         rounding.offer(fusion.getResults(), stripFor(target, fusion.getResult(0).getType()));
       return success();
     }
@@ -117,7 +117,7 @@ private:
 
   LogicalResult configure(llm::FusionOp fusion, llm::DeltaNetOp net) {
     int64_t heads = net.getValueHeads(), size = net.getSize();
-    if (variant.isDecode) {
+    if (variant.isDecode || variant.roundRows) {
       auto state =
           DeltaStateType::get(tuner.context, net.getKeyHeads(), heads, size, net.getTapCount(),
                               net.getGrouped(), net.getStateBytes(), /*slotBytes=*/0);

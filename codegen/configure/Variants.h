@@ -18,17 +18,20 @@ inline constexpr int64_t maxWideBatch = 256;
 
 struct Variant {
   llvm::StringRef name;
-  /// Whether each sequence has at most one token.
+  /// Whether attention takes each row as a sequence of one token.
   bool isDecode = false;
   std::optional<int64_t> mostTokens;
+  /// Set for the rounds of artifact/Rounds.h: the most rows of a sequence.
+  std::optional<int64_t> roundRows;
 
   bool hasOneToken() const { return mostTokens == 1; }
   bool hasFewTokens() const { return mostTokens.has_value(); }
   bool isWide() const { return mostTokens > maxThinRows; }
 };
 
-/// In the order in which the runtime tries them. In the last of each phase, a row's result does not
-/// depend on the other rows.
+/// Those of a decoder's rank, a follower or a drafter, in the order in which the runtime tries
+/// them. In the last of each of a decoder's phases, a row's result does not depend on the other
+/// rows.
 llvm::SmallVector<Variant> variantsOf(mlir::func::FuncOp decoder, const Target &target);
 
 inline constexpr Variant graphVariant = {.name = "graph"};

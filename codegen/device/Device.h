@@ -3,6 +3,7 @@
 
 #include "codegen/device/DeltaCarry.h"
 #include "codegen/device/DeltaPrepare.h"
+#include "codegen/device/DeltaRounds.h"
 #include "codegen/device/DenseProduct.h"
 #include "codegen/device/Experts.h"
 #include "codegen/device/GatherColumns.h"
@@ -10,6 +11,7 @@
 #include "codegen/device/MatVec.h"
 #include "codegen/device/MixProducts.h"
 #include "codegen/device/PagedSource.h"
+#include "codegen/device/Remembered.h"
 #include "codegen/device/Router.h"
 #include "codegen/device/Sampling.h"
 #include "codegen/device/Shares.h"

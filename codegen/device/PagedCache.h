@@ -124,9 +124,9 @@ private:
 /// always passes makes the code before it longer.
 template <bool MayBePadding, class Layout, class Cache>
 INGOT_INLINE void append(const Tile<Layout> &keys, const Tile<Layout> &values, Cache *cache,
-                         const int *pageTable, const TokenRow *rows) {
+                         const int *pageTable, const TokenRow *rows, int appends = 1) {
   const TokenRow &row = rows[keys.layout.token];
-  if (MayBePadding && row.position < 0)
+  if (appends == 0 || (MayBePadding && row.position < 0))
     return;
   u32 position = row.position;
   int page = Cache::pageOf(pageTable, row.slot, position / pageTokens);

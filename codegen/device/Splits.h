@@ -76,7 +76,7 @@ struct Split {
 
 /// Gives each tile `evenSplits` workgroups. If that is 0 it gives each one, and shares out the rest
 /// of `groups` by the pages that there are to read.
-template <class Split>
+template <class Split, bool EarlierKeys = false>
 struct SplitPlan {
   const TokenRow *rows;
   const int *starts;
@@ -122,7 +122,8 @@ private:
     int firstRow = Split::isOneToken ? index : starts[index];
     int rowCount = Split::isOneToken ? 1 : starts[index + 1] - firstRow;
     // A sequence may have no rows.
-    return {firstRow, rowCount, rows[rowCount > 0 ? firstRow : 0].position + rowCount};
+    int position = rows[rowCount > 0 ? firstRow : 0].position;
+    return {firstRow, rowCount, EarlierKeys ? max(position, 0) : position + rowCount};
   }
 
   INGOT_INLINE Demand demandOf(int index) const {
@@ -165,11 +166,13 @@ private:
   }
 };
 
-/// This workgroup's split. A workgroup that has none ends here.
-template <class Split>
+/// This workgroup's split. A workgroup that has none ends here. With `EarlierKeys`, the step
+/// appends no key.
+template <class Split, bool EarlierKeys = false>
 INGOT_INLINE Split findSplit(const TokenRow *rows, const int *starts, int sequences, int groups,
                              int evenSplits) {
-  SequenceShare sequence = SplitPlan<Split>{rows, starts, sequences, groups, evenSplits}.find(
+  SplitPlan<Split, EarlierKeys> plan = {rows, starts, sequences, groups, evenSplits};
+  SequenceShare sequence = plan.find(
       [](const SequenceShare &share) { return groupX() - share.firstGroup < u32(share.groups); });
   u32 tiles = Split::tilesOf(sequence), own = groupX() - sequence.firstGroup, index = 0;
   if (own >= tiles)

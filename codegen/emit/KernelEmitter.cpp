@@ -25,6 +25,11 @@ std::string takeName(llvm::StringSet<> &taken, const Twine &name) {
 }
 
 Type parameterType(Value parameter) {
+  // A hook cannot be a template.
+  if (auto tile = dyn_cast<TileType>(parameter.getType()); tile && tile.getElement().isF32())
+    return emitc::OpaqueType::get(
+        tile.getContext(),
+        fmt::format("dev::Tile<{}>", cast<DeviceType>(tile.getLayout()).getSpelling()));
   auto type = dyn_cast<DeviceType>(parameter.getType());
   if (!type)
     return variableType(parameter.getType());

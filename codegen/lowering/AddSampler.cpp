@@ -1,5 +1,7 @@
-// Adds the kernels that pick tokens from a decoder's logits, and their entry point.
+// Adds the kernels that pick tokens from the logits of a decoder and its drafter, and their entry
+// points.
 #include "artifact/Batch.h"
+#include "artifact/Rounds.h"
 #include "artifact/Sampling.h"
 #include "codegen/device/Segment.h"
 #include "codegen/lowering/KernelBuilder.h"
@@ -48,18 +50,26 @@ struct AddSampler : impl::AddSamplerBase<AddSampler> {
     IntegerAttr scored = llm::LlmDialect::LogitCountAttrHelper(&getContext()).getAttr(module);
     if (!tokens || !scored)
       return;
-    width = scored.getInt();
-    count = std::min(width, tokens.getInt());
-    if (count > PickTokenOp::maxCount)
+    int64_t choices = std::min(scored.getInt(), tokens.getInt());
+    if (choices > PickTokenOp::maxCount)
       return;
-    TargetAttr target = targetOf(module);
-    if (!target) {
+    if (!targetOf(module)) {
       emitError(module.getLoc(), "the module has no kernel.target; run kernel-select first");
       return signalPassFailure();
     }
-    Builder types(module);
     KernelTable kernels(module);
-    EntryPointBuilder entry(kernels, module.getLoc(), sampling::entryPoint, pickingRank(module));
+    add(kernels, sampling::entryPoint, choices, scored.getInt());
+    if (auto drafted = llm::LlmDialect::DraftLogitCountAttrHelper(&getContext()).getAttr(module))
+      add(kernels, rounds::draftSampler, choices, drafted.getInt());
+  }
+
+  void add(KernelTable &kernels, StringRef name, int64_t choices, int64_t logitCount) {
+    ModuleOp module = getOperation();
+    TargetAttr target = targetOf(module);
+    width = logitCount;
+    count = std::min(width, choices);
+    Builder types(module);
+    EntryPointBuilder entry(kernels, module.getLoc(), name, pickingRank(module));
     Dim draws = entry.dimension(sampling::draws);
     Value logits =
         entry.input(batch::logits, bufferOf(types.getF32Type()), draws * width * sizeof(float));

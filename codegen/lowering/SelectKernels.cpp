@@ -24,9 +24,9 @@ struct SelectKernels : impl::SelectKernelsBase<SelectKernels> {
       return emitError(module.getLoc(), "the module has no @decoder and no @graph");
 
     KernelTable kernels(module);
-    for (auto [rank, function] : llvm::enumerate(functions))
+    for (func::FuncOp function : functions)
       if (failed(function == plainGraph ? lowerGraph(kernels, function)
-                                        : lowerDecoder(kernels, function, rank)))
+                                        : lowerDecoder(kernels, function)))
         return failure();
     for (func::FuncOp function : functions)
       function.erase();

@@ -17,6 +17,8 @@ struct FolderType {
   Metadata::Entries defaults;
   /// Where a multimodal config.json keeps the text model's keys, such as "text_config.".
   std::string_view keyPrefix;
+  /// If set, only a config.json with this key is of the type, whatever else has its `modelType`.
+  std::string_view markingKey;
 };
 
 /// A module, whose tensors keep their ".weight" or ".bias", or else one tensor's whole name. Those
@@ -29,6 +31,8 @@ struct ModuleName {
 struct Conventions {
   /// As GGUF's `general.architecture` has it.
   std::string_view architecture;
+  /// Whether its files hold no model, but a drafter that works on another's rows.
+  bool onlyDrafts = false;
   NormKind norm = NormKind::Rms;
   bool hasRope = true;
   /// What llama.cpp assumes for keys that a GGUF omits, without the architecture's prefix.
@@ -59,6 +63,10 @@ struct Conventions {
   std::vector<ModuleName> layerModules;
   /// Tensors that are no part of the text model: how their names start, or end if a dot is first.
   std::vector<std::string_view> ignoredFolderTensors;
+  /// How those start that are not even read, since no weight has their type.
+  std::string_view unreadFolderPrefix;
+  /// How the names of a folder's draft layer start.
+  std::string_view folderDraftPrefix;
   /// A folder's rope pairs the two halves of a head. GGUF has Q and K rows in adjacent pairs.
   bool ggufInterleavesHeads = false;
   /// A folder's norms multiply by 1 + weight. GGUF has the sum.

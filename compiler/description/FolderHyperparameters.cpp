@@ -78,12 +78,13 @@ void refuseUnsupportedKeys(KeyReader &keys, const Conventions &conventions) {
   keys.requireNeutral("attn_logit_softcapping", 0.0);
   keys.requireNeutral("use_bidirectional_attention", false);
   keys.requireNeutral("rope_interleaved", false);
-  keys.requireNeutral("is_causal", true);
+  if (!conventions.onlyDrafts)
+    keys.requireNeutral("is_causal", true);
   keys.refuseUnread("per_layer_config");
   keys.refuseUnread("attention_chunk_size");
 }
 
-void refuseOtherLoaders(KeyReader &topLevel) {
+void refuseOtherLoaders(KeyReader &topLevel, const Conventions &conventions) {
   // This is MLX's key. `quantization_config` is read with the tensors.
   if (!topLevel.keysFrom("quantization.").empty())
     topLevel.refuse("quantization", "says that the weights are quantized for MLX, which is not "
@@ -95,7 +96,8 @@ void refuseOtherLoaders(KeyReader &topLevel) {
   topLevel.refuseUnread("configuration_files");
   topLevel.requireNeutral("transformers_weights", std::string("model.safetensors"));
   // A multimodal model hands this down to its text model.
-  topLevel.requireNeutral("is_causal", true);
+  if (!conventions.onlyDrafts)
+    topLevel.requireNeutral("is_causal", true);
 }
 
 /// transformers lets the usual name of a key override the architecture's own.
@@ -153,7 +155,7 @@ Result<FolderSettings> readFolderSettings(const Config &config, const std::strin
                                           const Conventions &conventions, const FolderType &type) {
   Metadata metadata(file, withoutStrayKeys(config.entries, type));
   KeyReader topLevel(metadata, "", {});
-  refuseOtherLoaders(topLevel);
+  refuseOtherLoaders(topLevel, conventions);
   refuseRivalNames(topLevel, conventions, type);
   KeyReader keys(metadata, std::string(type.keyPrefix), defaultsNotSetToNull(config, type),
                  conventions.folderKeyAliases);
@@ -178,7 +180,8 @@ Result<FolderSettings> readFolderSettings(const Config &config, const std::strin
     readFolderRopes(keys, conventions, model);
   refuseUnsupportedKeys(keys, conventions);
 
-  if (!topLevel.get<bool>("tie_word_embeddings", keys.get<bool>("tie_word_embeddings", false)))
+  if (!topLevel.get<bool>("tie_word_embeddings", keys.get<bool>("tie_word_embeddings", false)) &&
+      !conventions.onlyDrafts)
     settings.promisedTensors["output.weight"] = "tie_word_embeddings";
   auto attending = std::ranges::find(model.layers, false, &LayerSettings::isRecurrent);
   if (keys.get<bool>("attention_bias", false) && attending != model.layers.end())

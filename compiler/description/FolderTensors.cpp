@@ -67,13 +67,6 @@ std::optional<std::string> translate(std::string_view name, Naming from, Naming 
 }
 
 /// transformers has nested the text model of a multimodal one in both orders.
-std::string_view withoutWrappers(std::string_view name, const Conventions &conventions) {
-  consume(name, conventions.folderPrefix);
-  consume(name, "language_model.");
-  consume(name, conventions.folderPrefix);
-  return name;
-}
-
 bool isOutsideTextModel(std::string_view name, const Conventions &conventions) {
   auto matches = [&](std::string_view part) {
     return part.starts_with('.') ? name.ends_with(part) : name.starts_with(part);
@@ -112,6 +105,13 @@ bool isRotated(std::string_view ggufName) {
 }
 
 } // namespace
+
+std::string_view withoutWrappers(std::string_view name, const Conventions &conventions) {
+  consume(name, conventions.folderPrefix);
+  consume(name, "language_model.");
+  consume(name, conventions.folderPrefix);
+  return name;
+}
 
 Result<Weights> toGgufTensors(Weights stored, const Conventions &conventions, int64_t headSize) {
   Weights weights;

@@ -6,6 +6,9 @@
 
 namespace ingot {
 
+/// A tensor's name without the modules that hold the whole text model.
+std::string_view withoutWrappers(std::string_view name, const Conventions &conventions);
+
 /// Leaves out the image encoder and cached rope tables. An unknown tensor keeps its name.
 Result<Weights> toGgufTensors(Weights stored, const Conventions &conventions, int64_t headSize);
 

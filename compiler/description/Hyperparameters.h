@@ -18,6 +18,8 @@ struct LayerSettings {
   RopeSettings rope;
   /// The layer carries a state from token to token, in place of attention.
   bool isRecurrent = false;
+  /// A token also sees the later ones of its step, as in a drafter of whole blocks.
+  bool seesAhead = false;
 };
 
 enum class NormKind { Rms, Layer };

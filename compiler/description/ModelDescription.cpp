@@ -48,8 +48,10 @@ Result<ModelDescription> describeGguf(const fs::path &path, std::span<const Conv
                 path.string());
   auto conventions = std::ranges::find(known, model.architecture, &Conventions::architecture);
   if (conventions == known.end()) {
-    std::vector<std::string_view> names(known.size());
-    std::ranges::transform(known, names.begin(), &Conventions::architecture);
+    std::vector<std::string_view> names;
+    for (const Conventions &each : known)
+      if (!each.onlyDrafts)
+        names.push_back(each.architecture);
     return fail("{}: the architecture '{}' is not supported; these are: {}", path.string(),
                 model.architecture, fmt::join(names, ", "));
   }
@@ -77,9 +79,11 @@ Result<FolderKind> findFolderKind(const Config &config, const fs::path &configPa
   std::vector<std::string_view> names;
   for (const Conventions &conventions : known) {
     for (const FolderType &type : conventions.folderTypes) {
-      if (type.modelType == modelType)
+      if (type.modelType == modelType &&
+          (type.markingKey.empty() || metadata.contains(type.markingKey)))
         return FolderKind{&conventions, &type};
-      names.push_back(type.modelType);
+      if (!conventions.onlyDrafts)
+        names.push_back(type.modelType);
     }
   }
   return fail("{}: the architecture '{}' (its 'model_type') is not supported; these are: {}",
@@ -96,6 +100,15 @@ std::string nameOfFolder(const fs::path &path) {
   return folder.filename().string();
 }
 
+Status takeFolderTensors(ModelDescription &model, Weights stored, const Conventions &conventions) {
+  auto weights =
+      toGgufTensors(std::move(stored), conventions, model.hyperparameters.layers.front().headSize);
+  if (!weights)
+    return fail("{}: {}", model.path.string(), weights.error().message);
+  model.weights = std::move(*weights);
+  return applyHook(conventions.convertFolderTensors, model);
+}
+
 Result<ModelDescription> describeFolder(const fs::path &folder,
                                         std::span<const Conventions> known) {
   fs::path configPath = folder / "config.json";
@@ -109,7 +122,7 @@ Result<ModelDescription> describeFolder(const fs::path &folder,
   INGOT_TRY(refuseExtensionFiles(folder));
   INGOT_ASSIGN(FolderSettings settings,
                readFolderSettings(config, configPath.string(), conventions, *kind.type));
-  INGOT_ASSIGN(WeightFiles stored, readSafetensors(folder));
+  INGOT_ASSIGN(WeightFiles stored, readSafetensors(folder, conventions.unreadFolderPrefix));
 
   ModelDescription model;
   model.path = folder;
@@ -120,12 +133,11 @@ Result<ModelDescription> describeFolder(const fs::path &folder,
   model.inputs = std::move(stored.inputs);
   model.inputs.insert(model.inputs.begin(), configPath);
 
-  auto weights = toGgufTensors(std::move(stored.weights), conventions,
-                               model.hyperparameters.layers.front().headSize);
-  if (!weights)
-    return fail("{}: {}", folder.string(), weights.error().message);
-  model.weights = std::move(*weights);
-  INGOT_TRY(applyHook(conventions.convertFolderTensors, model));
+  if (std::string_view prefix = conventions.folderDraftPrefix; !prefix.empty())
+    for (const auto &[name, tensor] : stored.weights)
+      if (std::string_view bare = withoutWrappers(name, conventions); bare.starts_with(prefix))
+        model.draftTensors.emplace(bare.substr(prefix.size()), tensor);
+  INGOT_TRY(takeFolderTensors(model, std::move(stored.weights), conventions));
   for (const auto &[tensor, key] : settings.promisedTensors)
     if (!model.weights.contains(tensor))
       return fail("{}: the tensor '{}' is missing, though '{}' in config.json calls for it",
@@ -164,6 +176,41 @@ Result<ModelDescription> describeModel(const fs::path &path, std::span<const Con
                 ".safetensors files",
                 path.string());
   return describeGguf(path, known);
+}
+
+Result<ModelDescription> describeDraftLayer(const ModelDescription &model,
+                                            const Conventions &conventions) {
+  ModelDescription draft;
+  draft.path = model.path;
+  draft.inputs = model.inputs;
+  draft.name = model.name;
+  draft.architecture = model.architecture;
+  draft.hyperparameters = model.hyperparameters;
+  draft.hyperparameters.layers = {model.hyperparameters.layers.back()};
+  draft.hyperparameters.layers.front().isRecurrent = false;
+  if (model.gguf) {
+    draft.weights = model.draftTensors;
+    draft.nameInFile = [index = model.hyperparameters.layers.size()](std::string_view name) {
+      constexpr std::string_view first = "blk.0.";
+      return fmt::format("blk.{}.{}", index,
+                         name.substr(name.starts_with(first) ? first.size() : 0));
+    };
+  } else {
+    Conventions own = conventions;
+    own.folderPrefix = conventions.folderDraftPrefix;
+    draft.nameInFile = std::bind(toFolderName, std::placeholders::_1, own);
+    INGOT_TRY(takeFolderTensors(draft, model.draftTensors, conventions));
+  }
+  INGOT_TRY(prepareTensors(draft, conventions));
+  return draft;
+}
+
+void addDraftWeights(WeightFiles &model, WeightFiles drafter) {
+  for (auto &[name, tensor] : drafter.weights)
+    model.weights.insert_or_assign(std::string(draftPrefix) + name, std::move(tensor));
+  for (fs::path &input : drafter.inputs)
+    if (std::ranges::count(model.inputs, input) == 0)
+      model.inputs.push_back(std::move(input));
 }
 
 Result<WeightFiles> openWeights(const fs::path &path, std::span<const Conventions> known) {

@@ -19,6 +19,9 @@ struct ModelDescription : WeightFiles {
   std::function<std::string(const std::string &ggufName)> nameInFile = std::identity();
   /// Empty for a folder.
   std::optional<GgufFile> gguf;
+  /// Those of a layer that only proposes tokens, named as a model of that one layer would have them
+  /// in this kind of file.
+  Weights draftTensors;
 
   /// Fails, naming the tensor as the file does, if it is missing or has another shape.
   Status checkShape(const std::string &tensor, const std::vector<int64_t> &shape) const;
@@ -28,6 +31,16 @@ struct ModelDescription : WeightFiles {
 /// compiler/models/Models.h has overloads of these two that supply `known`.
 Result<ModelDescription> describeModel(const std::filesystem::path &path,
                                        std::span<const Conventions> known);
+
+/// What a module puts before the names of its drafter's tensors.
+inline constexpr std::string_view draftPrefix = "draft.";
+
+/// The model's `draftTensors` as a model of one layer.
+Result<ModelDescription> describeDraftLayer(const ModelDescription &model,
+                                            const Conventions &conventions);
+
+/// Moves a drafter's tensors into a model's, under their prefix.
+void addDraftWeights(WeightFiles &model, WeightFiles drafter);
 
 /// The weights of any GGUF, .safetensors file or folder. Those of a model whose architecture is
 /// known are as `describeModel` gives them; all others are as stored.

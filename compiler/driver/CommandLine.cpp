@@ -90,6 +90,15 @@ void addFlags(CLI::App &app, CompileOptions &options, Names &targets) {
   CLI::Option *mmproj = app.add_option("--mmproj", options.mmproj, "The model's image encoder");
   app.add_flag("--no-mmproj", options.noMmproj, "Leave out the vision tower of the model's folder")
       ->excludes(mmproj);
+  CLI::Option *drafter = app.add_option("--model-draft", options.drafter,
+                                        "A drafter for speculation: a small model, an assistant, a "
+                                        "block drafter or draft layers (-md)");
+  app.add_flag("--no-draft-layers", options.noDraftLayers, "Leave out the model's own draft layers")
+      ->excludes(drafter);
+  app.add_option("--draft-vocab", options.draftVocabulary,
+                 fmt::format("Draft layers propose only the first N tokens (default {}); 0 for all",
+                             options.draftVocabulary))
+      ->check(CLI::Range(0, 1 << 24));
   app.add_flag("--no-model-sampling", options.noModelSampling,
                "Leave out the sampling that the model's files recommend");
   app.add_option("--pooling", options.pooling,
@@ -156,8 +165,8 @@ void addErrand(CLI::App &app, Errand &errand) {
 
 /// In the reverse order that CLI11 takes. Its short flags have one letter, and llama.cpp's do not.
 Names argumentsOf(int argc, char **argv) {
-  const std::map<std::string, std::string> longNames = {{"-ctk", "--cache-type-k"},
-                                                        {"-ctv", "--cache-type-v"}};
+  const std::map<std::string, std::string> longNames = {
+      {"-ctk", "--cache-type-k"}, {"-ctv", "--cache-type-v"}, {"-md", "--model-draft"}};
   Names arguments(std::make_reverse_iterator(argv + argc), std::make_reverse_iterator(argv + 1));
   for (std::string &argument : arguments) {
     size_t length = std::min(argument.find('='), argument.size());
@@ -227,6 +236,7 @@ Status run(CompileOptions options, const Errand &errand, const Names &arguments,
   std::string request = describeRequest(options, arguments);
   INGOT_ASSIGN(options.model, hub::resolve(options.model));
   INGOT_ASSIGN(options.mmproj, hub::resolve(options.mmproj));
+  INGOT_ASSIGN(options.drafter, hub::resolve(options.drafter));
   if (errand.listsProblems || errand.isTrial) {
     INGOT_ASSIGN(std::string list, errand.isTrial ? compileTrial(options, registry)
                                                   : listProblems(options, registry));

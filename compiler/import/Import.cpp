@@ -2,6 +2,7 @@
 
 #include "compiler/data/DeclaredWeights.h"
 #include "compiler/data/ModelData.h"
+#include "compiler/import/Drafters.h"
 #include "compiler/import/Images.h"
 #include "compiler/import/OnnxModel.h"
 #include "compiler/import/TextLimits.h"
@@ -48,16 +49,39 @@ Result<ImportedModel> importFiles(MLIRContext &context, const CompileOptions &op
   INGOT_ASSIGN(std::optional<VisionTower> tower, findVisionTower(options.model, options));
 
   ImportedModel model;
-  INGOT_ASSIGN(model.module, buildModel(context, description,
-                                        {.contextLength = options.contextLength,
-                                         .prefixLm = options.prefixLm,
-                                         .takesImages = tower.has_value()}));
+  ModelOptions wanted = {.contextLength = options.contextLength,
+                         .prefixLm = options.prefixLm,
+                         .takesImages = tower.has_value()};
+  if (options.draftVocabulary != 0)
+    wanted.draftVocabulary = options.draftVocabulary;
+  std::optional<DrafterDescription> drafter;
+  auto build = [&](bool findsDrafter) -> Status {
+    drafter.reset();
+    if (!options.drafter.empty()) {
+      INGOT_ASSIGN(drafter, describeDrafter(options.drafter));
+    } else if (findsDrafter) {
+      INGOT_ASSIGN(drafter, findDraftLayer(description));
+    }
+    INGOT_ASSIGN(model.module,
+                 buildModel(context, description, wanted, drafter ? &*drafter : nullptr));
+    return {};
+  };
+  // A draft layer changes only the speed, so one that nobody has asked for stops no compile.
+  if (Status built = build(!options.noDraftLayers); !built) {
+    INGOT_TRY(build(false));
+    fmt::print(stderr, "ingot: warning: the model's draft layer is left out: {}\n",
+               built.error().message);
+  }
+  if (drafter)
+    addDraftWeights(description, *drafter);
   // With this, the module can be printed, edited and compiled again.
   llm::LlmDialect::SourceAttrHelper(&context).setAttr(
       *model.module,
       StringAttr::get(&context, fs::absolute(options.model).lexically_normal().string()));
   keepFiles(model, context, options.model, std::move(description));
   INGOT_TRY(addVocabulary(model, options.model));
+  if (drafter)
+    INGOT_TRY(checkSameTokens(model, *drafter));
   INGOT_TRY(addImageEncoder(model, std::move(tower)));
   return model;
 }
@@ -82,6 +106,11 @@ Result<ImportedModel> importText(MLIRContext &context, const CompileOptions &opt
   if (graph::findGraph(*module))
     return fail("{}: a plain graph compiles only from its .onnx file", name);
 
+  if (!options.drafter.empty() && !llm::draftOf(*module))
+    return fail("-md: {} states its own functions, and none is a drafter; print the model with "
+                "--emit llm and -md",
+                name);
+
   INGOT_ASSIGN(ImportedModel model, openSource(*module, options));
   model.module = std::move(module);
   model.inputs.push_back(options.model);
@@ -105,6 +134,10 @@ Result<ImportedModel> importModel(MLIRContext &context, const CompileOptions &op
     return fail("the context length (-c) is {}, expected 1 to {}", length, llm::maxPosition);
   if (hasExtension(options.model, ".onnx") && !options.mmproj.empty())
     return fail("--mmproj is for Gemma 3 as a GGUF or a folder, not for {}",
+                options.model.string());
+  if (hasExtension(options.model, ".onnx") && !options.drafter.empty())
+    return fail("-md is for a GGUF or a folder, not for {}; --spec-type ngram-simple needs no "
+                "drafter",
                 options.model.string());
   auto read = hasExtension(options.model, ".onnx")   ? importOnnxModel
               : hasExtension(options.model, ".mlir") ? importText
@@ -141,6 +174,17 @@ Result<ImportedModel> openSource(ModuleOp module, const CompileOptions &options)
   if (!hasExtension(source, ".onnx")) {
     ImportedModel model;
     INGOT_ASSIGN(WeightFiles files, openWeights(source));
+    if (!options.drafter.empty()) {
+      INGOT_ASSIGN(DrafterDescription drafter, describeDrafter(options.drafter));
+      addDraftWeights(files, std::move(drafter));
+    } else if (llm::draftOf(module)) {
+      // Weights that are no known model may hold a drafter's under their whole names.
+      Result<ModelDescription> whole = describeModel(source);
+      INGOT_ASSIGN(std::optional<DrafterDescription> layer,
+                   whole ? findDraftLayer(*whole) : std::nullopt);
+      if (layer)
+        addDraftWeights(files, std::move(*layer));
+    }
     keepFiles(model, context, source, std::move(files));
     INGOT_TRY(addVocabulary(model, source));
     return model;

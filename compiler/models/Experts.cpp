@@ -91,7 +91,7 @@ Status stackFolderExperts(ModelDescription &model, int64_t count) {
 }
 
 void checkpointBeforeRouter(LayerBuilder &b, Value residual) {
-  llm::CheckpointOp::create(b.builder, b.location, residual, b.fullName("attention"));
+  b.model.checkpoint(b.location, residual, b.fullName("attention"));
 }
 
 Value mixExperts(LayerBuilder &b, Value x, Value routerInput, const ExpertSettings &settings,

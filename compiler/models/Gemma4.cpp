@@ -11,21 +11,13 @@ using mlir::Value;
 namespace ingot {
 namespace {
 
-/// What layers take from earlier ones, besides the residual stream.
-struct Carried {
-  Value globalCache;
-  Value windowedCache;
-  /// A head for each layer. Null in the large models.
-  Value layerInputs;
-};
-
 Value buildCache(LayerBuilder &b, Value h) {
   Value k = b.projectKV(h, "attn_k");
   Value v = b.rmsNormWithoutWeight(b.has("attn_v") ? b.projectKV(h, "attn_v") : k);
   return b.appendKV(b.rope(b.rmsNorm(k, "attn_k_norm"), llm::RopePairs::Halves), v);
 }
 
-Value buildAttention(LayerBuilder &b, Value h, Carried &carried) {
+Value buildAttention(LayerBuilder &b, Value h, Gemma4Carried &carried) {
   const auto &own = b.hyperparameters().own<Gemma4Settings>();
   Value q = b.rope(b.rmsNorm(b.projectQueries(h, "attn_q"), "attn_q_norm"), llm::RopePairs::Halves);
   Value &cache = b.settings.window ? carried.windowedCache : carried.globalCache;
@@ -77,7 +69,20 @@ Value mixInLayerInput(LayerBuilder &b, Value x, Value layerInputs) {
   return b.rmsNorm(b.linear(gated, "proj", b.hyperparameters().embeddingLength), "post_norm");
 }
 
-Value gemma4Layer(LayerBuilder &b, Value x, Carried &carried) {
+Value gemma4Model(ModelBuilder &b) {
+  Value x = gemmaEmbedding(b);
+  Gemma4Carried carried;
+  if (b.hyperparameters().own<Gemma4Settings>().layerInputLength > 0)
+    carried.layerInputs = buildLayerInputs(b, x);
+  auto layer = [&](LayerBuilder &inside, Value input) {
+    return gemma4Layer(inside, input, carried);
+  };
+  return b.logits(b.layers(x, layer));
+}
+
+} // namespace
+
+Value gemma4Layer(LayerBuilder &b, Value x, Gemma4Carried &carried) {
   Value attended = buildAttention(b, b.rmsNorm(x, "attn_norm"), carried);
   x = b.add(x, b.rmsNorm(attended, "post_attention_norm"));
   x = b.add(x, b.rmsNorm(gemma4FeedForward(b, x), "post_ffw_norm"));
@@ -89,19 +94,6 @@ Value gemma4Layer(LayerBuilder &b, Value x, Carried &carried) {
       b.model.weight(b.fullName("layer_output_scale.weight"), b.hyperparameters().embeddingLength);
   return b.map(std::multiplies(), x, scale);
 }
-
-Value gemma4Model(ModelBuilder &b) {
-  Value x = gemmaEmbedding(b);
-  Carried carried;
-  if (b.hyperparameters().own<Gemma4Settings>().layerInputLength > 0)
-    carried.layerInputs = buildLayerInputs(b, x);
-  auto layer = [&](LayerBuilder &inside, Value input) {
-    return gemma4Layer(inside, input, carried);
-  };
-  return b.logits(b.layers(x, layer));
-}
-
-} // namespace
 
 Architecture gemma4() { return {gemma4Conventions(), gemma4Model}; }
 

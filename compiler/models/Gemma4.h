@@ -15,8 +15,21 @@ struct Gemma4Settings {
   bool hasSpans;
   /// For the layers that have a router.
   std::optional<ExpertSettings> experts;
+  /// If an assistant's file states it: the width of the model that it drafts for.
+  std::optional<int64_t> assistedLength;
 };
 
 Conventions gemma4Conventions();
+Conventions gemma4AssistantConventions();
+
+/// What layers take from earlier ones, besides the residual stream.
+struct Gemma4Carried {
+  mlir::Value globalCache;
+  mlir::Value windowedCache;
+  /// A head for each layer. Null in the large models.
+  mlir::Value layerInputs;
+};
+
+mlir::Value gemma4Layer(LayerBuilder &b, mlir::Value x, Gemma4Carried &carried);
 
 } // namespace ingot

@@ -101,6 +101,27 @@ Status prepareTensors(ModelDescription &model) {
   return {};
 }
 
+// Every layer of an assistant shares a cache.
+
+void readAssistantGgufKeys(KeyReader &keys, Hyperparameters &model) {
+  for (const char *key : {"attention.shared_kv_layers", "nextn_predict_layers"})
+    keys.ignore(key);
+  keys.requireNeutral("embedding_length_per_layer_input", 0.0);
+  model.ownSettings = Gemma4Settings{.assistedLength = keys.count("embedding_length_out")};
+}
+
+void readAssistantFolderKeys(KeyReader &keys, FolderSettings &settings) {
+  readFolderHeads(keys, settings.hyperparameters.layers, keys.get<bool>("attention_k_eq_v", false));
+  settings.hyperparameters.ownSettings = Gemma4Settings{};
+}
+
+/// Its centroids only spare a CPU some of the logits.
+Status prepareAssistantTensors(ModelDescription &model) {
+  std::erase_if(model.weights,
+                [](const auto &entry) { return entry.first.starts_with("masked_emb"); });
+  return prepareTensors(model);
+}
+
 } // namespace
 
 Conventions gemma4Conventions() {
@@ -137,6 +158,23 @@ Conventions gemma4Conventions() {
                                    {"post_ffw_norm_2", "post_feedforward_layernorm_2"},
                                    {"layer_output_scale.weight", "layer_scalar"}});
   conventions.prepareTensors = prepareTensors;
+  return conventions;
+}
+
+Conventions gemma4AssistantConventions() {
+  Conventions conventions = gemma4Conventions();
+  conventions.architecture = "gemma4-assistant";
+  conventions.onlyDrafts = true;
+  conventions.readGgufKeys = readAssistantGgufKeys;
+  std::erase_if(conventions.folderTypes,
+                [](const FolderType &type) { return type.keyPrefix.empty(); });
+  conventions.folderTypes[0].modelType = "gemma4_assistant";
+  conventions.folderTypes[1].modelType = "gemma4_unified_assistant";
+  conventions.readFolderKeys = readAssistantFolderKeys;
+  conventions.outerModules = {{"nextn.pre_projection", "pre_projection"},
+                              {"nextn.post_projection", "post_projection"}};
+  conventions.unreadFolderPrefix = "masked_embedding.";
+  conventions.prepareTensors = prepareAssistantTensors;
   return conventions;
 }
 

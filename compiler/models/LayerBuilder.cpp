@@ -89,7 +89,8 @@ Value LayerBuilder::rope(Value heads, llm::RopePairs pairs) {
 Value LayerBuilder::appendKV(Value keys, Value values) {
   auto type = llm::CacheType::get(builder.getContext(), llm::CacheFormat::F16,
                                   llm::CacheFormat::F16, settings.kvHeads, settings.headSize);
-  Value cache = llm::CacheOp::create(builder, location, type, llm::PlacementAttr());
+  Value cache =
+      llm::CacheOp::create(builder, location, type, llm::PlacementAttr(), model.nameOfCache(name));
   return llm::AppendOp::create(builder, location, cache, keys, values, model.batch);
 }
 
@@ -97,7 +98,7 @@ llm::MaskAttr LayerBuilder::mask(bool spans) {
   using llm::MaskAttr;
   using llm::MaskKind;
   MLIRContext *context = builder.getContext();
-  MaskAttr mask = MaskAttr::get(context, MaskKind::Causal);
+  MaskAttr mask = MaskAttr::get(context, settings.seesAhead ? MaskKind::Full : MaskKind::Causal);
   if (spans)
     mask = MaskAttr::anyOf({mask, MaskAttr::get(context, MaskKind::Spans)});
   if (!settings.window)

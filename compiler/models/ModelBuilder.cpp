@@ -13,26 +13,6 @@ namespace {
 
 constexpr const char *embeddingTensor = "token_embd.weight";
 
-/// The dialect's types cannot even be made from sizes that fail this.
-Status checkSizes(const ModelDescription &model, const ModelOptions &options) {
-  const Hyperparameters &sizes = model.hyperparameters;
-  int64_t context = options.contextLength.value_or(sizes.contextLength);
-  if (context < 1 || context > llm::maxPosition)
-    return fail("the context length (-c) is {}, expected 1 to {}", context, llm::maxPosition);
-  for (const LayerSettings &layer : sizes.layers) {
-    if (layer.heads * layer.headSize > llm::maxWidth)
-      return fail("{}: {} heads of size {} are too wide; the limit is {} elements",
-                  model.path.string(), layer.heads, layer.headSize, llm::maxWidth);
-    if (layer.heads % layer.kvHeads != 0)
-      return fail("{}: {} query heads cannot share {} KV heads evenly", model.path.string(),
-                  layer.heads, layer.kvHeads);
-    if (layer.feedForwardLength > llm::maxWidth)
-      return fail("{}: an MLP of {} is too wide; the limit is {} elements", model.path.string(),
-                  layer.feedForwardLength, llm::maxWidth);
-  }
-  return {};
-}
-
 void setAttributes(ModuleOp module, const ModelDescription &model, const ModelOptions &options) {
   Builder builder(module);
   auto *dialect = module.getContext()->getLoadedDialect<llm::LlmDialect>();
@@ -71,37 +51,72 @@ Value gatherInputs(OpBuilder &builder, Location location, Value x, ArrayRef<floa
 
 } // namespace
 
+/// The dialect's types cannot even be made from sizes that fail this.
+Status ModelBuilder::checkSizes(const ModelDescription &model, const ModelOptions &options) {
+  const Hyperparameters &sizes = model.hyperparameters;
+  int64_t context = options.contextLength.value_or(sizes.contextLength);
+  if (context < 1 || context > llm::maxPosition)
+    return fail("the context length (-c) is {}, expected 1 to {}", context, llm::maxPosition);
+  for (const LayerSettings &layer : sizes.layers) {
+    if (layer.heads * layer.headSize > llm::maxWidth)
+      return fail("{}: {} heads of size {} are too wide; the limit is {} elements",
+                  model.path.string(), layer.heads, layer.headSize, llm::maxWidth);
+    if (layer.heads % layer.kvHeads != 0)
+      return fail("{}: {} query heads cannot share {} KV heads evenly", model.path.string(),
+                  layer.heads, layer.kvHeads);
+    if (layer.feedForwardLength > llm::maxWidth)
+      return fail("{}: an MLP of {} is too wide; the limit is {} elements", model.path.string(),
+                  layer.feedForwardLength, llm::maxWidth);
+  }
+  return {};
+}
+
 Result<OwningOpRef<ModuleOp>> ModelBuilder::build(MLIRContext &context,
                                                   const ModelDescription &model,
                                                   const ModelOptions &options,
-                                                  function_ref<Value(ModelBuilder &)> buildLogits) {
+                                                  function_ref<Value(ModelBuilder &)> buildLogits,
+                                                  function_ref<Status(ModelBuilder &)> addDrafter) {
   INGOT_TRY(checkSizes(model, options));
   context.loadDialect<llm::LlmDialect>();
   ModelBuilder b(context, model, options);
-  Location location = b.at(model.architecture);
-  OwningOpRef<ModuleOp> module = ModuleOp::create(location);
+  OwningOpRef<ModuleOp> module = ModuleOp::create(b.at(model.architecture));
   setAttributes(*module, model, options);
-
-  Type batchType = llm::BatchType::get(&context);
-  b.builder.setInsertionPointToEnd(module->getBody());
-  auto decoder = func::FuncOp::create(b.builder, location, llm::decoderName,
-                                      b.builder.getFunctionType(batchType, {}));
-  b.builder.setInsertionPointToEnd(decoder.addEntryBlock());
-  b.batch = decoder.getArgument(0);
-  Value logits = buildLogits(b);
-  func::ReturnOp::create(b.builder, location, logits);
-  decoder.setType(b.builder.getFunctionType(batchType, logits.getType()));
-
-  b.refuseUnusedTensors();
-  if (b.error)
-    return tl::unexpected(*b.error);
-  INGOT_TRY(verifyModule(*module, model));
+  b.startFunction(*module, llm::decoderName);
+  b.endFunction(buildLogits(b));
+  INGOT_TRY(b.finish(*module));
+  INGOT_TRY(addDrafter(b));
   return module;
+}
+
+func::FuncOp ModelBuilder::startFunction(ModuleOp module, StringRef name) {
+  builder.setInsertionPointToEnd(module.getBody());
+  auto function =
+      func::FuncOp::create(builder, module.getLoc(), name,
+                           builder.getFunctionType(builder.getType<llm::BatchType>(), {}));
+  function.addEntryBlock();
+  enter(function);
+  return function;
+}
+
+void ModelBuilder::enter(func::FuncOp function) {
+  builder.setInsertionPointToEnd(&function.front());
+  batch = function.getArgument(0);
+  for (auto &used : usedTensors)
+    used.second = nullptr;
+}
+
+void ModelBuilder::endFunction(ValueRange results) {
+  auto function = cast<func::FuncOp>(builder.getBlock()->getParentOp());
+  func::ReturnOp::create(builder, function.getLoc(), results);
+  function.setType(builder.getFunctionType(batch.getType(), results.getTypes()));
 }
 
 Value ModelBuilder::embedding(const std::string &name, int64_t width) {
   Value table = weight(name + ".weight", {vocabularySize(), width});
   auto type = RankedTensorType::get({ShapedType::kDynamic, width}, builder.getF32Type());
+  // Models of one tokenizer may pad their tables to different lengths.
+  if (draftedTokens > vocabularySize())
+    return llm::EmbeddingShareOp::create(builder, at(name), type, table, batch, /*first=*/0);
   return llm::EmbeddingOp::create(builder, at(name), type, table, batch);
 }
 
@@ -131,24 +146,39 @@ Value ModelBuilder::scale(Value x, double factor) {
 }
 
 Value ModelBuilder::layers(Value x, function_ref<Value(LayerBuilder &, Value)> buildLayer) {
-  llm::CheckpointOp::create(builder, at("token_embd"), x, "token_embd");
+  checkpoint(at("token_embd"), x, "token_embd");
+  streams = {x};
   for (int64_t index = 0; index < std::ssize(hyperparameters().layers) && !error; ++index) {
     LayerBuilder layer(*this, index);
     x = buildLayer(layer, x);
-    llm::CheckpointOp::create(builder, layer.location, x, layer.name);
+    checkpoint(layer.location, x, layer.name);
+    streams.push_back(x);
   }
   return x;
 }
 
-Value ModelBuilder::logits(Value x) {
-  Location location = at("output");
+void ModelBuilder::checkpoint(Location location, Value x, StringRef name) {
+  if (!draftedTokens)
+    llm::CheckpointOp::create(builder, location, x, name);
+}
+
+Value ModelBuilder::outputRows(Value x) {
   auto type = cast<RankedTensorType>(x.getType())
                   .cloneWithEncoding(llm::OutputsAttr::get(builder.getContext()));
-  x = llm::OutputRowsOp::create(builder, location, type, x, batch);
+  return llm::OutputRowsOp::create(builder, at("output"), type, x, batch);
+}
+
+Value ModelBuilder::head(Value x, std::optional<int64_t> mostTokens) {
+  return multiply(at("output"), x, has("output.weight") ? "output.weight" : embeddingTensor,
+                  vocabularySize(), mostTokens);
+}
+
+Value ModelBuilder::logits(Value x) {
+  Location location = at("output");
+  x = outputRows(x);
   x = hyperparameters().norm == NormKind::Rms ? rmsNorm(x, "output_norm")
                                               : layerNorm(x, "output_norm");
-  x = multiply(location, x, has("output.weight") ? "output.weight" : embeddingTensor,
-               vocabularySize());
+  x = head(x);
   if (std::optional<double> factor = hyperparameters().logitScale)
     x = scale(x, *factor);
   std::optional<double> cap = hyperparameters().logitSoftCap;
@@ -158,7 +188,13 @@ Value ModelBuilder::logits(Value x) {
   return elementwise(builder, location, softCap, x);
 }
 
-Location ModelBuilder::at(StringRef name) { return NameLoc::get(builder.getStringAttr(name)); }
+StringAttr ModelBuilder::nameOfCache(const std::string &layer) {
+  return draftedTokens ? builder.getStringAttr(Twine(draftPrefix) + layer) : nullptr;
+}
+
+Location ModelBuilder::at(StringRef name) {
+  return NameLoc::get(builder.getStringAttr(Twine(draftedTokens ? draftPrefix : "") + name));
+}
 
 const Tensor *ModelBuilder::take(const std::string &tensor, ArrayRef<int64_t> shape) {
   usedTensors.try_emplace(tensor);
@@ -176,7 +212,8 @@ Value ModelBuilder::weight(const std::string &tensor, ArrayRef<int64_t> shape) {
     return value;
   auto format = stored ? stored->type : WeightType::F32;
   auto type = llm::StoredType::get(builder.getContext(), format, shape);
-  value = llm::WeightOp::create(builder, at(tensor), type, tensor);
+  value = llm::WeightOp::create(builder, at(tensor), type,
+                                std::string(draftedTokens ? draftPrefix : "") + tensor);
   return value;
 }
 
@@ -199,8 +236,8 @@ Value ModelBuilder::layerNorm(Value x, const std::string &name) {
                                   builder.getF32FloatAttr(hyperparameters().normEpsilon));
 }
 
-Value ModelBuilder::multiply(Location location, Value x, const std::string &tensor,
-                             int64_t outputs) {
+Value ModelBuilder::multiply(Location location, Value x, const std::string &tensor, int64_t outputs,
+                             std::optional<int64_t> keptOutputs) {
   if (std::string name = inputOrderName(tensor); has(name)) {
     const Tensor *order = take(name, model.weights.at(name).shape);
     if (Value gathered = gatherInputs(builder, location, x, order->decodeAll()))
@@ -211,6 +248,11 @@ Value ModelBuilder::multiply(Location location, Value x, const std::string &tens
                          model.nameInFile(tensor), llm::rowWidth(x.getType())));
   }
   Value matrix = weight(tensor, {outputs, llm::rowWidth(x.getType())});
+  if (keptOutputs && *keptOutputs < outputs) {
+    outputs = *keptOutputs;
+    matrix = matrix.getDefiningOp<llm::WeightOp>().withView(
+        builder, llm::PartAttr::get(builder.getContext(), /*axis=*/0, {0, outputs}));
+  }
   return llm::LinearOp::create(builder, location, llm::withRowShape(x.getType(), outputs), x,
                                matrix);
 }
@@ -218,6 +260,30 @@ Value ModelBuilder::multiply(Location location, Value x, const std::string &tens
 Value ModelBuilder::linear(Value x, const std::string &name, int64_t outputs) {
   x = multiply(at(name), x, name + ".weight", outputs);
   return has(name + ".bias") ? add(at(name), x, weight(name + ".bias", outputs)) : x;
+}
+
+Value ModelBuilder::linearOfJoined(ArrayRef<Value> parts, const std::string &name,
+                                   int64_t outputs) {
+  int64_t width = llm::rowWidth(parts.front().getType());
+  int64_t inputs = std::min(width * std::ssize(parts), llm::maxWidth);
+  auto whole = weight(name + ".weight", {outputs, inputs}).getDefiningOp<llm::WeightOp>();
+  // A part holds whole blocks.
+  if (width % whole.getType().getBlockWeights() != 0)
+    whole.getResult().setType(builder.getType<llm::StoredType>(
+        width % llm::blockElements == 0 ? WeightType::Q8_0 : WeightType::F16,
+        whole.getType().getShape()));
+  Value sum;
+  for (int64_t first = 0; Value part : parts) {
+    auto columns = llm::PartAttr::get(builder.getContext(), /*axis=*/1, {first, first + width});
+    Value product =
+        llm::LinearOp::create(builder, at(name), llm::withRowShape(part.getType(), outputs), part,
+                              whole.withView(builder, columns));
+    sum = sum ? add(at(name), sum, product) : product;
+    first += width;
+  }
+  whole.erase();
+  usedTensors[name + ".weight"] = nullptr;
+  return sum;
 }
 
 Value ModelBuilder::add(Location location, Value left, Value right) {
@@ -229,13 +295,16 @@ void ModelBuilder::refuse(std::string_view complaint) {
     error = Error{fmt::format("{}: {}", model.path.string(), complaint)};
 }
 
-void ModelBuilder::refuseUnusedTensors() {
+Status ModelBuilder::finish(ModuleOp module) {
   for (const std::string &tensor : llvm::make_first_range(model.weights))
     if (!usedTensors.contains(tensor))
-      return refuse(fmt::format("the tensor '{}' has no place in a {} model of {} layers, and "
-                                "ignoring it could change the output",
-                                model.nameInFile(tensor), model.architecture,
-                                hyperparameters().layers.size()));
+      refuse(fmt::format("the tensor '{}' has no place in a {} model of {} layers, and ignoring it "
+                         "could change the output",
+                         model.nameInFile(tensor), model.architecture,
+                         hyperparameters().layers.size()));
+  if (error)
+    return tl::unexpected(*error);
+  return verifyModule(module, model);
 }
 
 } // namespace ingot

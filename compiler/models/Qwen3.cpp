@@ -5,15 +5,18 @@ using mlir::Value;
 
 namespace ingot {
 
+Value qwen3Cache(LayerBuilder &b, Value h) {
+  Value k = b.rope(b.rmsNorm(b.projectKV(h, "attn_k"), "attn_k_norm"), llm::RopePairs::Halves);
+  return b.appendKV(k, b.projectKV(h, "attn_v"));
+}
+
 Value qwen3Attention(LayerBuilder &b, Value h) {
   // Normalize before rotating: the learned per-channel scale does not commute with rope.
   Value q = b.rope(b.rmsNorm(b.projectQueries(h, "attn_q"), "attn_q_norm"), llm::RopePairs::Halves);
-  Value k = b.rope(b.rmsNorm(b.projectKV(h, "attn_k"), "attn_k_norm"), llm::RopePairs::Halves);
-  Value v = b.projectKV(h, "attn_v");
-  return b.projectOutput(b.attention(q, b.appendKV(k, v)), "attn_output");
+  return b.projectOutput(b.attention(q, qwen3Cache(b, h)), "attn_output");
 }
 
-static Value qwen3Layer(LayerBuilder &b, Value x) {
+Value qwen3Layer(LayerBuilder &b, Value x) {
   x = b.add(x, qwen3Attention(b, b.rmsNorm(x, "attn_norm")));
   return b.add(x, b.gatedFeedForward(b.rmsNorm(x, "ffn_norm"), "ffn", Activation::SiLU));
 }

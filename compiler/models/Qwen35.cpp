@@ -47,9 +47,7 @@ static Value buildAttention(LayerBuilder &b, Value h) {
                                 2 * size);
   };
   Value q = b.rope(b.rmsNorm(half(0), "attn_q_norm"), llm::RopePairs::Halves);
-  Value k = b.rope(b.rmsNorm(b.projectKV(h, "attn_k"), "attn_k_norm"), llm::RopePairs::Halves);
-  Value v = b.projectKV(h, "attn_v");
-  Value context = b.attention(q, b.appendKV(k, v));
+  Value context = b.attention(q, qwen3Cache(b, h));
   auto gating = [](Scalar x, Scalar gate) { return x * sigmoid(gate); };
   return b.projectOutput(b.map(gating, context, half(size)), "attn_output");
 }
@@ -71,7 +69,32 @@ static Value qwen35Layer(LayerBuilder &b, Value x) {
 
 static Value qwen35Model(ModelBuilder &b) { return b.logits(b.layers(b.embedding(), qwen35Layer)); }
 
-Architecture qwen35() { return {qwen35Conventions(), qwen35Model}; }
-Architecture qwen35Moe() { return {qwen35MoeConventions(), qwen35Model}; }
+/// It reads a token with the final row of the one before, and gives the next token and its row.
+static void qwen35DraftLayer(DraftBuilder &b) {
+  int64_t width = b.own.hyperparameters().embeddingLength;
+  b.requireWidth(width);
+  auto join = [&](Value previous) {
+    return b.own.linearOfJoined(
+        {b.own.rmsNorm(b.embedding(), "nextn.enorm"), b.own.rmsNorm(previous, "nextn.hnorm")},
+        "nextn.eh_proj", width);
+  };
+  b.follower([&] {
+    Value rows = b.finalRows();
+    LayerBuilder layer(b.own, 0);
+    Value cache = qwen3Cache(layer, layer.rmsNorm(join(b.recall(rows)), "attn_norm"));
+    b.remember(rows);
+    return llvm::SmallVector{cache};
+  });
+  b.drafter(llm::DraftKind::Layers, [&] {
+    Value x = b.own.layers(join(b.recall()), qwen35Layer);
+    x = (b.own.has("output_norm.weight") ? b.own : b.target).rmsNorm(x, "output_norm");
+    Value logits = b.head(x, b.own.options.draftVocabulary);
+    b.remember(x);
+    return logits;
+  });
+}
+
+Architecture qwen35() { return {qwen35Conventions(), qwen35Model, qwen35DraftLayer}; }
+Architecture qwen35Moe() { return {qwen35MoeConventions(), qwen35Model, qwen35DraftLayer}; }
 
 } // namespace ingot

@@ -97,10 +97,24 @@ Status convertFolderTensors(ModelDescription &model) {
   return {};
 }
 
-Status dropDraftLayers(ModelDescription &model) {
+/// What a model of one layer would call a tensor of a GGUF's draft layer.
+std::string nameInDraft(llvm::StringRef name) {
+  for (auto [stored, usual] : {std::pair("nextn.shared_head_norm.", "output_norm."),
+                               {"nextn.shared_head_head.", "output."},
+                               {"nextn.embed_tokens.", "token_embd."}})
+    if (name.consume_front(stored))
+      return usual + name.str();
+  return (name.starts_with("nextn.") ? "" : "blk.0.") + name.str();
+}
+
+/// The first of them drafts every token.
+Status takeDraftLayers(ModelDescription &model) {
   const Hyperparameters &sizes = model.hyperparameters;
   for (int64_t draft = 0; draft < sizes.own<Qwen35Settings>().draftLayers; ++draft) {
     std::string prefix = fmt::format("blk.{}.", sizes.layers.size() + draft);
+    for (const auto &[name, tensor] : model.weights)
+      if (draft == 0 && name.starts_with(prefix))
+        model.draftTensors.emplace(nameInDraft(name.substr(prefix.size())), tensor);
     std::erase_if(model.weights,
                   [&](const auto &entry) { return entry.first.starts_with(prefix); });
   }
@@ -147,7 +161,7 @@ Status prepareMoeTensors(ModelDescription &model) {
   for (auto &[name, tensor] : model.weights)
     if (name.ends_with(".ffn_gate_inp_shexp.weight") && tensor.rows() == 1)
       tensor.shape = {tensor.columns()};
-  return dropDraftLayers(model);
+  return takeDraftLayers(model);
 }
 
 /// `defaults` adds to those that the dense models and the mixtures share.
@@ -178,6 +192,9 @@ Conventions qwen35Conventions() {
       .hasPartialRope = true,
       .hasRecurrentLayers = true,
       .readFolderKeys = readQwen35FolderKeys,
+      .outerModules = {{"nextn.eh_proj", "fc"},
+                       {"nextn.enorm", "pre_fc_norm_embedding"},
+                       {"nextn.hnorm", "pre_fc_norm_hidden"}},
       .layerModules = {{"attn_qkv", "linear_attn.in_proj_qkv"},
                        {"attn_gate", "linear_attn.in_proj_z"},
                        {"ssm_alpha", "linear_attn.in_proj_a"},
@@ -189,10 +206,11 @@ Conventions qwen35Conventions() {
                        {"ssm_out", "linear_attn.out_proj"},
                        {"post_attention_norm", "post_attention_layernorm"}},
       .ignoredFolderTensors = {"visual.", "mtp."},
+      .folderDraftPrefix = "mtp.",
       .ggufAddsOneToNorms = true,
       .convertFolderTensors = convertFolderTensors,
       .joinings = joinings,
-      .prepareTensors = dropDraftLayers,
+      .prepareTensors = takeDraftLayers,
   };
 }
 

@@ -32,7 +32,9 @@ void describeAttention(ModuleOp module, schema::DecoderT &decoder) {
     size_t group = llm::findCache(attention.getCache()).getPlacementAttr().getGroup();
     retentions.resize(std::max(retentions.size(), group + 1));
     retentions[group].include(attention);
-
+    // What a drafter sees changes only its drafts.
+    if (llm::isOfDrafter(attention))
+      return;
     for (const llm::CutRule &rule : llm::cutRules(attention))
       if (!llvm::is_contained(rules, rule))
         rules.push_back(rule);
@@ -40,13 +42,18 @@ void describeAttention(ModuleOp module, schema::DecoderT &decoder) {
     append(decoder.layers, describeLayer(attention, group));
   });
 
-  module.walk([&](llm::StatefulOpInterface op) {
-    decoder.state_bytes = op.getPlacementAttr().getSlotBytes();
-  });
+  for (auto function : module.getOps<func::FuncOp>()) {
+    int64_t bytes = 0;
+    function.walk(
+        [&](llm::StatefulOpInterface op) { bytes = op.getPlacementAttr().getSlotBytes(); });
+    decoder.state_bytes += function.getName() == llm::drafterName ? 0 : bytes;
+  }
   SmallVector<int64_t> pageBytes(retentions.size());
   module.walk([&](llm::CacheOp cache) {
-    if (llm::PlacementAttr placement = cache.getPlacementAttr())
-      pageBytes[placement.getGroup()] += cache.getType().getPageBytes();
+    if (llm::PlacementAttr placement = cache.getPlacementAttr()) {
+      int64_t &bytes = pageBytes[placement.getGroup()];
+      bytes = std::max(bytes, placement.getOffset() + cache.getType().getPageBytes());
+    }
   });
   for (auto [retention, bytes] : llvm::zip(retentions, pageBytes)) {
     schema::CacheGroupT group;
@@ -75,6 +82,15 @@ schema::DecoderT describeDecoder(ModuleOp module) {
   decoder.vocabulary_size =
       llm::LlmDialect::VocabularySizeAttrHelper(context).getAttr(module).getInt();
   describeAttention(module, decoder);
+  if (llm::DraftAttr draft = llm::draftOf(module)) {
+    decoder.drafter = std::make_unique<schema::DrafterT>();
+    // The dialect has the schema's numbers.
+    decoder.drafter->kind = static_cast<schema::DraftKind>(draft.getKind());
+    decoder.drafter->most_tokens = draft.getMost();
+    decoder.drafter->mask_token = draft.getMaskToken();
+    decoder.drafter->logit_count =
+        llm::LlmDialect::DraftLogitCountAttrHelper(context).getAttr(module).getInt();
+  }
   return decoder;
 }
 

@@ -40,7 +40,7 @@ struct Masks {
 Masks surveyMasks(ModuleOp module) {
   Masks masks;
   int64_t context = llm::contextLength(module);
-  module.walk([&](llm::AttentionOp attention) {
+  module.lookupSymbol(llm::decoderName)->walk([&](llm::AttentionOp attention) {
     attention.getMask().walk([&](llm::MaskAttr term) {
       if (term.getSize() < context && term.getSize() > longestExercisedTerm)
         masks.unexercised.insert(term.str());
@@ -136,6 +136,9 @@ Status setTolerances(schema::SelfTestT &test, ModuleOp module, const Weights &we
              test.checkpoints, previous.checkpoints, next.checkpoints, exact.checkpoints))
       INGOT_TRY(widen(stored->tolerance, expected.name, first.value, second.value, expected.value));
     INGOT_TRY(widen(test.tolerance, "logits", previous.logits, next.logits, exact.logits));
+    if (test.draft)
+      INGOT_TRY(widen(test.draft->tolerance, "drafter's logits", previous.draftLogits,
+                      next.draftLogits, exact.draftLogits));
     previous = std::move(next);
   }
   return {};
@@ -159,6 +162,10 @@ Result<schema::SelfTestT> writeSelfTest(ModuleOp module, const schema::DecoderT 
       .firstOutput = std::max<int64_t>(0, std::ssize(test.tokens) - comparedLogitRows)};
   for (const schema::Span &span : test.spans)
     request.spans.push_back({span.begin(), span.end()});
+  int64_t prompt = llvm::sum_of(test.prefill_chunks), decoded = std::ssize(test.tokens) - prompt;
+  // A draft needs a position of its own.
+  if (decoder.drafter && decoded > 1)
+    request.draft = {prompt, std::min<int64_t>(decoded - 1, decoder.drafter->most_tokens + 1)};
   INGOT_ASSIGN(reference::Response exact, reference::interpret(module, weights, request));
 
   auto store = [&](const reference::Rows &rows) {
@@ -172,6 +179,11 @@ Result<schema::SelfTestT> writeSelfTest(ModuleOp module, const schema::DecoderT 
     INGOT_ASSIGN(stored->values, store(checkpoint.value));
   }
   INGOT_ASSIGN(test.logits, store(exact.logits));
+  if (request.draft) {
+    test.draft = std::make_unique<schema::ReferenceValuesT>();
+    test.draft->name = "drafter";
+    INGOT_ASSIGN(test.draft->values, store(exact.draftLogits));
+  }
   INGOT_TRY(setTolerances(test, module, weights, request, exact, options));
   return test;
 }

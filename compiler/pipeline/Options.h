@@ -22,6 +22,8 @@ struct CompileOptions {
   std::filesystem::path tuning;
   /// An image encoder: a GGUF, or a folder with a vision tower.
   std::filesystem::path mmproj;
+  /// A small model, an assistant, a block drafter or a draft layer.
+  std::filesystem::path drafter;
   std::vector<const Target *> targets;
   std::string keyFormat;
   std::string valueFormat;
@@ -39,6 +41,10 @@ struct CompileOptions {
   Stage stage = Stage::Artifact;
   /// Leaves out the vision tower of the model's folder.
   bool noMmproj = false;
+  bool noDraftLayers = false;
+  /// A draft layer scores only so many of the first tokens, which are the commonest; 0 for all. The
+  /// whole output matrix of Qwen3.5 would take four fifths of a draft's time.
+  int64_t draftVocabulary = 98304;
   /// Leaves out the sampling that the model's files recommend.
   bool noModelSampling = false;
   int64_t tensorParallel = 1;

@@ -85,7 +85,7 @@ Result<Value> RowConversion::cache(AttentionOp op) {
 
   auto type = llm::CacheType::get(builder.getContext(), llm::CacheFormat::F16,
                                   llm::CacheFormat::F16, shape[1], shape[2]);
-  Value empty = llm::CacheOp::create(builder, type, llm::PlacementAttr());
+  Value empty = llm::CacheOp::create(builder, type, llm::PlacementAttr(), /*name=*/nullptr);
   return caches[key] = llm::AppendOp::create(builder, empty, keys, values, builder.batch);
 }
 

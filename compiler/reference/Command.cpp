@@ -22,8 +22,8 @@ Result<CompileOptions> importOptions(const Command &command) {
                             .quantize = command.quantize,
                             .contextLength = command.contextLength,
                             .prefixLm = command.prefixLm};
-  // It takes tokens, and no image.
-  options.noMmproj = true;
+  // It takes tokens, and no image, and gives the decoder's logits.
+  options.noMmproj = options.noDraftLayers = true;
   return options;
 }
 

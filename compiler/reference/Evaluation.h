@@ -18,6 +18,13 @@ struct Cache {
 /// The batch is the request itself, so it holds nothing.
 using Datum = std::variant<std::monostate, Rows, Tensor, Cache>;
 
+/// What a function leaves for those after it.
+struct Handover {
+  llvm::DenseMap<uint64_t, Rows> taps;
+  llvm::StringMap<Cache> caches;
+  Rows remembered;
+};
+
 /// One run of the interpreter, as an op sees it.
 class Evaluation {
 public:
@@ -35,9 +42,11 @@ public:
   Rows multiply(Rows input, const Tensor &matrix);
 
   const Weights &weights;
-  const Request &request;
+  /// The drafter has tokens of its own.
+  Request request;
   KernelNoise noise;
   Response response;
+  Handover handover;
 
 protected:
   struct LiveValue {

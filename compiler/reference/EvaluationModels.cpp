@@ -82,6 +82,16 @@ Result<Datum> evaluateOp(llm::EmbeddingOp op, Evaluation &run) {
   return embed(table, run.request.tokens);
 }
 
+Datum evaluateOp(llm::EmbeddingShareOp op, Evaluation &run) {
+  const Tensor &table = run.get<Tensor>(op.getTable());
+  Rows result(run.rowCount(op.getType()), table.columns());
+  for (int64_t row = 0; row < result.count; ++row)
+    if (int64_t own = run.request.tokens[row] - op.getFirstAttr().getInt();
+        own >= 0 && own < table.rows())
+      llvm::copy(table.decodeRow(own), result[row].begin());
+  return result;
+}
+
 Datum evaluateOp(llm::PositionEmbeddingOp op, Evaluation &run) {
   auto positions = llvm::to_vector(llvm::seq<int32_t>(run.request.tokens.size()));
   return embed(run.get<Tensor>(op.getTable()), positions);
@@ -230,6 +240,16 @@ Datum evaluateOp(llm::AppendOp op, Evaluation &run) {
     roundCache(run, op.getType().getK(), cache.keys);
     roundCache(run, op.getType().getV(), cache.values);
   }
+  llm::CacheOp source = llm::findCache(op.getCache());
+  if (!source || !source.getName())
+    return cache;
+  auto [earlier, isFirst] = run.handover.caches.try_emplace(*source.getName(), cache);
+  if (isFirst)
+    return cache;
+  // The drafter's step begins at its first output.
+  for (Rows Cache::*part : {&Cache::keys, &Cache::values})
+    std::copy_n((earlier->second.*part).values.begin(),
+                run.request.firstOutput * (cache.*part).width, (cache.*part).values.begin());
   return cache;
 }
 
@@ -261,6 +281,10 @@ Datum evaluateOp(llm::AttentionOp op, Evaluation &run) {
       .isVisible = std::bind_front(&MaskEvaluator::sees, evaluator, op.getMask()),
       .scale = score.getScale(),
   };
+  if (op.getCache().getDefiningOp<llm::CacheOp>())
+    attention.isVisible = [sees = attention.isVisible](int64_t query, int64_t key) {
+      return key < query && sees(query, key);
+    };
   if (score.getSoftcap() != 0)
     attention.softCap = score.getSoftcap();
   if (score.getAlibi() != 0)
@@ -291,7 +315,31 @@ Datum evaluateOp(llm::ReshapeOp op, Evaluation &run) { return run.get<Rows>(op.g
 /// A request has no images.
 Datum evaluateOp(llm::ImageRowsOp op, Evaluation &run) { return run.get<Rows>(op.getInput()); }
 
-Datum evaluateOp(llm::CacheOp, Evaluation &) { return Cache(); }
+Datum evaluateOp(llm::CacheOp op, Evaluation &run) {
+  return op.getName() ? run.handover.caches.lookup(*op.getName()) : Cache();
+}
+
+Datum evaluateOp(llm::TapOp op, Evaluation &run) {
+  run.handover.taps[op.getIndex()] = run.get<Rows>(op.getInput());
+  return {};
+}
+
+Datum evaluateOp(llm::TappedOp op, Evaluation &run) {
+  return run.handover.taps.lookup(op.getIndex());
+}
+
+Datum evaluateOp(llm::RememberOp op, Evaluation &run) {
+  run.handover.remembered = run.get<Rows>(op.getInput());
+  return {};
+}
+
+Datum evaluateOp(llm::RecallOp op, Evaluation &run) {
+  const Rows &source = op.getRows() ? run.get<Rows>(op.getRows()) : run.handover.remembered;
+  Rows result(run.rowCount(op.getType()), llm::rowWidth(op.getType()));
+  for (int64_t row = 1; row < result.count && row <= source.count; ++row)
+    llvm::copy(source[row - 1], result[row].begin());
+  return result;
+}
 
 template <class Op>
 struct Meaning : EvaluableOpInterface::ExternalModel<Meaning<Op>, Op> {
@@ -304,12 +352,12 @@ struct Meaning : EvaluableOpInterface::ExternalModel<Meaning<Op>, Op> {
 
 void registerEvaluationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, llm::LlmDialect *) {
-    llm::attachToEach<Meaning, llm::WeightOp, llm::EmbeddingOp, llm::PositionEmbeddingOp,
-                      llm::ImageRowsOp, llm::RmsNormOp, llm::LayerNormOp, llm::ReshapeOp,
-                      llm::SliceOp, llm::LinearOp, llm::GatherColumnsOp, llm::RopeOp,
-                      llm::HadamardOp, llm::ElementwiseOp, llm::CacheOp, llm::AppendOp,
-                      llm::AttentionOp, llm::DeltaNetOp, llm::ExpertsOp, llm::OutputRowsOp>(
-        *context);
+    llm::attachToEach<
+        Meaning, llm::WeightOp, llm::EmbeddingOp, llm::PositionEmbeddingOp, llm::ImageRowsOp,
+        llm::RmsNormOp, llm::LayerNormOp, llm::ReshapeOp, llm::SliceOp, llm::LinearOp,
+        llm::GatherColumnsOp, llm::RopeOp, llm::HadamardOp, llm::ElementwiseOp, llm::CacheOp,
+        llm::AppendOp, llm::AttentionOp, llm::DeltaNetOp, llm::ExpertsOp, llm::OutputRowsOp,
+        llm::EmbeddingShareOp, llm::TapOp, llm::TappedOp, llm::RememberOp, llm::RecallOp>(*context);
   });
 }
 

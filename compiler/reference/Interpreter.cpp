@@ -23,13 +23,33 @@ public:
       : Evaluation(weights, request), progress("computing the reference", opCount) {}
 
   Result<Response> run(func::FuncOp decoder) {
-    define(decoder.getArgument(0), {});
-    INGOT_TRY(runBlock(decoder.front()));
+    INGOT_TRY(runFunction(decoder));
     response.logits = get<Rows>(decoder.front().back().getOperand(0));
+    if (request.draft)
+      INGOT_TRY(runDrafter(decoder->getParentOfType<ModuleOp>(), *request.draft));
     return std::move(response);
   }
 
 private:
+  Status runFunction(func::FuncOp function) {
+    define(function.getArgument(0), {});
+    return runBlock(function.front());
+  }
+
+  /// The drafter also reads the tokens before its step, but of those only a recurrent state counts.
+  Status runDrafter(ModuleOp module, DraftRequest wanted) {
+    INGOT_TRY(runFunction(module.lookupSymbol<func::FuncOp>(llm::followerName)));
+    llm::DraftAttr draft = llm::draftOf(module);
+    if (draft.getKind() == llm::DraftKind::Block)
+      request.tokens.resize(wanted.position + 1);
+    request.tokens.resize(wanted.position + wanted.rows, draft.getMaskToken());
+    request.firstOutput = wanted.position;
+    auto drafter = module.lookupSymbol<func::FuncOp>(llm::drafterName);
+    INGOT_TRY(runFunction(drafter));
+    response.draftLogits = get<Rows>(drafter.front().back().getOperand(0));
+    return {};
+  }
+
   Status runBlock(Block &block) {
     for (Operation &op : block.without_terminator()) {
       swapForEarlyReader(op);
@@ -60,7 +80,8 @@ private:
       return fail("the reference interpreter cannot evaluate '{}'",
                   op->getName().getStringRef().str());
     INGOT_ASSIGN(Datum result, evaluable.evaluate(*this));
-    define(op->getResult(0), std::move(result));
+    if (op->getNumResults() > 0)
+      define(op->getResult(0), std::move(result));
     return {};
   }
 
@@ -142,7 +163,8 @@ Result<Response> interpret(ModuleOp module, const Weights &weights, const Reques
   registerEvaluationModels(models);
   module.getContext()->appendDialectRegistry(models);
   uint64_t opCount = 0;
-  decoder.walk([&](Operation *op) { opCount += llm::isDecoderOp(op) || isa<llm::FusionOp>(op); });
+  Operation *all = request.draft ? module.getOperation() : decoder;
+  all->walk([&](Operation *op) { opCount += llm::isDecoderOp(op) || isa<llm::FusionOp>(op); });
   return Interpreter(weights, request, opCount).run(decoder);
 }
 

@@ -27,6 +27,8 @@ struct Response {
   std::vector<Checkpoint> checkpoints;
   /// In the order of the `llm.experts` ops.
   std::vector<Rows> routerLogits;
+  /// Those that the request's `draft` asks for.
+  Rows draftLogits;
 };
 
 enum class ActivationRounding { Int8, F16, BF16 };
@@ -45,6 +47,13 @@ struct Imitation {
   float margin;
 };
 
+/// Asks a module's drafter for `rows` rows of logits. Those of a block are of the one that starts
+/// at `position`. Any other drafter starts a draft there, and at each position after it.
+struct DraftRequest {
+  int64_t position;
+  int64_t rows;
+};
+
 /// One whole sequence, read in one step.
 struct Request {
   std::vector<int32_t> tokens;
@@ -55,6 +64,7 @@ struct Request {
   /// The first position whose logits are wanted.
   int64_t firstOutput = 0;
   std::optional<Imitation> imitation;
+  std::optional<DraftRequest> draft;
 };
 
 } // namespace ingot::reference

@@ -1,5 +1,6 @@
 ingot_mlir_library(ingot_transforms
-  CheckDecoder.cpp FiniteBias.cpp Fuse.cpp PlanPages.cpp PlanState.cpp RotateCache.cpp
+  CheckDecoder.cpp CheckDrafter.cpp FiniteBias.cpp Fuse.cpp PlanPages.cpp PlanState.cpp
+  RotateCache.cpp
   Sharding.cpp ShardingModels.cpp SharePlan.cpp Shares.cpp SplitLayers.cpp SplitTensors.cpp
   ChooseActivations.cpp DropCheckpoints.cpp FoldGathers.cpp LiftSmallHeads.cpp MeasureVocabulary.cpp
   Quantize.cpp SetCache.cpp

@@ -254,6 +254,14 @@ void fuseAll(ArrayRef<Operation *> ops) {
   for (Operation *op : ops)
     if (auto core = dyn_cast<CoreOpInterface>(op); core && !isa<LinearOp>(op) && takesPrologue(op))
       fuseCore(core);
+  // A follower appends for attentions of another function.
+  for (Operation *op : ops) {
+    if (!isa<AppendOp>(op) || isFused(op))
+      continue;
+    Group group(op);
+    group.addProducers();
+    group.fuse();
+  }
   sinkReshapes();
   for (Operation *op : ops)
     if (auto linear = dyn_cast<LinearOp>(op); linear && !isFused(op))

@@ -100,29 +100,55 @@ void multiply(OpOperand &operand, double factor) {
       builder, operand.getOwner()->getLoc(), [&](Scalar x) { return x * factor; }, operand.get()));
 }
 
-void liftSmallHeads(ModuleOp module, const Weights &weights) {
-  Sizes sizes(weights);
-  module.walk([&](AppendOp append) {
-    auto attentions = llvm::map_to_vector(append->getUsers(), llvm::CastTo<AttentionOp>);
-    double keys = sizes.orOne(append.getKeys()), values = sizes.orOne(append.getValues());
-    double queries = std::numeric_limits<double>::max();
-    for (AttentionOp attention : attentions)
+/// All that writes and reads one cache.
+struct CacheUses {
+  SmallVector<AppendOp, 1> appends;
+  SmallVector<AttentionOp, 1> attentions;
+};
+
+void lift(CacheUses &uses, Sizes &sizes) {
+  AppendOp first = uses.appends.front();
+  double keys = sizes.orOne(first.getKeys()), values = sizes.orOne(first.getValues());
+  double queries = std::numeric_limits<double>::max();
+  // A drafter has no say in the decoder's bits.
+  for (AttentionOp attention : uses.attentions)
+    if (isOfDrafter(attention) == isOfDrafter(first))
       queries = std::min(queries, sizes.orOne(attention.getQueries()));
 
-    if (std::min(queries, keys) < smallSize) {
-      double factor = exactFactor(std::sqrt(queries / keys));
+  if (std::min(queries, keys) < smallSize) {
+    double factor = exactFactor(std::sqrt(queries / keys));
+    for (AppendOp append : uses.appends)
       multiply(append.getKeysMutable(), factor);
-      for (AttentionOp attention : attentions)
-        multiply(attention.getQueriesMutable(), 1 / factor);
-    }
-    if (values < smallSize) {
-      double factor = exactFactor(1 / values);
+    for (AttentionOp attention : uses.attentions)
+      multiply(attention.getQueriesMutable(), 1 / factor);
+  }
+  if (values < smallSize) {
+    double factor = exactFactor(1 / values);
+    for (AppendOp append : uses.appends)
       multiply(append.getValuesMutable(), factor);
-      for (AttentionOp attention : attentions)
-        for (OpOperand &use : llvm::make_early_inc_range(attention->getUses()))
-          multiply(use, 1 / factor);
-    }
+    for (AttentionOp attention : uses.attentions)
+      for (OpOperand &use : llvm::make_early_inc_range(attention->getUses()))
+        multiply(use, 1 / factor);
+  }
+}
+
+void liftSmallHeads(ModuleOp module, const Weights &weights) {
+  DenseMap<const void *, CacheUses> caches;
+  SmallVector<const void *> order;
+  module.walk([&](Operation *op) {
+    auto append = dyn_cast<AppendOp>(op);
+    auto attention = dyn_cast<AttentionOp>(op);
+    CacheOp cache = append || attention ? findCache(op->getOperand(append ? 0 : 1)) : CacheOp();
+    if (!cache)
+      return;
+    CacheUses &uses = caches[cache.getIdentity()];
+    if (append && uses.appends.empty())
+      order.push_back(cache.getIdentity());
+    append ? uses.appends.push_back(append) : uses.attentions.push_back(attention);
   });
+  Sizes sizes(weights);
+  for (const void *cache : order)
+    lift(caches[cache], sizes);
 }
 
 struct LiftSmallHeads : impl::LiftSmallHeadsBase<LiftSmallHeads> {

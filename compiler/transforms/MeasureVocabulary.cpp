@@ -27,6 +27,20 @@ struct MeasureVocabulary : impl::MeasureVocabularyBase<MeasureVocabulary> {
         .setAttr(module, builder.getI64IntegerAttr(tokens));
     LlmDialect::LogitCountAttrHelper(&getContext())
         .setAttr(module, builder.getI64IntegerAttr(rowWidth(decoder.getResultTypes()[0])));
+    auto drafter = module.lookupSymbol<func::FuncOp>(drafterName);
+    if (!drafter || drafter.getNumResults() != 1 || !draftOf(module))
+      return;
+    LlmDialect::DraftLogitCountAttrHelper(&getContext())
+        .setAttr(module, builder.getI64IntegerAttr(rowWidth(drafter.getResultTypes()[0])));
+    WalkResult walk = module.walk([&](EmbeddingOp embedding) -> WalkResult {
+      if (embedding.getTable().getType().getShape()[0] < tokens)
+        return embedding.emitOpError() << "lacks some of the decoder's " << tokens << " tokens";
+      return WalkResult::advance();
+    });
+    if (draftOf(module).getMaskToken() >= tokens)
+      walk = emitError(drafter.getLoc()) << "the mask token is not among the decoder's " << tokens;
+    if (walk.wasInterrupted())
+      signalPassFailure();
   }
 };
 

@@ -14,25 +14,39 @@ namespace {
 struct PageGroup {
   Retention retention;
   /// Of each rank.
-  DenseMap<Operation *, int64_t> pageBytes;
+  DenseMap<int64_t, int64_t> pageBytes;
+};
+
+/// The ops that stand for one cache.
+struct PagedCache {
+  Retention retention;
+  SmallVector<CacheOp, 1> ops;
 };
 
 struct PlanPages : impl::PlanPagesBase<PlanPages> {
   void runOnOperation() override {
-    llvm::MapVector<CacheOp, Retention> retentions;
+    // The decoder's come first, so that a drafter changes none of their places.
+    llvm::MapVector<const void *, PagedCache, DenseMap<const void *, unsigned>,
+                    std::vector<std::pair<const void *, PagedCache>>>
+        caches;
     getOperation().walk([&](AttentionOp attention) {
-      retentions[findCache(attention.getCache())].include(attention);
+      caches[findCache(attention.getCache()).getIdentity()].retention.include(attention);
+    });
+    getOperation().walk([&](CacheOp op) {
+      if (auto found = caches.find(op.getIdentity()); found != caches.end())
+        found->second.ops.push_back(op);
     });
 
     SmallVector<PageGroup> groups;
-    for (auto &[cache, retention] : retentions) {
+    for (auto &[retention, ops] : llvm::make_second_range(caches)) {
       PageGroup *group = llvm::find_if(
           groups, [&](const PageGroup &other) { return other.retention == retention; });
       if (group == groups.end())
         group = &groups.emplace_back(PageGroup{retention, decltype(PageGroup::pageBytes)()});
-      int64_t &bytes = group->pageBytes[cache->getParentOfType<func::FuncOp>()];
-      cache.setPlacementAttr(PlacementAttr::get(&getContext(), group - groups.begin(), bytes));
-      bytes += cache.getType().getPageBytes();
+      int64_t &bytes = group->pageBytes[rankOf(ops.front()->getParentOfType<func::FuncOp>())];
+      for (CacheOp op : ops)
+        op.setPlacementAttr(PlacementAttr::get(&getContext(), group - groups.begin(), bytes));
+      bytes += ops.front().getType().getPageBytes();
     }
   }
 };

@@ -55,10 +55,9 @@ LogicalResult rotateAppend(AppendOp append, PatternRewriter &rewriter) {
 }
 
 LogicalResult rotateAttention(AttentionOp attention, PatternRewriter &rewriter) {
-  auto append = attention.getCache().getDefiningOp<AppendOp>();
-  if (!append)
+  if (!isa_and_present<AppendOp, CacheOp>(attention.getCache().getDefiningOp()))
     return failure();
-  auto [keys, values] = Rotations(append.getType());
+  auto [keys, values] = Rotations(attention.getCache().getType());
   if (keys)
     rotate(rewriter, attention.getQueriesMutable(), keys);
   if (values)

@@ -36,6 +36,12 @@ struct SetCache : impl::SetCacheBase<SetCache> {
       }
       return WalkResult::advance();
     });
+    // A follower returns its caches.
+    module.walk([](func::ReturnOp end) {
+      func::FuncOp function = end.getParentOp();
+      function.setType(
+          Builder(end).getFunctionType(function.getArgumentTypes(), end.getOperandTypes()));
+    });
     return failure(walk.wasInterrupted());
   }
 

@@ -257,7 +257,7 @@ struct ExpertsSharding : Sharding<ExpertsSharding, ExpertsOp> {
 void registerShardingModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, LlmDialect *) {
     attachToEach<RunsWhole, WeightOp, PositionEmbeddingOp, ImageRowsOp, OutputRowsOp, CheckpointOp,
-                 func::ReturnOp>(*context);
+                 TapOp, func::ReturnOp>(*context);
     attachToEach<ShardsByColumns, ElementwiseOp, ReshapeOp, RopeOp, CacheOp, AppendOp>(*context);
     attachToEach<NormSharding, RmsNormOp, LayerNormOp>(*context);
     HadamardOp::attachInterface<HadamardSharding>(*context);

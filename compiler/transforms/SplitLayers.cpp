@@ -62,6 +62,10 @@ public:
                << ": it or a later one reads the cache of an earlier layer";
       firstLayer = endLayer;
     }
+    for (Operation *op : ArrayRef(ops).take_front(cuts[shares.size() - 1]))
+      if (auto cache = dyn_cast<CacheOp>(op); cache && cache.getName())
+        return emitError(op->getLoc(), "--layer-split must give the last GPU this layer, since the "
+                                       "drafter reads its cache");
     for (size_t rank = 0; rank < shares.size(); ++rank)
       buildRank(rank, cuts[rank], cuts[rank + 1]);
     decoder.erase();

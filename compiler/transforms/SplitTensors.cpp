@@ -93,6 +93,14 @@ struct SplitTensors : impl::SplitTensorsBase<SplitTensors> {
       emitError(getOperation().getLoc(), "the pass needs a @decoder and at least one rank");
       return signalPassFailure();
     }
+    for (auto cache : decoder.getOps<CacheOp>()) {
+      if (!cache.getName())
+        continue;
+      emitError(cache.getLoc(),
+                "--tensor-parallel cannot split a cache that the drafter reads; use "
+                "--layer-split, or leave out -md");
+      return signalPassFailure();
+    }
     FailureOr<std::vector<SharedStep>> steps = planShares(decoder, ranks);
     if (failed(steps))
       return signalPassFailure();

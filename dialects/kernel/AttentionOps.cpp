@@ -92,6 +92,8 @@ LogicalResult AttentionSourceType::verify(function_ref<InFlightDiagnostic()> emi
 }
 
 LogicalResult FindSplitOp::verify() {
+  if (getEarlierKeys() && !getType().getOneToken())
+    return emitOpError("can leave out a row's own key only where every row is a sequence");
   if (!getStrip())
     return success();
   if (getType().getOneToken())

@@ -28,13 +28,14 @@ def Kernel_FindSplitOp : Kernel_CallOp<"find_split", "Splits.h", [Kernel_Synchro
   let summary = "this workgroup's split, or the first split of the tile that has `strip`";
   let description = [{
     Each tile has `even_splits` workgroups. If that is 0, they share `groups` by the length of their
-    sequences. A workgroup that has no split ends.
+    sequences. A workgroup that has no split ends. With `earlier_keys`, a row has no key of its own.
   }];
   let arguments = (ins Kernel_Read<Kernel_TokenRowsType>:$rows,
                        Kernel_Read<Kernel_BufferType>:$starts, I32:$sequences, I32:$groups,
-                       I32:$even_splits, Optional<Kernel_StripType>:$strip);
+                       I32:$even_splits, Optional<Kernel_StripType>:$strip,
+                       UnitAttr:$earlier_keys);
   let results = (outs Kernel_SplitType:$result);
-  let templateArguments = "getType()";
+  let templateArguments = "getType(), getEarlierKeys() ? std::optional(true) : std::nullopt";
   let describedAs = "{}";
 }
 

@@ -25,6 +25,15 @@ static constexpr int64_t halfBytes = 2, floatBytes = 4;
 static constexpr int64_t valueHeadRows = 2 * int64_t{dev::chunkTokens};
 static constexpr int64_t gateBytes = 3 * floatBytes * dev::chunkTokens;
 
+int64_t DeltaStateType::getRoundLdsBytes() const {
+  return dev::roundRowsOfDeltaNet(getSize()) * (3 * getSize() + 2) * floatBytes;
+}
+
+int64_t DeltaLogType::getBytes() const {
+  int64_t floats = (3 * getKeyHeads() + 2 * getValueHeads()) * getSize() + 2 * getValueHeads();
+  return llvm::alignTo(floats, floatsPerLoad) * floatBytes;
+}
+
 /// The rows of 32 elements that hold queries, keys and transposed keys.
 static int64_t keyHeadRows(DeltaChunkType chunk) { return 3 * chunk.getSize(); }
 
@@ -51,6 +60,29 @@ static LogicalResult verifyStrip(Operation *op, StripType found, StripType expec
 
 LogicalResult DeltaStepOp::verify() {
   return verifyStrip(*this, getLayout().getType(), getState().getType().getStepStrip());
+}
+
+static LogicalResult verifyLog(Operation *op, DeltaLogType log, DeltaStateType state) {
+  auto kernel = op->getParentOfType<FuncOp>();
+  if (int64_t threads = state.getStepStrip().getThreads();
+      !kernel || std::cmp_not_equal(kernel.getThreads(), threads))
+    return op->emitOpError() << "needs workgroups of " << threads << " threads";
+  if (log != DeltaLogType::get(op->getContext(), state.getKeyHeads(), state.getValueHeads(),
+                               state.getSize()))
+    return op->emitOpError() << "needs a log with the heads of its state, but has " << log;
+  return success();
+}
+
+LogicalResult DeltaRoundOp::verifyRegions() {
+  StripType strip = getState().getType().getStepStrip();
+  Type result = TileType::get(getContext(), strip, Float32Type::get(getContext()));
+  if (!llvm::equal(getRegion().getArgumentTypes(), std::array<Type, 2>{strip, result}))
+    return emitOpError() << "needs a region that takes " << strip << " and a tile of it";
+  return verifyLog(*this, getLog().getType(), getState().getType());
+}
+
+LogicalResult DeltaCommitOp::verify() {
+  return verifyLog(*this, getLog().getType(), getState().getType());
 }
 
 LogicalResult ConvolveOp::verify() {

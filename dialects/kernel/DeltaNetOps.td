@@ -16,6 +16,7 @@ def Kernel_DeltaStateType : Kernel_StructType<"DeltaState", "delta_state", "Delt
     StripType getStepStrip() const;
     /// One input head in prefill.
     StripType getInputStrip() const;
+    int64_t getRoundLdsBytes() const;
   }];
 }
 
@@ -48,6 +49,50 @@ def Kernel_DeltaScanOp : Kernel_CallOp<"delta_scan", "DeltaNet.h", [Kernel_Synch
                        Kernel_Read<Kernel_BufferType>:$starts,
                        Kernel_Write<Kernel_BufferType>:$output, I64Attr:$columns);
   let templateArguments = "threadsOf(*this), getColumns()";
+}
+
+def Kernel_DeltaLogType : Kernel_StructType<"DeltaLog", "delta_log", "DeltaRounds.h"> {
+  let summary = "for each row of a round, what it brings to one layer's state";
+  let parameters = (ins "int64_t":$keyHeads, "int64_t":$valueHeads, "int64_t":$size);
+  let templateArguments = "getKeyHeads(), getValueHeads(), getSize()";
+  let sizeChecks = [{fmt::format("sizeof({}) == {}", getSpelling(), getBytes())}];
+  let extraClassDeclaration = [{
+    int64_t getBytes() const;
+  }];
+}
+
+def Kernel_DeltaRoundOp : Kernel_LibraryOp<"delta_round", "DeltaRounds.h",
+                                           [Kernel_Synchronizes, RecursiveMemoryEffects]> {
+  let summary = "llm.delta_net for one value head of a sequence's few rows";
+  let description = [{
+    The region takes each row's strip and result. A sequence of one row updates its state. Any other
+    leaves it as it is, and writes the log for `kernel.delta_commit`.
+  }];
+  let arguments = (ins Kernel_Read<Kernel_BufferType>:$input, Kernel_Read<Kernel_BufferType>:$taps,
+                       Kernel_Read<Kernel_BufferType>:$decay, Kernel_Read<Kernel_BufferType>:$rate,
+                       Kernel_Update<Kernel_DeltaStateType>:$state,
+                       Kernel_Read<Kernel_TokenRowsType>:$rows,
+                       Kernel_Read<Kernel_BufferType>:$starts,
+                       Kernel_Write<Kernel_DeltaLogType>:$log);
+  let regions = (region SizedRegion<1>:$region);
+  let hooks = [Kernel_Hook<"epilogue", ["strip", "result"]>];
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results) $region";
+  let hasRegionVerifier = 1;
+  let templateArguments = "getRegion().getArgumentTypes()[0], getLdsBytes()";
+  let ldsBytes = "getState().getType().getRoundLdsBytes()";
+}
+
+def Kernel_DeltaCommitOp : Kernel_CallOp<"delta_commit", "DeltaRounds.h"> {
+  let summary = "brings the rows that a round keeps into one value head's state, from the log";
+  let description = [{
+    The grid has layers in y. Their states lie `layer_bytes` apart, and their logs `log_rows`.
+  }];
+  let arguments = (ins Kernel_Update<Kernel_DeltaStateType>:$state,
+                       Kernel_Read<Kernel_DeltaLogType>:$log,
+                       Kernel_Read<Kernel_TokenRowsType>:$rows,
+                       Kernel_Read<Kernel_BufferType>:$starts, Kernel_Read<Kernel_BufferType>:$kept,
+                       I32:$log_rows, I64Attr:$layer_bytes);
+  let templateArguments = "getLayerBytes()";
 }
 
 def Kernel_DeltaChunkType : Kernel_StructType<"DeltaChunk", "delta_chunk", "DeltaChunks.h"> {

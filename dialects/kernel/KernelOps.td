@@ -119,6 +119,21 @@ def Kernel_ImageRowsOp
   let results = (outs Kernel_TileType:$result);
 }
 
+def Kernel_RecallOp : Kernel_LibraryOp<"recall", "Remembered.h"> {
+  let summary = "llm.recall for the strip's token";
+  let arguments = (ins Kernel_StripType:$layout, Kernel_Read<Kernel_BufferType>:$remembered,
+                       Kernel_Read<Kernel_TokenRowsType>:$rows,
+                       Kernel_Read<Optional<Kernel_BufferType>>:$input);
+  let results = (outs Kernel_TileType:$result);
+}
+
+def Kernel_RememberOp : Kernel_LibraryOp<"remember", "Remembered.h"> {
+  let summary = "llm.remember for the strip's token, in a step of `tokens`";
+  let arguments = (ins Kernel_TileType:$input, Kernel_Write<Kernel_BufferType>:$remembered,
+                       Kernel_Read<Kernel_TokenRowsType>:$rows, I32:$tokens, UnitAttr:$again);
+  let templateArguments = "getAgain()";
+}
+
 def Kernel_JoinSharesOp : Kernel_CallOp<"join_shares", "Shares.h"> {
   let summary = "puts what an all-gather has left, rank after rank, side by side in rows";
   let description = "The grid has rows in x, and one column for each thread in y.";
@@ -256,11 +271,11 @@ def Kernel_JoinPartsOp : Kernel_CallOp<"join_parts", "ThinMatMul.h", [Kernel_Syn
 }
 
 def Kernel_AppendOp : Kernel_CallOp<"append", "PagedCache.h", [AllTypesMatch<["keys", "values"]>]> {
-  let summary = "rounds one head's key and value into the token's page";
+  let summary = "rounds one head's key and value into the token's page, unless `appends` is 0";
   let arguments = (ins Kernel_TileType:$keys, Kernel_TileType:$values,
                        Kernel_Write<Kernel_PoolType>:$pool,
                        Kernel_Read<Kernel_BufferType>:$pageTable,
-                       Kernel_Read<Kernel_TokenRowsType>:$rows);
+                       Kernel_Read<Kernel_TokenRowsType>:$rows, Optional<I32>:$appends);
   // A paged source leaves out the rows of padding itself.
   let templateArguments = "::llvm::isa<FuncOp>((*this)->getParentOp())";
 }

@@ -72,8 +72,8 @@ LogicalResult VariantOp::verify() {
 }
 
 LogicalResult ViewOp::verify() {
-  if (!isa_and_present<InputOp, OutputOp>(getBuffer().getDefiningOp()))
-    return emitOpError("needs an input or an output");
+  if (!isa_and_present<InputOp, OutputOp, WeightOp>(getBuffer().getDefiningOp()))
+    return emitOpError("needs an input or an output, or a weight");
   return success();
 }
 

@@ -96,7 +96,7 @@ def Kernel_SizeOp : Kernel_StepOp<"size", [Pure]> {
 }
 
 def Kernel_ViewOp : Kernel_StepOp<"view", [Pure]> {
-  let summary = "what starts `offset` bytes into an input or an output";
+  let summary = "what starts `offset` bytes into an input, an output or a weight";
   let arguments = (ins AnyType:$buffer, Size_DimAttr:$offset);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{

@@ -1,4 +1,4 @@
-ingot_mlir_library(ingot_llm_dialect DeltaNetOps.cpp ExpertOps.cpp GatherOps.cpp
+ingot_mlir_library(ingot_llm_dialect DeltaNetOps.cpp DraftOps.cpp ExpertOps.cpp GatherOps.cpp
   LlmAttributes.cpp LlmDialect.cpp LlmInterfaces.cpp LlmOps.cpp LlmTypes.cpp Mask.cpp SplitOps.cpp
   WeightViews.cpp)
 ingot_dialect(ingot_llm_dialect Llm)

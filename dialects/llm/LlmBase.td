@@ -11,13 +11,16 @@ def Llm_Dialect : Dialect {
   let cppNamespace = "::ingot::llm";
   let summary = "A transformer, with no knowledge of any GPU";
   let description = [{
-    A model is a module with one function, `@decoder(!llm.batch)`, that returns logits. Tensors
-    have a dynamic first dimension, with a row for each token of a step.
+    A model is a module with a function `@decoder(!llm.batch)` that returns logits. Tensors have a
+    dynamic first dimension, with a row for each token of a step.
+
+    A module with `llm.draft` has two more functions. `@drafter` returns the logits of a draft's
+    tokens. `@follower` reads the decoder's tokens after it, and so fills the drafter's caches.
 
     Module attributes: `llm.context_length` (required), `llm.name`, `llm.architecture`, and
     `llm.source`, the file or folder that holds the weights. Passes add `llm.activations`, the type
-    to which the inputs of products are rounded, and `llm.vocabulary_size` and `llm.logit_count`,
-    the tokens that the model reads and scores.
+    to which the inputs of products are rounded, and `llm.vocabulary_size`, `llm.logit_count` and
+    `llm.draft_logit_count`, the tokens that the model reads and scores, and that its drafter scores.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
                            "::mlir::math::MathDialect"];
@@ -27,7 +30,8 @@ def Llm_Dialect : Dialect {
                               "::mlir::StringAttr":$architecture, "::mlir::StringAttr":$source,
                               "::mlir::TypeAttr":$activations,
                               "::mlir::IntegerAttr":$vocabulary_size,
-                              "::mlir::IntegerAttr":$logit_count);
+                              "::mlir::IntegerAttr":$logit_count,
+                              "::mlir::IntegerAttr":$draft_logit_count);
   let hasOperationAttrVerify = 1;
 }
 
@@ -55,6 +59,10 @@ def Llm_MaskKind : Llm_Enum<"MaskKind", "mask term", [
   I32EnumAttrCase<"Chunked", 4, "chunked">, I32EnumAttrCase<"First", 5, "first">,
   I32EnumAttrCase<"Spans", 6, "spans">, I32EnumAttrCase<"Tensor", 7, "tensor">,
   I32EnumAttrCase<"And", 8, "and">, I32EnumAttrCase<"Or", 9, "or">]>;
+
+def Llm_DraftKind : Llm_Enum<"DraftKind", "how a drafter's steps follow each other", [
+  I32EnumAttrCase<"Model", 0, "model">, I32EnumAttrCase<"Layers", 1, "layers">,
+  I32EnumAttrCase<"Assistant", 2, "assistant">, I32EnumAttrCase<"Block", 3, "block">]>;
 
 class Llm_Attr<string name, string attrMnemonic> : AttrDef<Llm_Dialect, name> {
   let mnemonic = attrMnemonic;
@@ -138,6 +146,19 @@ def Llm_StatePlacementAttr : Llm_Attr<"StatePlacement", "state"> {
   let summary = "a recurrent state's byte offset within a slot, and the bytes of the whole slot";
   let parameters = (ins "int64_t":$offset, "int64_t":$slotBytes);
   let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Llm_DraftAttr : Llm_Attr<"Draft", "draft"> {
+  let summary = "how `@drafter` makes a draft of at most `most` tokens";
+  let description = [{
+    A `model` and `layers` take a step for each token, each at the next position. An `assistant`
+    takes all its steps at one position. A `block` takes one step: on the last token, and then
+    `maskToken` in the place of each draft.
+  }];
+  let parameters = (ins EnumParameter<Llm_DraftKind>:$kind, "int64_t":$most,
+                        DefaultValuedParameter<"int64_t", "0">:$maskToken);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
 }
 
 class Llm_Type<string name, string typeMnemonic> : TypeDef<Llm_Dialect, name> {

@@ -52,7 +52,13 @@ LogicalResult LlmDialect::verifyOperationAttribute(Operation *op, NamedAttribute
       return op->emitError() << name << " must be i8, f16, bf16 or f32";
     return success();
   }
+  if (name == draftAttribute) {
+    if (!isa<DraftAttr>(attribute.getValue()))
+      return op->emitError() << name << " must be an #llm.draft";
+    return success();
+  }
   if (name == ContextLengthAttrHelper::getNameStr() ||
+      name == DraftLogitCountAttrHelper::getNameStr() ||
       name == VocabularySizeAttrHelper::getNameStr() ||
       name == LogitCountAttrHelper::getNameStr()) {
     auto length = dyn_cast<IntegerAttr>(attribute.getValue());

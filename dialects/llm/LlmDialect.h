@@ -22,6 +22,10 @@
 namespace ingot::llm {
 
 inline constexpr llvm::StringLiteral decoderName = "decoder";
+inline constexpr llvm::StringLiteral followerName = "follower";
+inline constexpr llvm::StringLiteral drafterName = "drafter";
+/// Of a module: a `DraftAttr`.
+inline constexpr llvm::StringLiteral draftAttribute = "llm.draft";
 
 /// Tokens in a page of the cache. It is also the tile of keys that attention kernels visit.
 inline constexpr int64_t pageTokens = dev::pageTokens;
@@ -83,6 +87,14 @@ namespace ingot::llm {
 bool isDecoderOp(mlir::Operation *op);
 /// Whether the op reads earlier tokens of a sequence, from a cache or a state.
 bool isMixer(mlir::Operation *op);
+
+/// Null for a module without a drafter.
+DraftAttr draftOf(mlir::ModuleOp module);
+/// Whether it is the follower or the drafter, and whether an op is in one of those.
+bool isDraftFunction(mlir::func::FuncOp function);
+bool isOfDrafter(mlir::Operation *op);
+/// The GPU that runs a function. A drafter is not split: it is on the first GPU that has logits.
+int64_t rankOf(mlir::func::FuncOp function);
 
 /// Gives each of the ops its instance of an external model.
 template <template <class> class Model, class... Ops>

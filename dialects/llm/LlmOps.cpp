@@ -250,6 +250,8 @@ LogicalResult verifyScalarOps(Block &block) {
 LogicalResult ElementwiseOp::verifyRegions() { return verifyScalarOps(*getBody()); }
 
 LogicalResult CacheOp::verify() {
+  if (getName() && llvm::all_of(getResult().getUsers(), llvm::IsaPred<AttentionOp>))
+    return success();
   // Pages are updated in place, so no op may see the cache as it was before the append.
   if (!getResult().use_empty() &&
       (!getResult().hasOneUse() || !isa<AppendOp>(*getResult().user_begin())))

@@ -173,9 +173,19 @@ def Llm_ElementwiseOp : Llm_Op<"elementwise", [Pure, IsolatedFromAbove, SingleBl
 
 def Llm_CacheOp : Llm_Op<"cache", [Llm_Unfused]> {
   let summary = "one layer's cache, with the keys and values of earlier steps";
-  let arguments = (ins OptionalAttr<Llm_PlacementAttr>:$placement);
+  let description = [{
+    Caches of one `name`, in a decoder and its drafter, are one cache. An attention may read such a
+    cache with no append. A query then sees only keys before its own position.
+  }];
+  let arguments = (ins OptionalAttr<Llm_PlacementAttr>:$placement, OptionalAttr<StrAttr>:$name);
   let results = (outs Res<Llm_CacheType, "", [MemAlloc]>:$result);
-  let assemblyFormat = "(`at` $placement^)? attr-dict `:` qualified(type($result))";
+  let assemblyFormat = "($name^)? (`at` $placement^)? attr-dict `:` qualified(type($result))";
+  let extraClassDeclaration = [{
+    /// Equal for the ops that stand for one cache.
+    const void *getIdentity() {
+      return getNameAttr() ? getNameAttr().getAsOpaquePointer() : getOperation();
+    }
+  }];
 }
 
 def Llm_AppendOp : Llm_Op<"append", [Pure, Llm_PartOfCore, AllTypesMatch<["cache", "result"]>,
@@ -246,6 +256,7 @@ def Llm_FusionOp : Llm_Op<"fusion", [RecursiveMemoryEffects, SingleBlock]> {
 }
 
 include "dialects/llm/DeltaNetOps.td"
+include "dialects/llm/DraftOps.td"
 include "dialects/llm/ExpertOps.td"
 include "dialects/llm/SplitOps.td"
 

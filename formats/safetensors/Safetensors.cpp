@@ -18,6 +18,9 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
 struct StoredFiles {
+  bool skips(std::string_view name) const { return !skipped.empty() && name.starts_with(skipped); }
+
+  std::string_view skipped;
   StoredTensors tensors;
   std::vector<fs::path> inputs;
 };
@@ -75,7 +78,7 @@ Status addFile(const fs::path &path, StoredFiles &result) {
   INGOT_ASSIGN(Json header, parseJsonObject(text, "the header of " + path.string()));
   std::vector<TensorExtent> extents;
   for (const auto &[name, entry] : header.items()) {
-    if (name == "__metadata__")
+    if (name == "__metadata__" || result.skips(name))
       continue;
     auto tensor = readTensor(file, sizeof headerBytes + headerBytes, entry);
     if (!tensor)
@@ -109,7 +112,7 @@ Status addShards(const fs::path &indexPath, StoredFiles &result) {
     INGOT_TRY(addFile(indexPath.parent_path() / shard, result));
   }
   for (const auto &[name, shard] : shardOfTensor.items())
-    if (!result.tensors.contains(name))
+    if (!result.tensors.contains(name) && !result.skips(name))
       return fail("{} lists the tensor '{}', but {} does not hold it", indexPath.string(), name,
                   shard.get<std::string>());
   return {};
@@ -165,8 +168,8 @@ Result<Weights> toWeights(StoredTensors stored,
 
 } // namespace
 
-Result<WeightFiles> readSafetensors(const fs::path &path) {
-  StoredFiles stored;
+Result<WeightFiles> readSafetensors(const fs::path &path, std::string_view skipped) {
+  StoredFiles stored = {skipped};
   std::optional<QuantizationSettings> settings;
   if (std::error_code reportedOnOpening; fs::is_directory(path, reportedOnOpening)) {
     INGOT_ASSIGN(settings, readQuantizationSettings(path));

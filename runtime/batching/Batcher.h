@@ -3,9 +3,12 @@
 // The device is given each step in two parts: the model, and the draws. While it runs one step's
 // model, the host hands out the tokens of the step before, and then queues this step's draws and
 // the next step's model. So draws always know the whole reply, and the device always has work.
+//
+// A round is queued whole, once the step before it is read. Where its draws depend on its drafts,
+// the drafter runs first, and the host works the draws out while the model runs.
 #pragma once
 
-#include "runtime/batching/Job.h"
+#include "runtime/batching/Drafting.h"
 #include "runtime/engine/Engine.h"
 
 namespace ingot::batching {
@@ -29,10 +32,17 @@ public:
   const Metrics &metrics();
 
 private:
-  Status queueModel(ScheduledStep &scheduled);
+  /// Runs one of the drafter's steps apart from the model, and reports it.
+  Result<StepResult> runApart(const ScheduledStep &scheduled, Stages stages);
+  Status catchUp();
+  /// Plans a step, and runs what must come before it. Sets the stages that are left.
+  Result<ScheduledStep *> plan(Stages &stages);
+  Status queueModel(ScheduledStep &scheduled, Stages stages);
   /// Queues what is left of the step. Other threads work out the allowed tokens of constrained jobs
   /// while the model runs.
-  Status queueRest(ScheduledStep &scheduled, bool isModelQueued);
+  Status queueRest(ScheduledStep &scheduled, std::optional<Stages> unqueued);
+  Status runStep();
+  void deliverRound(const SequenceStep &part, Job &job, int64_t kept);
   void deliver(const ScheduledStep &scheduled, const StepResult &result);
   void retire(Job &job);
 
@@ -41,6 +51,7 @@ private:
   bool queuesAhead;
   std::function<void(const StepReport &)> onStep;
   Scheduler scheduler;
+  Drafting drafting;
   /// The next step, if the device already has its model.
   ScheduledStep *queued = nullptr;
   /// In order of arrival.

@@ -69,28 +69,39 @@ Job::Job(Request given, PromptCutter checked, const ServiceLimits &limits)
   turnPositions = std::move(request.turnPositions);
 }
 
-void Job::offerDraw(SequenceStep &part, const Engine &engine) const {
+bool Job::isDrawnOnDevice(const Engine &engine) const {
   int64_t topCount = std::min<int64_t>(request.topLogprobs.value_or(0), limits.choices);
   bool needsLogits = request.wantsLogits || topCount > sampling::maxTopCount ||
                      (request.scoresPrompt && firstWanted < cutter.promptTokens()) ||
                      ((request.topLogprobs || isFiltered()) && !engine.drawsWithExtras());
-  if (part.logitRows != 1 || needsLogits || maxTokens == 0 || !engine.canDraw(sampler))
+  return !needsLogits && maxTokens != 0 && engine.canDraw(sampler);
+}
+
+void Job::offerDraw(SequenceStep &part, const Engine &engine) const {
+  if (part.logitRows != 1 + part.drafts || !isDrawnOnDevice(engine))
     return;
   part.sampler = &sampler;
   if (request.topLogprobs)
-    part.topScores = topCount;
+    part.topScores = std::min<int64_t>(*request.topLogprobs, limits.choices);
 }
 
-void Job::maskDraw(SequenceStep &part) {
-  mask.reset(limits.choices);
-  bool isListed = request.filter->listAllowed(mask);
-  for (const sampling::Adjustment &adjustment : sampler.adjustments())
-    if (adjustment.bias == suppressedBias)
-      mask.set(adjustment.token, false);
-  if (isListed && !mask.isEmpty())
+void Job::shapeDraws(SequenceStep &part, const Engine &engine) {
+  if (isFiltered()) {
+    mask.reset(limits.choices);
+    if (!request.filter->listAllowed(mask) || !dropSuppressed(mask, sampler.adjustments())) {
+      part.sampler = nullptr;
+      return;
+    }
     part.mask = mask.words();
-  else
-    part.sampler = nullptr;
+  }
+  if (part.drafts > 0)
+    draftDraws.prepare(part, request.filter.get(), limits.choices, engine.mostAdjustments());
+}
+
+void Job::noteRound(int64_t drafts, int64_t accepted, bool wasRefused) {
+  draftTokens += drafts;
+  acceptedTokens += accepted;
+  acceptance.noteRound(accepted, wasRefused);
 }
 
 static double secondsBetween(Job::Clock::time_point from, Job::Clock::time_point to) {
@@ -127,6 +138,8 @@ Outcome Job::outcome() const {
   outcome.promptTokens = cutter.promptTokens();
   outcome.cachedTokens = cachedTokens.value_or(0);
   outcome.generatedTokens = generatedTokens();
+  outcome.draftTokens = draftTokens;
+  outcome.acceptedTokens = acceptedTokens;
   return outcome;
 }
 
@@ -183,10 +196,11 @@ bool Job::checkRow(int64_t position, int64_t nonFinite) {
   return !ended;
 }
 
-void Job::takePick(const sampling::Pick &pick, const sampling::TokenScores *scores) {
+void Job::takePick(const sampling::Pick &pick, const sampling::TokenScores *scores,
+                   bool isInsideRound) {
   if (!checkRow(length() - 1, pick.nonFinite))
     return;
-  TokenEvent event = {.token = static_cast<uint32_t>(pick.token)};
+  TokenEvent event = {.token = static_cast<uint32_t>(pick.token), .isInsideRound = isInsideRound};
   if (scores) {
     event.logprob = scores->logprob;
     for (int64_t rank = 0; rank < std::min<int64_t>(*request.topLogprobs, limits.choices); ++rank)

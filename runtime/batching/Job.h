@@ -4,7 +4,8 @@
 #include "runtime/batching/Service.h"
 #include "runtime/batching/ServiceLimits.h"
 #include "runtime/engine/Engine.h"
-#include "runtime/sampling/Sampler.h"
+#include "runtime/speculation/DraftDraws.h"
+#include "runtime/speculation/DraftLength.h"
 
 #include <chrono>
 
@@ -21,16 +22,24 @@ public:
 
   /// Leaves the part's draw to the device, unless there is none or it needs the logits on the host.
   void offerDraw(SequenceStep &part, const Engine &engine) const;
+  bool isDrawnOnDevice(const Engine &engine) const;
   bool isFiltered() const { return request.filter && request.filter->isActive(); }
-  /// Gives the part its mask, or else takes the draw back. Different jobs may do this at once.
-  void maskDraw(SequenceStep &part);
+  /// Whether the draws of a draft's rows depend on its tokens.
+  bool heedsDrafts() const { return request.filter || sampler.isPenalized(); }
+  /// Gives the part its mask, or else takes the draw back, and does the same for its draft's rows.
+  /// Different jobs may do this at once.
+  void shapeDraws(SequenceStep &part, const Engine &engine);
 
   /// Call it once a step of this job has run, before the results are taken.
   void noteStep(Clock::time_point start);
   /// Each takes the result for one position, in order, and does nothing once the job has ended.
-  void takePick(const sampling::Pick &pick, const sampling::TokenScores *scores);
+  void takePick(const sampling::Pick &pick, const sampling::TokenScores *scores,
+                bool isInsideRound);
   /// Returns whether a token was picked from the logits.
   bool takeLogits(int64_t position, std::span<const float> logits);
+
+  /// Once it has the tokens of a round in which it had `drafts`.
+  void noteRound(int64_t drafts, int64_t accepted, bool wasRefused);
 
   void end(FinishReason reason, std::string error = {});
   bool hasEnded() const { return ended; }
@@ -40,6 +49,9 @@ public:
   RequestId id = 0;
   /// Without its prompt and spans.
   Request request;
+  /// The rows of its latest round: its last token, and the draft.
+  std::vector<uint32_t> roundTokens;
+  Acceptance acceptance;
 
 private:
   bool checkRow(int64_t position, int64_t nonFinite);
@@ -49,11 +61,17 @@ private:
   const ServiceLimits &limits;
   Sampler sampler;
   TokenMask mask;
+  DraftDraws draftDraws;
+  int64_t draftTokens = 0;
+  int64_t acceptedTokens = 0;
   int64_t maxTokens;
   bool ended = false;
   Outcome ending;
   std::optional<Clock::time_point> firstStepStart;
   std::optional<Clock::time_point> promptEnd;
 };
+
+/// Every sequence that a batcher gives its scheduler is a job.
+inline Job &jobOf(Sequence *sequence) { return *static_cast<Job *>(sequence); }
 
 } // namespace ingot::batching

@@ -45,6 +45,9 @@ struct Metrics {
   int64_t generatedTokens = 0;
   /// The generated tokens whose logits had to be copied to the host.
   int64_t hostSampledTokens = 0;
+  /// Those that were drafted, and of them those that the model drew too.
+  int64_t draftTokens = 0;
+  int64_t acceptedTokens = 0;
   int64_t preemptions = 0;
   int64_t steps = 0;
   /// The rows of all steps.

@@ -29,6 +29,9 @@ struct TokenEvent {
   bool inPrompt = false;
   /// It is one of the request's end tokens, so its text is no part of the reply.
   bool isEnd = false;
+  /// The next token of the same round follows at once. A recurrent state has already read this one,
+  /// so a reply that stops here cannot keep its slot.
+  bool isInsideRound = false;
   /// Set if the request has `topLogprobs`, but for the prompt's first token.
   std::optional<float> logprob;
   /// The likeliest tokens at this place, best first.
@@ -58,6 +61,9 @@ struct Outcome {
   int64_t cachedTokens = 0;
   /// With the end token.
   int64_t generatedTokens = 0;
+  /// Those that were drafted, and of them those that the model drew too.
+  int64_t draftTokens = 0;
+  int64_t acceptedTokens = 0;
   /// From the start of its first step to its first token, and from there to its end.
   double promptSeconds = 0;
   double generationSeconds = 0;

@@ -1,6 +1,7 @@
 #include "runtime/batching/Service.h"
 
 #include "runtime/batching/Batcher.h"
+#include "support/Progress.h"
 
 #include <condition_variable>
 #include <mutex>
@@ -78,8 +79,8 @@ public:
       taken.push_back({.device = rank->device().info().index,
                        .deviceBytes = rank->device().info().memoryBytes,
                        .weightBytes = plan.weights + plan.imageEncoderBytes(),
-                       .poolBytes = plan.cacheBytes() - plan.states,
-                       .stateBytes = plan.states,
+                       .poolBytes = plan.cacheBytes() - plan.allStates(),
+                       .stateBytes = plan.allStates(),
                        .workingBytes = plan.workingBytes()});
     }
     return taken;
@@ -203,7 +204,19 @@ Result<std::unique_ptr<Service>> Service::start(artifact::Reader &artifact,
                                                 const ServiceOptions &options) {
   INGOT_ASSIGN(DecoderProgram program, DecoderProgram::find(artifact.header(), placement.target()));
   INGOT_ASSIGN(ServiceLimits limits, ServiceLimits::plan(program, options));
-  INGOT_ASSIGN(Engine engine, Engine::load(artifact, placement, limits.capacity));
+  Result<Engine> loaded = Engine::load(artifact, placement, limits.capacity);
+  // The other processes of a cluster have given up by now.
+  if (!loaded && limits.speculation && options.speculation.type == SpeculationType::Auto &&
+      !placement.cluster) {
+    ServiceOptions plain = options;
+    plain.speculation.type = SpeculationType::None;
+    INGOT_ASSIGN(auto service, start(artifact, placement, plain));
+    std::string_view cause = loaded.error().message;
+    ingot::Progress::warn(fmt::format("going on without the drafter, with which {}",
+                                      cause.substr(0, cause.find('\n'))));
+    return service;
+  }
+  INGOT_ASSIGN(Engine engine, std::move(loaded));
   limits.scheduler.decodeSequences = engine.invariantDecodeSequences();
   limits.setPools(engine.poolPages());
   return std::make_unique<ThreadedService>(std::move(engine), std::move(limits), options);

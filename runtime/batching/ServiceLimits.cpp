@@ -67,6 +67,26 @@ void sizePools(ServiceLimits &limits, const ServiceOptions &options) {
                     limits.chunkTokens);
 }
 
+/// The tokens before a step's own whose windows stay in the pools.
+int64_t heldTokens(const Speculation &speculation) {
+  return speculation.followsLate() ? mostUnfollowed : 0;
+}
+
+/// A window needs more pages for those and for a draft. Any other pool already has a reply's.
+void widenWindows(ServiceLimits &limits) {
+  const schema::DecoderT &decoder = *limits.decoder;
+  Capacity &capacity = limits.capacity;
+  int64_t tokens = heldTokens(limits.speculation) + limits.speculation.mostTokens;
+  for (size_t index = 0; index < decoder.cache_groups.size(); ++index) {
+    const schema::CacheGroupT &group = *decoder.cache_groups[index];
+    if (!group.keep_last || *group.keep_last >= decoder.context_length)
+      continue;
+    int64_t pages = batch::pagesPerSequence(tokens, group.page_tokens);
+    capacity.poolPages[index] += capacity.sequences * pages;
+    capacity.leastPoolPages[index] += pages;
+  }
+}
+
 } // namespace
 
 Status checkOptions(const ServiceOptions &options) {
@@ -104,6 +124,12 @@ Result<ServiceLimits> ServiceLimits::plan(const DecoderProgram &program,
     sizeSteps(limits, options);
     sizePools(limits, options);
   }
+  INGOT_ASSIGN(limits.speculation, Speculation::choose(program, options.speculation));
+  limits.speculation.widen(limits.capacity);
+  limits.scheduler.followsLate = limits.speculation.followsLate();
+  // Pools that may not shrink have the size that the user named.
+  if (!limits.capacity.leastPoolPages.empty())
+    widenWindows(limits);
   return limits;
 }
 
@@ -113,7 +139,8 @@ void ServiceLimits::setPools(std::span<const int64_t> poolPages) {
   int64_t context = decoder->context_length;
   auto tokensHeld = [&](int64_t stepTokens) {
     int64_t tokens = context;
-    std::vector<int64_t> needed = pagesNeeded(*decoder, context, stepTokens);
+    std::vector<int64_t> needed =
+        pagesNeeded(*decoder, context, stepTokens + heldTokens(speculation));
     for (size_t group = 0; group < needed.size(); ++group)
       if (poolPages[group] < needed[group])
         tokens = std::min(tokens, poolPages[group] * decoder->cache_groups[group]->page_tokens);

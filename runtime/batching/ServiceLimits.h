@@ -5,6 +5,7 @@
 #include "runtime/memory/MemoryPlan.h"
 #include "runtime/sampling/Sampler.h"
 #include "runtime/scheduler/Scheduler.h"
+#include "runtime/speculation/Speculation.h"
 
 namespace ingot::batching {
 
@@ -20,6 +21,7 @@ struct ServiceLimits {
   const schema::DecoderT *decoder = nullptr;
   int64_t choices = 0;
   Suppression suppression;
+  Speculation speculation;
   Capacity capacity;
   SchedulerLimits scheduler;
   /// The most tokens of one sequence in a step.

@@ -3,6 +3,7 @@
 
 #include "runtime/decoder/Capacity.h"
 #include "runtime/kv_cache/PagePool.h"
+#include "runtime/speculation/SpeculationOptions.h"
 #include "support/Result.h"
 
 #include <functional>
@@ -28,12 +29,13 @@ struct ServiceOptions {
   bool useGraph = true;
   /// Queues a decode step before the tokens of the one before are read.
   bool queuesAhead = true;
+  SpeculationOptions speculation;
   PageOrder pageOrder = PageOrder::Ascending;
   /// For a caller that knows its requests: they run one at a time, in just this memory. It takes
   /// the place of `sequences`, `uncutTokens` and `poolTokens`.
   std::optional<Capacity> soleCapacity;
   /// Called on the device's thread after each step, before its tokens are handed out. A step that
-  /// every request has left is not reported.
+  /// every request has left is not reported, and a drafter's step apart from the model's is.
   std::function<void(const StepReport &)> onStep;
   /// Called once, with the cause, if the device fails. It must not call the service.
   std::function<void(const Error &)> onFault;

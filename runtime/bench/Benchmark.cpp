@@ -4,26 +4,31 @@
 #include "artifact/Expression.h"
 #include "artifact/Validation.h"
 #include "runtime/bench/RandomRoutes.h"
+#include "runtime/bench/SampledRounds.h"
+#include "runtime/decoder/LaunchWork.h"
 #include "runtime/scheduler/PromptCutter.h"
 #include "support/Progress.h"
 
 #include <chrono>
-#include <cmath>
 #include <map>
 #include <random>
 
 namespace ingot {
 
 std::string BenchmarkCase::name() const {
-  return fmt::format("{}{}{}{}", isPrompt ? "pp" : "tg", tokens,
+  return fmt::format("{}{}{}{}{}", isPrompt ? "pp" : "tg", tokens,
+                     drafts == 0 ? "" : fmt::format("+{}", drafts),
                      sequences == 1 ? "" : fmt::format(" x{}", sequences),
                      depth == 0 ? "" : fmt::format(" @ d{}", depth));
 }
 
-double BenchmarkResult::medianTokensPerSecond() const {
-  size_t count = tokensPerSecond.size();
-  return (tokensPerSecond[(count - 1) / 2] + tokensPerSecond[count / 2]) / 2;
+static double medianOf(std::span<const double> sorted) {
+  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
 }
+
+double BenchmarkResult::medianTokensPerSecond() const { return medianOf(tokensPerSecond); }
+
+double BenchmarkResult::medianSeconds() const { return medianOf(seconds); }
 
 namespace {
 
@@ -35,7 +40,7 @@ struct Schedule {
 
 Result<Schedule> schedule(const schema::DecoderT &decoder, const BenchmarkCase &test,
                           int64_t stepTokens) {
-  int64_t length = test.depth + test.tokens;
+  int64_t length = test.length();
   if (length > decoder.context_length)
     return fail("{} needs {} tokens, and the context holds {}; lower -p, -n or -d", test.name(),
                 length, decoder.context_length);
@@ -57,13 +62,13 @@ public:
   Measurement(Engine &engine, KvCache &cache, const BenchmarkCase &test, Schedule steps,
               const BenchmarkSettings &settings)
       : engine(engine), device(engine.device()), cache(cache), settings(settings),
-        steps(std::move(steps)), tokens(test.depth + test.tokens + test.sequences),
-        result{.test = test} {
+        steps(std::move(steps)), tokens(test.length() + test.sequences), result{.test = test} {
     // NOLINTNEXTLINE(bugprone-random-generator-seed): benchmarks should repeat.
     std::mt19937 random;
     for (uint32_t &token : tokens)
       token = random() % engine.program().decoder->vocabulary_size;
     options.useGraph = settings.useGraph;
+    options.stages.follows = test.drafts > 0;
     if (settings.sample)
       options.observer = routeAtRandom(engine);
     // Random weights may overflow, which changes no kernel's speed.
@@ -115,7 +120,8 @@ private:
     int64_t depth = result.test.depth;
     std::optional<Progress> progress;
     for (int32_t slot = 0; slot < result.test.sequences; ++slot) {
-      if (cache.length(slot) >= depth && cache.truncate(slot, depth))
+      // What is drafted depends on a state, which cannot be taken back.
+      if (result.test.drafts == 0 && cache.length(slot) >= depth && cache.truncate(slot, depth))
         continue;
       cache.clear(slot);
       if (!progress)
@@ -131,8 +137,27 @@ private:
     return {};
   }
 
+  Status runRounds(int64_t count, const StepOptions &stepOptions, const AfterStep &afterStep) {
+    std::vector<std::vector<uint32_t>> texts(result.test.sequences);
+    for (size_t slot = 0; slot < texts.size(); ++slot)
+      std::copy_n(&tokens[slot], length() + 1, std::back_inserter(texts[slot]));
+    SampledRounds rounds(engine, cache, std::move(texts));
+    for (int64_t round = 0; round < count; ++round) {
+      INGOT_ASSIGN(StepResult done, rounds.run(result.test.drafts, stepOptions));
+      if (afterStep)
+        INGOT_TRY(afterStep(done));
+    }
+    if (!settings.sample) {
+      result.draftTokens = rounds.draftTokens;
+      result.acceptedTokens = rounds.acceptedTokens;
+    }
+    return {};
+  }
+
   Status runSteps(const StepOptions &stepOptions, const AfterStep &afterStep) {
     const BenchmarkCase &test = result.test;
+    if (test.drafts > 0)
+      return runRounds(test.rounds(), stepOptions, afterStep);
     for (int64_t count : steps.timed) {
       bool wantsLogits = !test.isPrompt || length() + count == test.depth + test.tokens;
       INGOT_ASSIGN(StepResult done, step(0, test.sequences, count, wantsLogits, stepOptions));
@@ -157,47 +182,39 @@ private:
     return static_cast<double>(pageBytes) / group.page_tokens * live * result.test.sequences;
   }
 
-  /// The share of its experts that a launch reads if tokens choose at random; 1 if it has none.
-  double shareOfExperts(const schema::LaunchT &launch, int64_t multiplyAdds, int64_t tokens) const {
-    double stacked = 0, shared = 0;
-    for (const auto &argument : launch.arguments) {
-      if (argument->kind != schema::ArgumentKind::Weight)
-        continue;
-      if (const auto &shape = engine.program().header->weights[argument->index]->shape;
-          shape.size() == 3)
-        stacked += static_cast<double>(shape[0]) * shape[1] * shape[2];
-      else if (shape.size() == 2)
-        shared += static_cast<double>(shape[0]) * shape[1];
-    }
-    double chosen = static_cast<double>(multiplyAdds) / tokens - shared;
-    return stacked == 0 ? 1 : 1 - std::pow(1 - chosen / stacked, tokens);
-  }
-
-  /// Adds what the step that has just run could not have done without.
-  Status addWork(const StepResult &step, int64_t times = 1) {
-    const PreparedStep &prepared = *step.prepared;
-    result.replayedGraphs &= step.suitsGraph;
-    std::map<uint32_t, double> shares;
-    for (const exec::Launch &planned : prepared.model().launches) {
+  Status addWork(const exec::Call &call, const StepShape &shape, int64_t times) {
+    std::map<uint32_t, double> weightBytes;
+    for (const exec::Launch &planned : call.launches) {
       if (!planned.runsKernel())
         continue;
       const schema::LaunchT &launch = *planned.source;
       INGOT_ASSIGN(int64_t multiplyAdds,
-                   artifact::evaluate(launch.multiply_adds.get(), prepared.model().dimensions));
+                   artifact::evaluate(launch.multiply_adds.get(), call.dimensions));
       KernelProfile &profile = profileOf(planned.kernel);
       profile.launches += times;
       profile.multiplyAdds += static_cast<double>(multiplyAdds) * times;
       (launch.multiplies_int8 ? result.int8Operations : result.floatOperations) +=
           2.0 * multiplyAdds * times;
-      double share = shareOfExperts(launch, multiplyAdds, prepared.shape.tokens);
-      for (const auto &argument : launch.arguments)
-        if (planned.kernel->role == "linear" && argument->kind == schema::ArgumentKind::Weight)
-          shares[argument->index] =
-              engine.program().header->weights[argument->index]->shape.size() == 3 ? share : 1;
+      if (planned.kernel->role == "linear")
+        forEachWeightRead(*engine.program().header, launch, multiplyAdds, shape,
+                          [&](uint32_t weight, double bytes) { weightBytes[weight] = bytes; });
     }
-    for (auto [weight, share] : shares)
-      result.bytes += static_cast<double>(engine.program().header->weights[weight]->data->size()) *
-                      share * times;
+    for (auto [weight, bytes] : weightBytes)
+      result.bytes += bytes * times;
+    return {};
+  }
+
+  /// Adds what the step that has just run could not have done without.
+  Status addWork(const StepResult &step, int64_t times = 1) {
+    const PreparedStep &prepared = *step.prepared;
+    const DecoderProgram &program = engine.program();
+    result.replayedGraphs &= step.suitsGraph;
+    for (const exec::Call *call : engine.ranks().front()->latestCalls()) {
+      StepShape shape = prepared.shape;
+      if (call->entry == program.drafter.entry)
+        shape = DraftPasses(*program.decoder->drafter, shape).shape;
+      INGOT_TRY(addWork(*call, shape, times));
+    }
     result.bytes +=
         static_cast<double>(engine.program().stateBytes) * prepared.shape.sequences * times;
     for (size_t group = 0; group < engine.poolPages().size(); ++group)
@@ -205,10 +222,10 @@ private:
     return {};
   }
 
-  bool takesInput(const schema::LaunchT &launch, std::string_view name) const {
-    return std::ranges::any_of(launch.arguments, [&](const auto &argument) {
+  static bool takesInput(const CountedLaunch &counted, std::string_view name) {
+    return std::ranges::any_of(counted.launch->arguments, [&](const auto &argument) {
       return argument->kind == schema::ArgumentKind::Input &&
-             engine.program().model->inputs[argument->index]->name == name;
+             counted.entry->inputs[argument->index]->name == name;
     });
   }
 
@@ -218,15 +235,19 @@ private:
     const schema::DecoderT &decoder = *engine.program().decoder;
     auto cacheBytes = static_cast<double>(counts.cache.total());
     for (size_t group = 0; group < decoder.cache_groups.size(); ++group) {
-      if (!takesInput(*counted.launch, nameInGroup(batch::poolPrefix, group)))
+      if (!takesInput(counted, nameInGroup(batch::poolPrefix, group)))
         continue;
       auto layers = std::ranges::count_if(
           decoder.layers, [&](const auto &layer) { return layer->cache_group == group; });
       uint64_t ofAllLayers = decoder.split == schema::Split::Layers
                                  ? decoder.cache_groups[group]->page_bytes
                                  : engine.program().pageBytes[group];
-      double live = liveCacheBytes(group, ofAllLayers, prepared);
-      cacheBytes = std::min(cacheBytes, live / std::max<double>(layers, 1));
+      double live = liveCacheBytes(group, ofAllLayers, prepared) / std::max<double>(layers, 1);
+      if (const DecoderProgram &program = engine.program(); counted.entry != program.model.entry) {
+        uint64_t ofDrafter = program.pageBytesWithDrafter[group] - program.pageBytes[group];
+        live = std::max(live, liveCacheBytes(group, ofDrafter, prepared));
+      }
+      cacheBytes = std::min(cacheBytes, live);
     }
     bool streams = counted.kernel->role == "linear" || cacheBytes > 0;
     return cacheBytes + counted.distinctWeightBytes + (streams ? 0 : counts.other.total());
@@ -252,9 +273,12 @@ private:
   /// The step in the middle stands for them all.
   Status countOneDecodeStep() {
     const BenchmarkCase &test = result.test;
-    for (int64_t skipped = 0; skipped < (test.tokens - 1) / 2; ++skipped)
+    for (int64_t skipped = 0; skipped < (test.rounds() - 1) / 2; ++skipped)
       for (int32_t slot = 0; slot < test.sequences; ++slot)
-        INGOT_TRY(extend(slot, 1));
+        INGOT_TRY(extend(slot, 1 + test.drafts));
+    if (test.drafts > 0)
+      return runRounds(1, options,
+                       [&](const StepResult &done) { return addCounts(done, test.rounds()); });
     INGOT_ASSIGN(StepResult done, step(0, test.sequences, 1, 1, options));
     return addCounts(done, test.tokens);
   }
@@ -264,7 +288,7 @@ private:
     INGOT_TRY(device.takeCounters());
     if (settings.sample && !result.test.isPrompt)
       return countOneDecodeStep();
-    Progress progress(result.test.name(), result.test.tokens);
+    Progress progress(result.test.name(), result.test.length() - result.test.depth);
     return runSteps(options, [&](const StepResult &done) {
       progress.advance(done.prepared->shape.sequenceTokens);
       return addCounts(done, 1);
@@ -281,11 +305,13 @@ private:
       auto start = std::chrono::steady_clock::now();
       INGOT_TRY(runSteps(options, nullptr));
       std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-      result.tokensPerSecond.push_back(result.test.tokens * result.test.sequences /
-                                       elapsed.count());
+      int64_t tokensRun = result.test.rounds() * result.test.sequences + result.acceptedTokens;
+      result.tokensPerSecond.push_back(static_cast<double>(tokensRun) / elapsed.count());
+      result.seconds.push_back(elapsed.count());
       progress.advance();
     }
     std::ranges::sort(result.tokensPerSecond);
+    std::ranges::sort(result.seconds);
     return {};
   }
 
@@ -335,7 +361,8 @@ Result<Capacity> benchmarkCapacity(const schema::DecoderT &decoder,
     for (const auto *lengths : {&steps.untimed, &steps.timed})
       for (int64_t tokens : *lengths)
         capacity.tokens = std::max(capacity.tokens, tokens);
-    length = std::max(length, test.depth + test.tokens);
+    capacity.tokens = std::max(capacity.tokens, 1 + test.drafts);
+    length = std::max(length, test.length());
     capacity.sequences = std::max(capacity.sequences, test.sequences);
   }
   capacity.poolPages = pagesNeeded(decoder, length, capacity.tokens);

@@ -12,8 +12,14 @@ struct BenchmarkCase {
   int64_t depth = 0;
   /// That many decode together. A prompt is always alone.
   int64_t sequences = 1;
+  /// With drafts of this length, it decodes in as many rounds as `tokens` need if all are right.
+  int64_t drafts = 0;
 
-  /// As in llama-bench: "pp512", "tg128 @ d1024"; "tg128 x16" for 16 sequences.
+  int64_t rounds() const { return (tokens + drafts) / (drafts + 1); }
+  /// The most tokens that a sequence reaches.
+  int64_t length() const { return depth + rounds() * (drafts + 1); }
+  /// As in llama-bench: "pp512", "tg128 @ d1024"; "tg128 x16" for 16 sequences, and "tg128+3" with
+  /// drafts.
   std::string name() const;
 };
 
@@ -53,6 +59,12 @@ struct BenchmarkResult {
   BenchmarkCase test;
   /// Of each timed run, in ascending order. Empty on the simulator.
   std::vector<double> tokensPerSecond;
+  std::vector<double> seconds;
+  /// Of a run with drafts. A sample has none, since it computes no tokens.
+  int64_t draftTokens = 0;
+  int64_t acceptedTokens = 0;
+  /// The plain steps that a service on a GPU would expect a round to cost.
+  double expectedSteps = 0;
   /// The least that a run must read: in each step, the linear layers' weights, the live cache
   /// and the recurrent state.
   double bytes = 0;
@@ -65,14 +77,14 @@ struct BenchmarkResult {
   std::vector<KernelProfile> kernels;
 
   double medianTokensPerSecond() const;
-  double medianSeconds() const { return test.tokens * test.sequences / medianTokensPerSecond(); }
+  double medianSeconds() const;
 };
 
-/// Fails if a case does not fit the context or the mask.
+/// Fails if a case does not fit the context or the mask. It has no room for rounds yet.
 Result<Capacity> benchmarkCapacity(const schema::DecoderT &decoder,
                                    std::span<const BenchmarkCase> cases, int64_t stepTokens);
 
-/// The tokens are random, and none is sampled.
+/// The tokens are random, but for those of rounds.
 Result<std::vector<BenchmarkResult>> runBenchmark(Engine &engine,
                                                   std::span<const BenchmarkCase> cases,
                                                   const BenchmarkSettings &settings);

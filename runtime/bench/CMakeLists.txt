@@ -1,1 +1,2 @@
-ingot_library(ingot_bench Benchmark.cpp Counts.cpp RandomRoutes.cpp LINK ingot_engine)
+ingot_library(ingot_bench Benchmark.cpp Counts.cpp RandomRoutes.cpp
+              SampledRounds.cpp LINK ingot_engine ingot_speculation)

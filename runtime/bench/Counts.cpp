@@ -51,14 +51,16 @@ Result<std::vector<CountedLaunch>> takeCounts(const exec::Executor &executor,
   for (const exec::Call *call : calls)
     for (const exec::Launch &launch : call->launches)
       if (launch.runsKernel())
-        launches.push_back({.launch = launch.source, .kernel = launch.kernel});
+        launches.push_back(
+            {.entry = call->entry, .launch = launch.source, .kernel = launch.kernel});
   if (!executor.device().info().simulated)
     return launches;
 
   INGOT_ASSIGN(auto counters, executor.device().takeCounters());
   // The runtime's own kernels are no part of the artifact's program.
   std::erase_if(counters, [](const driver::LaunchCounters &launch) {
-    return launch.kernel.starts_with(ReplayCheck::kernelPrefix);
+    return launch.kernel.starts_with(ReplayCheck::kernelPrefix) ||
+           launch.kernel.starts_with(TokenFeed::kernelPrefix);
   });
   if (counters.size() != launches.size())
     return fail("the simulator counted {} launches in a step of {}", counters.size(),
@@ -69,8 +71,10 @@ Result<std::vector<CountedLaunch>> takeCounts(const exec::Executor &executor,
 }
 
 Result<std::vector<CountedLaunch>> takeCounts(const RankEngine &engine) {
-  std::vector<driver::DeviceAddress> caches = {engine.memory().states.address()};
-  for (const driver::DeviceBuffer &pool : engine.memory().pools)
+  const DeviceMemory &memory = engine.memory();
+  std::vector<driver::DeviceAddress> caches = {
+      memory.states.address(), memory.followerStates.address(), memory.drafterStates.address()};
+  for (const driver::DeviceBuffer &pool : memory.pools)
     caches.push_back(pool.address());
   return takeCounts(engine.executor, engine.latestCalls(), caches);
 }

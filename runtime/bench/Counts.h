@@ -28,6 +28,7 @@ struct Counts {
 };
 
 struct CountedLaunch {
+  const schema::EntryPointT *entry = nullptr;
   const schema::LaunchT *launch = nullptr;
   const schema::KernelT *kernel = nullptr;
   /// Only the simulator counts.

@@ -149,6 +149,13 @@ std::string describeModel(const BenchReport &report, const BenchmarkResult &resu
   return text;
 }
 
+std::string describeAcceptance(const BenchmarkResult &result) {
+  if (result.draftTokens == 0)
+    return "";
+  return fmt::format("  {} rounds accepted {} of {} drafted tokens\n", result.test.rounds(),
+                     result.acceptedTokens, result.draftTokens);
+}
+
 std::string describeCounts(const BenchReport &report, const BenchmarkResult &result) {
   constexpr std::string_view row =
       "  {:{}}  {:>8}  {:>12}  {:>12}  {:>11}  {:>11}  {:>11}  {:6}  {:>9}  {:>6}  {:>9}\n";
@@ -194,10 +201,12 @@ std::string describeKernelTimes(const BenchmarkResult &result) {
   std::string text = fmt::format("\n{}, timed without graphs\n", result.test.name());
   text += fmt::format(row, "kernel", width, "launches", "us a launch", "share");
   double total = totalOf(result).seconds;
+  // Of a round, only the model's launches are timed.
   for (const KernelProfile &profile : result.kernels)
-    text += fmt::format(row, profile.kernel->name, width, profile.launches,
-                        fmt::format("{:.1f}", 1e6 * profile.seconds / profile.launches),
-                        percent(profile.seconds / total));
+    if (result.test.drafts == 0 || profile.seconds > 0)
+      text += fmt::format(row, profile.kernel->name, width, profile.launches,
+                          fmt::format("{:.1f}", 1e6 * profile.seconds / profile.launches),
+                          percent(profile.seconds / total));
   return text;
 }
 
@@ -212,7 +221,7 @@ std::string describeSpeeds(const BenchReport &report) {
         fmt::format("matrix peak: {:.0f} f16 and {:.0f} int8 TOPS ({})\n",
                     peaks.floatOperations / 1e12, peaks.int8Operations / 1e12, peaks.matrixSource);
 
-  constexpr std::string_view row = "{:16} {:>10} {:>10} {:>10} {:>8} {:>12} {:>8} {:>14}\n";
+  constexpr std::string_view row = "{:20} {:>10} {:>10} {:>10} {:>8} {:>12} {:>8} {:>14}\n";
   text += "\n" + fmt::format(row, "test", "tokens/s", "slowest", "fastest", "GB/s", "of bandwidth",
                              "TOPS", "of matrix peak");
   auto fixed = [](double value) { return fmt::format("{:.1f}", value); };
@@ -262,6 +271,12 @@ Json toJson(const BenchReport &report, const BenchmarkResult &result) {
                {"least_bytes", result.bytes},
                {"float_operations", result.floatOperations},
                {"int8_operations", result.int8Operations}};
+  if (result.test.drafts > 0)
+    test.update({{"drafts", result.test.drafts},
+                 {"rounds", result.test.rounds()},
+                 {"expected_steps_per_round", result.expectedSteps}});
+  if (result.draftTokens > 0)
+    test.update({{"draft_n", result.draftTokens}, {"draft_n_accepted", result.acceptedTokens}});
   if (!report.device.simulated) {
     test["tokens_per_second"] = result.medianTokensPerSecond();
     test["samples"] = result.tokensPerSecond;
@@ -287,8 +302,10 @@ Json toJson(const BenchReport &report, const BenchmarkResult &result) {
 std::string BenchReport::asText() const {
   std::string text = fmt::format("{} on {}\n", header.name, driver::describe(device));
   text += device.simulated ? describeCounting(*this) : describeSpeeds(*this);
-  for (const BenchmarkResult &result : results)
+  for (const BenchmarkResult &result : results) {
     text += device.simulated ? describeCounts(*this, result) : describeKernelTimes(result);
+    text += describeAcceptance(result);
+  }
   return text;
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/server/Authority.h"
 
 #include <cstdlib>
+#include <ranges>
 #include <set>
 #include <sstream>
 
@@ -12,6 +13,7 @@ namespace ingot::cli {
 namespace {
 
 constexpr int64_t maxCount = INT32_MAX;
+constexpr const char *usualDraftLength = "7; 15 for a block drafter and for lookup";
 
 Span parseSpan(const std::string &text) {
   size_t colon = text.find(':');
@@ -68,17 +70,17 @@ void addCompileFlags(CLI::App &command, ModelOptions &options) {
   const std::string group = "For a model, as in `ingot compile`";
   command.get_option("ARTIFACT")
       ->description("A file from `ingot compile`, or a model to compile into the cache");
-  for (std::string names :
-       {"-c,--ctx-size", "--cache-type-k", "--cache-type-v", "--activations", "--quantize",
-        "--mmproj", "--tensor-parallel", "--layer-split", "--tuning"})
+  for (std::string names : {"-c,--ctx-size", "--cache-type-k", "--cache-type-v", "--activations",
+                            "--quantize", "--mmproj", "--model-draft", "--draft-vocab",
+                            "--tensor-parallel", "--layer-split", "--tuning"})
     addParsed(command, names, "VALUE", "", [&options, names](const std::string &value) {
       options.compileFlags.push_back(names.substr(names.find("--")) + "=" + value);
     })->group(group);
   command.add_flag("--no-tuning", options.noTuning, "Leave out what `ingot tune` has found here")
       ->excludes("--tuning")
       ->group(group);
-  for (const char *name :
-       {"--prefix-lm", "--no-mmproj", "--no-model-sampling", "--print-ir-after-all"})
+  for (const char *name : {"--prefix-lm", "--no-mmproj", "--no-draft-layers", "--no-model-sampling",
+                           "--print-ir-after-all"})
     command.add_flag_callback(name, [&options, name] { options.compileFlags.emplace_back(name); })
         ->group(group);
   command
@@ -86,6 +88,24 @@ void addCompileFlags(CLI::App &command, ModelOptions &options) {
                   "How an encoder's token vectors become one (default: as its files say)")
       ->transform(CLI::IsMember(artifact::poolingsByName(), CLI::ignore_case))
       ->take_last();
+}
+
+void addSpeculation(CLI::App &command, SpeculationOptions &options,
+                    const std::string &usualLength) {
+  addParsed(command, "--spec-type", "TYPE",
+            "Where drafts come from: auto (default; the artifact's drafter, if any), none, "
+            "draft-simple, draft-mtp, draft-dflash, or ngram-simple, a lookup in the text",
+            [&options](const std::string &text) {
+              auto types = speculationTypes();
+              auto found = types.find(CLI::detail::to_lower(text));
+              if (found == types.end())
+                throw CLI::ValidationError("--spec-type",
+                                           fmt::format("'{}' is none of {}", text,
+                                                       fmt::join(std::views::keys(types), ", ")));
+              options.type = found->second;
+            });
+  addNumber<int64_t>(command, "--spec-draft-n-max", options.mostTokens, 0, maxCount,
+                     fmt::format("The longest draft, up to 15 tokens (default {})", usualLength));
 }
 
 /// `fallback` holds the defaults for a model that recommends none.
@@ -134,6 +154,7 @@ CLI::App *addRun(CLI::App &app, RunOptions &options) {
             })
       ->excludes(prompt, file, chat, system);
   addSamplingOptions(command, options);
+  addSpeculation(command, options.speculation, usualDraftLength);
   addStepTokens(command, options.stepTokens);
   command.add_option("--span")
       ->description("Tokens A to B-1 see each other; repeatable")
@@ -233,6 +254,7 @@ CLI::App *addServe(CLI::App &app, ServeOptions &options) {
                     "Seconds after which a silent stream sends a keep-alive (default 10)");
   command.add_flag("--deterministic", service.deterministic,
                    "Make each reply independent of all other requests, bit for bit");
+  addSpeculation(command, options.speculation, usualDraftLength);
   addSamplingChoices(command, options.sampling, wholeDistribution());
   return &command;
 }
@@ -274,6 +296,7 @@ void addBench(CLI::App &app, BenchOptions &options) {
             [&options](const std::string &text) {
               options.sequences = parseList<int64_t>("-np,--parallel", text, 1, 1024);
             });
+  addSpeculation(command, options.speculation, std::to_string(benchedDraftTokens));
   command.add_flag("--exact", options.exact,
                    "On the simulator, run every layer, step and workgroup, not a sample");
   addStepTokens(command, options.stepTokens);
@@ -350,11 +373,9 @@ void addInspect(CLI::App &app, InspectOptions &options) {
 /// The arguments in the reverse order that CLI11 takes. It has no long flags with one dash, so
 /// llama.cpp's are spelled out, except where they are the text of a prompt.
 std::vector<std::string> normalizeArguments(std::span<char *> arguments) {
-  const std::map<std::string, std::string> aliases = {{"-ub", "--ubatch-size"},
-                                                      {"-np", "--parallel"},
-                                                      {"-sys", "--system-prompt"},
-                                                      {"-ctk", "--cache-type-k"},
-                                                      {"-ctv", "--cache-type-v"}};
+  const std::map<std::string, std::string> aliases = {
+      {"-ub", "--ubatch-size"},    {"-np", "--parallel"},      {"-md", "--model-draft"},
+      {"-sys", "--system-prompt"}, {"-ctk", "--cache-type-k"}, {"-ctv", "--cache-type-v"}};
   std::vector<std::string> words;
   bool isText = false;
   for (std::string word : arguments) {

@@ -6,6 +6,7 @@
 #include "runtime/kv_cache/PagePool.h"
 #include "runtime/sampling/ModelSampling.h"
 #include "runtime/scheduler/Span.h"
+#include "runtime/speculation/SpeculationOptions.h"
 
 #include <optional>
 #include <string>
@@ -26,6 +27,7 @@ struct ModelOptions {
   std::string pooling;
   /// Whether a model is compiled without the tuning of this machine.
   bool noTuning = false;
+  SpeculationOptions speculation;
   /// Set under an MPI launcher.
   driver::Cluster *cluster = nullptr;
 };
@@ -51,6 +53,9 @@ struct RunOptions : ModelOptions {
   std::optional<std::string> statsFile;
 };
 
+/// Unless --spec-draft-n-max is given.
+inline constexpr int64_t benchedDraftTokens = 3;
+
 struct BenchOptions : ModelOptions {
   std::vector<int64_t> promptTokens = {512};
   std::vector<int64_t> newTokens = {128};
@@ -66,6 +71,8 @@ struct BenchOptions : ModelOptions {
 inline constexpr int64_t leastChunkTokens = 3;
 
 struct PerplexityOptions : ModelOptions {
+  PerplexityOptions() { speculation.type = SpeculationType::None; }
+
   std::optional<std::string> textFile;
   /// By default 512, or the model's context if that is shorter.
   std::optional<int64_t> chunkTokens;

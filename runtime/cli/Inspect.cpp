@@ -7,6 +7,7 @@
 #include "runtime/graph/GraphInputs.h"
 #include "runtime/kv_cache/KvCache.h"
 #include "runtime/memory/MemoryPlan.h"
+#include "runtime/speculation/Speculation.h"
 
 namespace ingot::cli {
 
@@ -30,7 +31,9 @@ Result<std::vector<MemoryNeed>> planFullContext(const schema::HeaderT &header, s
   std::vector<MemoryNeed> needs;
   for (size_t rank = 0; rank < countRanks(header); ++rank) {
     INGOT_ASSIGN(DecoderProgram program, DecoderProgram::find(header, target, rank));
-    INGOT_ASSIGN(MemoryPlan plan, planMemory(program, capacity));
+    INGOT_ASSIGN(Speculation speculation, Speculation::choose(program, {}));
+    speculation.widen(capacity);
+    INGOT_ASSIGN(MemoryPlan plan, planMemory(program.within(capacity), capacity));
     needs.push_back(
         {plan.weights, plan.cacheBytes(), plan.workingBytes(), plan.imageEncoderBytes()});
   }
@@ -64,6 +67,10 @@ void addDecoder(Json &object, const schema::DecoderT &decoder) {
   object["context_length"] = decoder.context_length;
   object["vocabulary_size"] = decoder.vocabulary_size;
   object["has_spans"] = decoder.has_spans;
+  if (const auto &drafter = decoder.drafter)
+    object["drafter"] = {{"type", typeName(*drafter)},
+                         {"most_tokens", drafter->most_tokens},
+                         {"vocabulary_size", drafter->logit_count}};
   object["layers"] = Json::array();
   for (const auto &layer : decoder.layers)
     object["layers"].push_back({{"mask", layer->mask},
@@ -266,6 +273,10 @@ Result<std::string> describeAsText(const artifact::Reader &artifact) {
   if (header.decoder) {
     field("context", fmt::format("{} tokens", header.decoder->context_length));
     field("vocabulary", fmt::format("{} tokens", header.decoder->vocabulary_size));
+    if (const auto &drafter = header.decoder->drafter)
+      field("drafter",
+            fmt::format("{}; drafts of up to {} tokens, from the first {} of the vocabulary",
+                        typeName(*drafter), drafter->most_tokens, drafter->logit_count));
     text += describeAttention(*header.decoder);
   }
   if (const schema::EntryPointT *graph = findPlainGraph(header))

@@ -9,6 +9,7 @@ namespace ingot::cli {
 Status LocalService::start(artifact::Reader &artifact, const Placement &placement,
                            const ModelOptions &options, batching::ServiceOptions limits) {
   limits.useGraph = !options.noGraph;
+  limits.speculation = options.speculation;
   limits.pageOrder = pageOrder(options, placement.device());
   limits.onFault = [this](const Error &cause) { fault = cause; };
   INGOT_ASSIGN(service, batching::Service::start(artifact, placement, limits));

@@ -11,7 +11,7 @@ public:
   LocalService() = default;
   LocalService(const LocalService &) = delete;
 
-  /// Loads the model. `options` add graphs and the order of pages to `limits`.
+  /// Loads the model. `options` add graphs, speculation and the order of pages to `limits`.
   Status start(artifact::Reader &artifact, const Placement &placement, const ModelOptions &options,
                batching::ServiceOptions limits);
 

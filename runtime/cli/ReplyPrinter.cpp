@@ -22,21 +22,24 @@ Status ReplyPrinter::load(const Capacity &capacity) {
   INGOT_TRY(service.start(artifact, placement, options, std::move(limits)));
 
   std::vector<batching::PoolMetrics> pools = service->metrics().pools;
-  auto shrunk =
-      std::ranges::mismatch(pools, capacity.poolPages, {}, &batching::PoolMetrics::pages).in1;
+  auto shrunk = std::ranges::mismatch(pools, capacity.poolPages, std::greater_equal(),
+                                      &batching::PoolMetrics::pages)
+                    .in1;
   if (shrunk != pools.end())
     note(fmt::format("memory is short: the KV cache holds only {} tokens",
                      shrunk->pages * shrunk->pageTokens));
   return {};
 }
 
-bool ReplyPrinter::goesOnAfter(Status status) {
+bool ReplyPrinter::goesOnAfter(Status status, bool mayInterrupt) {
   if (written)
     written = std::move(status);
-  return written && !Keyboard::isInterrupted();
+  return written && !(mayInterrupt && Keyboard::isInterrupted());
 }
 
 Status ReplyPrinter::record(const batching::StepReport &step) {
+  if (!step.result.prepared->shape.stages.model)
+    return stats ? stats->add(step) : Status();
   const Sequence &sequence = *step.scheduled.sequences.front();
   const SequenceStep &part = step.scheduled.parts.front();
   if (!sequence.stepEnds.empty() && part.position < sequence.stepEnds.back()) {
@@ -97,10 +100,14 @@ static std::string describeSpeed(const batching::Outcome &outcome, bool isSimula
   };
   int64_t read = outcome.promptTokens - outcome.cachedTokens;
   int64_t generated = outcome.generatedTokens;
+  std::string drafts;
+  if (outcome.draftTokens > 0)
+    drafts = fmt::format("; {} of {} drafted tokens accepted", outcome.acceptedTokens,
+                         outcome.draftTokens);
   // The first token of a reply comes of reading the prompt.
-  return fmt::format("{}; {}{}", describe("prompt", read, read, outcome.promptSeconds),
+  return fmt::format("{}; {}{}{}", describe("prompt", read, read, outcome.promptSeconds),
                      describe("reply", generated, generated - 1, outcome.generationSeconds),
-                     isSimulated ? " (the simulator's speed, not a GPU's)" : "");
+                     isSimulated ? " (the simulator's speed, not a GPU's)" : "", drafts);
 }
 
 Result<PrintedReply> ReplyPrinter::answer(std::vector<uint32_t> prompt, std::span<const Span> spans,
@@ -128,7 +135,8 @@ Result<PrintedReply> ReplyPrinter::answer(std::vector<uint32_t> prompt, std::spa
     if (event.inPrompt || (decoder && event.isEnd))
       return true;
     return goesOnAfter(show(decoder ? decoder->push(event.token)
-                                    : fmt::format("{}{}", text.empty() ? "" : ",", event.token)));
+                                    : fmt::format("{}{}", text.empty() ? "" : ",", event.token)),
+                       !event.isInsideRound);
   };
 
   Result<batching::Outcome> ending = service.complete(std::move(request));

@@ -34,7 +34,7 @@ private:
   batching::Request makeRequest(std::vector<uint32_t> prompt, std::span<const Span> spans);
   Status record(const batching::StepReport &step);
   /// Keeps the first failure of a callback, and returns whether the request should go on.
-  bool goesOnAfter(Status status);
+  bool goesOnAfter(Status status, bool mayInterrupt = true);
   void noteEarlyEnd(const batching::Outcome &outcome) const;
 
   artifact::Reader &artifact;

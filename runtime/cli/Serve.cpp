@@ -73,6 +73,7 @@ Status serveDecoder(artifact::Reader &artifact, const ServeOptions &options,
   if (placement.cluster)
     limits.onFault = [](const Error &) { ringStopBell(0); };
   limits.useGraph = !options.noGraph;
+  limits.speculation = options.speculation;
   limits.pageOrder = pageOrder(options, placement.device());
   INGOT_ASSIGN(auto service, batching::Service::start(artifact, placement, limits));
   model.contextTokens = service->longestSequence();

@@ -18,6 +18,7 @@ Result<StatsFile> StatsFile::create(const std::string &path, const Placement &pl
 Status StatsFile::add(const batching::StepReport &report) {
   const Engine &engine = report.engine;
   const StepResult &step = report.result;
+  const Stages &stages = step.prepared->shape.stages;
   bool isSplit = countRanks(*engine.program().header) > 1;
   Json launches = Json::array();
   Json transfers = Json::array();
@@ -33,7 +34,7 @@ Status StatsFile::add(const batching::StepReport &report) {
       }
     }
     for (const exec::Launch &launch : rank->latestStep().model().launches)
-      if (!launch.kernel && !launch.skipped)
+      if (stages.model && !launch.kernel && !launch.skipped)
         transfers.push_back({{"rank", rank->program().rank},
                              {"kind", schema::EnumNameTransfer(launch.source->transfer)},
                              {"bytes", launch.transferBytes}});
@@ -42,6 +43,10 @@ Status StatsFile::add(const batching::StepReport &report) {
       {"phase", step.prepared->variant().phase}, {"variant", step.prepared->variant().name},
       {"tokens", step.prepared->shape.tokens},   {"graph", step.replayedGraph},
       {"pages_in_use", report.pagesInUse},       {"launches", std::move(launches)}};
+  if (!stages.model)
+    entry["phase"] = entry["variant"] = stages.drafts ? "draft" : "follow";
+  if (!step.kept.empty())
+    entry["kept"] = step.kept.front();
   if (isSplit)
     entry["transfers"] = std::move(transfers);
   return file.write((std::exchange(hasSteps, true) ? ",\n" : "\n") + toText(entry));

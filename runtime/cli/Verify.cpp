@@ -63,8 +63,8 @@ static std::string describeResult(const SelfTestResult &result, bool noGraph, bo
 
 static Status check(artifact::Reader &artifact, const Placement &placement,
                     const ModelOptions &options) {
-  INGOT_ASSIGN(Engine engine,
-               Engine::load(artifact, placement, selfTestCapacity(artifact.header())));
+  INGOT_ASSIGN(Capacity capacity, selfTestCapacity(artifact.header()));
+  INGOT_ASSIGN(Engine engine, Engine::load(artifact, placement, capacity));
   PageOrder order = options.pageOrder.value_or(PageOrder::Shuffled);
   INGOT_ASSIGN(SelfTestResult result, runSelfTest(artifact, engine, order, !options.noGraph));
   // The reference's values were read from the file all along.

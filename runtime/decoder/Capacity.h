@@ -18,6 +18,10 @@ struct Capacity {
   std::vector<int64_t> leastPoolPages;
   /// Copies of a recurrent state that the prefix cache may keep.
   int64_t snapshots = 0;
+  /// The tokens of a step with drafts; 0 if there is none. `tokens` and `outputs` are no fewer.
+  int64_t roundTokens = 0;
+  /// Whether the artifact's drafter is loaded.
+  bool hasDrafter = false;
 };
 
 } // namespace ingot

@@ -34,6 +34,7 @@ Result<StepShape> measureStep(const schema::DecoderT &decoder, const Capacity &c
     shape.tokens += rows;
     shape.outputs += sequence.logitRows;
     shape.sequenceTokens = std::max(shape.sequenceTokens, rows);
+    shape.isRound |= sequence.drafts > 0;
   }
   if (shape.tokens == 0)
     return fail("a step needs at least one token");
@@ -149,34 +150,60 @@ Status layOutPicks(std::span<const SequenceStep> sequences, const ResultLayout &
   return {};
 }
 
+void ResultLayout::reset(size_t count) {
+  draws.assign(count, {});
+  extras.assign(count, {});
+  masks.assign(count, {});
+  slots.assign(count, 0);
+  adjustments.clear();
+  hostLogits.clear();
+}
+
+ResultLayout::Range ResultLayout::addAdjustments(std::span<const sampling::Adjustment> added) {
+  Range range = {std::ssize(adjustments), std::ssize(added)};
+  adjustments.insert(adjustments.end(), added.begin(), added.end());
+  return range;
+}
+
+void ResultLayout::setDraw(size_t index, sampling::Draw draw, int64_t row, Range adjusted) {
+  draw.row = static_cast<int32_t>(row);
+  draw.firstAdjustment = static_cast<int32_t>(adjusted.first);
+  draw.adjustmentCount = static_cast<int32_t>(adjusted.count);
+  // A greedy draw uses no key, and without one it need not be sent again.
+  if (draw.inverseTemperature == 0)
+    draw.keyLow = draw.keyHigh = 0;
+  draws[index] = draw;
+}
+
+void ResultLayout::setExtras(size_t index, std::span<const uint32_t> mask,
+                             std::optional<int32_t> topScores) {
+  extras[index] = {.isMasked = !mask.empty(),
+                   .isScored = topScores.has_value(),
+                   .topCount = topScores.value_or(0)};
+  masks[index] = mask;
+}
+
 void layOutResults(std::span<const SequenceStep> sequences, ResultLayout &layout) {
-  layout.draws.clear();
-  layout.extras.clear();
-  layout.masks.clear();
-  layout.slots.clear();
-  layout.adjustments.clear();
-  layout.hostLogits.clear();
-  int32_t rows = 0;
+  auto isWanted = [](const SequenceStep &sequence) {
+    return !sequence.isDropped && sequence.logitRows > 0;
+  };
+  layout.reset(std::ranges::count_if(sequences, [&](const SequenceStep &sequence) {
+    return isWanted(sequence) && sequence.sampler;
+  }));
+  int64_t rows = 0;
+  size_t index = 0;
   for (const SequenceStep &sequence : sequences) {
-    int32_t firstRow = std::exchange(rows, rows + static_cast<int32_t>(sequence.logitRows));
-    if (sequence.isDropped || sequence.logitRows == 0)
+    int64_t firstRow = std::exchange(rows, rows + sequence.logitRows);
+    if (!isWanted(sequence))
       continue;
     if (!sequence.sampler) {
       layout.hostLogits.push_back({firstRow, sequence.logitRows});
       continue;
     }
-    layout.extras.push_back({.isMasked = !sequence.mask.empty(),
-                             .isScored = sequence.topScores.has_value(),
-                             .topCount = sequence.topScores.value_or(0)});
-    layout.masks.push_back(sequence.mask);
-    layout.slots.push_back(sequence.slot);
-    sampling::Draw &draw = layout.draws.emplace_back(sequence.sampler->draw());
-    draw.row = firstRow;
-    draw.firstAdjustment = static_cast<int32_t>(layout.adjustments.size());
-    // A greedy draw uses no key, and without one it need not be sent again.
-    if (draw.inverseTemperature == 0)
-      draw.keyLow = draw.keyHigh = 0;
-    std::ranges::copy(sequence.sampler->adjustments(), std::back_inserter(layout.adjustments));
+    layout.setDraw(index, sequence.sampler->draw(), firstRow,
+                   layout.addAdjustments(sequence.sampler->adjustments()));
+    layout.setExtras(index, sequence.mask, sequence.topScores);
+    layout.slots[index++] = sequence.slot;
   }
 }
 

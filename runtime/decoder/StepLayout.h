@@ -21,6 +21,8 @@ struct ImagePart {
   int64_t rows = 0;
 };
 
+struct ResultLayout;
+
 /// What every GPU needs of it holds no pointer, so that it can go to another process.
 struct StepLayout {
   /// With its padding.
@@ -38,21 +40,30 @@ struct StepLayout {
   /// The rows of `image_rows` that are used.
   int64_t imageRows = 0;
   /// A row whose token is `~n` takes pick `n` of the step before. If any does, this many picks are
-  /// enough, and a row that takes one of the end tokens becomes padding.
+  /// enough, and a row that takes one of the end tokens becomes padding. A round takes its own
+  /// drafter's picks, and keeps no row of an end token.
   int64_t earlierPicks = 0;
   std::vector<uint32_t> endTokens;
 
   /// Only for the first GPU, which computes those rows.
   std::vector<ImagePart> images;
+  /// Only for the GPU that picks tokens, if the step's stages make draws.
+  const ResultLayout *results = nullptr;
 };
 
 /// What is done with a step's logits, on the GPU whose logits are used.
 struct ResultLayout {
-  /// Rows of logits.
+  /// Of rows of logits, or of adjustments.
   struct Range {
     int64_t first = 0;
     int64_t count = 0;
   };
+
+  /// Leaves so many draws, which all only pad.
+  void reset(size_t count);
+  Range addAdjustments(std::span<const sampling::Adjustment> added);
+  void setDraw(size_t index, sampling::Draw draw, int64_t row, Range adjusted);
+  void setExtras(size_t index, std::span<const uint32_t> mask, std::optional<int32_t> topScores);
 
   /// These four have one entry for each pick.
   std::vector<sampling::Draw> draws;

@@ -10,12 +10,15 @@ namespace ingot {
 struct StepOptions {
   /// Whether a decode step is padded to a batch bucket and replayed as a graph.
   bool useGraph = true;
-  /// Whether `step` fails on a NaN or an infinity among the logits.
+  /// Whether `step` fails on a NaN or an infinity among the logits, but for a round's.
   bool checkFinite = true;
   /// With one, a step is padded as for a graph, but launched plainly. Several GPUs may call it at
   /// once, each from its own thread.
   LaunchObserver observer;
   Kernels kernels = Kernels::Fastest;
+  /// With `drafts` or `accepts`, the step is a round, and `queue` reads its samplers. The drafter's
+  /// stages are left out if it is not loaded.
+  Stages stages;
 };
 
 /// Valid until the next step's results are queued.
@@ -27,10 +30,15 @@ struct StepResult {
   bool suitsGraph = false;
   /// The wanted rows of the sequences that have no sampler, in their order.
   std::span<const float> logits;
-  /// One for each of the other sequences.
+  /// One for each of the other sequences. A round has one for each row, of which the kept ones
+  /// count.
   std::span<const sampling::Pick> picks;
   /// Goes with the picks, but holds only what was asked for.
   std::span<const sampling::TokenScores> scores;
+  /// Of a round: how many rows each sequence has kept.
+  std::span<const int32_t> kept;
+  /// Of a round's drafts alone: the token of each of the model's rows.
+  std::span<const uint32_t> drafted;
 };
 
 /// Counts the NaNs and infinities.
@@ -65,6 +73,8 @@ public:
   /// Whether a step can be queued behind the one whose results were queued last: the device must
   /// have every token that this one gives, and be able to hand them on.
   bool canQueueAhead() const;
+  /// Whether one step may have both a round's drafts and the model.
+  bool joinsDrafts() const { return program().decoder->split != schema::Split::Layers; }
   /// Whether the step that was queued last heeds `endTokens`. Only a lone sequence's can.
   bool skipsEndTokens() const { return !layout.endTokens.empty(); }
 
@@ -79,6 +89,9 @@ public:
   /// Whether a step can make the sampler's next draw. If not, the host must make it from the
   /// logits.
   bool canDraw(const Sampler &sampler) const;
+  int64_t mostAdjustments() const {
+    return team->rankWithResults().memory().plan.adjustmentsPerDraw;
+  }
   /// Whether a draw may have a mask and scores.
   bool drawsWithExtras() const { return team->rankWithResults().memory().plan.extras != 0; }
   /// The most sequences in a step of `Kernels::InvariantDecode`.
@@ -88,6 +101,7 @@ public:
 
   /// The GPUs of this process.
   std::span<const std::unique_ptr<RankEngine>> ranks() const { return team->ranks(); }
+  RankEngine &rankWithResults() const { return team->rankWithResults(); }
   /// These three are the first GPU's.
   driver::Device &device() const { return ranks().front()->device(); }
   const DecoderProgram &program() const { return ranks().front()->program(); }
@@ -99,11 +113,15 @@ public:
 private:
   const schema::VariantT &variantFor(const DecoderProgram &program, const StepShape &shape) const;
   StepShape padToBucket(const StepShape &shape) const;
+  bool earnsGraph(const StepShape &round);
   /// Sets the layout's shape, and returns whether the step suits a graph.
   bool chooseGraph(const StepShape &shape, const StepOptions &options);
   void chooseEndTokens(std::span<const SequenceStep> sequences);
   Status checkReplay();
+  Status layOutRound(std::span<const SequenceStep> sequences);
+  Status checkPick(const StepResult &result, size_t draw) const;
   Status readResults(StepResult &result) const;
+  Status readRound(StepResult &result);
 
   Capacity limits;
   /// Every program that a GPU of any process may be running.
@@ -112,9 +130,15 @@ private:
   /// Kept for its memory, and for the edits and copies that no step has made yet.
   StepLayout layout;
   ResultLayout results;
+  std::vector<int32_t> kept;
+  std::vector<uint32_t> drafted;
+  bool hasWeights = false;
   /// For each step under way, what is known of its result beforehand. The oldest first.
   std::deque<StepResult> underWay;
   std::set<std::pair<StepShape, Kernels>> graphs;
+  /// Those of rounds have a limit of their own.
+  size_t roundGraphs = 0;
+  std::map<StepShape, int64_t> roundsSeen;
   /// The latest step that was launched plainly, and how many in a row have been like it.
   std::pair<StepShape, Kernels> plainStep;
   int64_t plainSteps = 0;

@@ -11,6 +11,12 @@ struct Region {
   Region() = default;
   Region(const driver::DeviceBuffer &buffer) : address(buffer.address()), size(buffer.size) {}
 
+  /// Leaves out its first bytes.
+  void skip(uint64_t bytes) {
+    address += bytes;
+    size -= std::min(size, bytes);
+  }
+
   driver::DeviceAddress address = 0;
   uint64_t size = 0;
 };

@@ -98,17 +98,6 @@ Status Executor::enqueue(Call &call, const Observer &observer) {
   return {};
 }
 
-Result<driver::Graph> Executor::capture(std::span<Call> calls, const Work &before,
-                                        const Work &after) {
-  return gpu->capture([&]() -> Status {
-    if (before)
-      INGOT_TRY(before());
-    for (Call &call : calls)
-      INGOT_TRY(enqueue(call));
-    return after ? after() : Status();
-  });
-}
-
 Result<std::optional<std::string>> Executor::readFault(const Call &call) {
   int32_t fault = 0;
   INGOT_TRY(download(call.scratch, std::as_writable_bytes(std::span(&fault, 1))));

@@ -12,7 +12,6 @@ class Executor {
 public:
   /// Is told how many of a call's launches are queued: before the first, and after each.
   using Observer = std::function<Status(size_t)>;
-  using Work = std::function<Status()>;
 
   /// A wait for other GPUs ends once `*giveUp` is set. It and `device` must outlive the executor.
   explicit Executor(driver::Device &device, const std::atomic<bool> *giveUp = nullptr)
@@ -40,8 +39,6 @@ public:
 
   /// Queues a call, and does not wait.
   Status enqueue(Call &call, const Observer &observer = {});
-  /// Records calls as one graph, between what `before` and `after` queue if they are set.
-  Result<driver::Graph> capture(std::span<Call> calls, const Work &before, const Work &after);
   /// Waits for the latest call of a plain graph. If a kernel found fault with the inputs, says why.
   Result<std::optional<std::string>> readFault(const Call &call);
 

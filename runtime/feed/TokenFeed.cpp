@@ -24,7 +24,8 @@ Result<TokenFeed> TokenFeed::load(driver::Device &device, const ReplayCheck::Pee
   feed.peers = peers;
   feed.choices = choices;
   INGOT_ASSIGN(feed.code, loadOwnCode(device, feedCode));
-  INGOT_ASSIGN(feed.kernel, device.findFunction(feed.code, "ingot_feed_tokens"));
+  INGOT_ASSIGN(feed.kernel, device.findFunction(feed.code, fmt::format("{}tokens", kernelPrefix)));
+  INGOT_ASSIGN(feed.judge, device.findFunction(feed.code, fmt::format("{}verdicts", kernelPrefix)));
   if (peers.communicator) {
     INGOT_ASSIGN(feed.gathered, device.allocate(peers.ranks * mostPicks * sizeof(sampling::Pick)));
   }
@@ -35,12 +36,13 @@ Status TokenFeed::enqueue(const Step &step) {
   assert(step.endTokens.size() <= feed::maxEndTokens);
   feed::Arguments given = {.rows = step.rows,
                            .picks = step.picks,
-                           .digests = step.digests,
+                           .stamp = step.stamp,
+                           .firstRow = static_cast<uint32_t>(step.firstRow),
                            .rowCount = static_cast<uint32_t>(step.rowCount),
                            .choices = choices};
   std::ranges::fill(given.endTokens, UINT32_MAX);
   std::ranges::copy(step.endTokens, given.endTokens);
-  if (peers.communicator) {
+  if (peers.communicator && !step.isLocal) {
     // To gather moves bits, whatever their type. The other ranks give what their places hold.
     size_t bytes = step.pickCount * sizeof(sampling::Pick);
     given.picks = gathered.address();
@@ -49,8 +51,14 @@ Status TokenFeed::enqueue(const Step &step) {
                                             given.picks, bytes / sizeof(float)));
   }
   std::array<void *, 1> arguments = {&given};
-  uint32_t groups = (given.rowCount + feed::threads - 1) / feed::threads;
+  uint32_t groups = (given.rowCount - given.firstRow + feed::threads - 1) / feed::threads;
   return gpu->launch(kernel, {.grid = {groups, 1, 1}, .threads = feed::threads}, arguments);
+}
+
+Status TokenFeed::enqueue(feed::Judging round) {
+  std::array<void *, 1> arguments = {&round};
+  uint32_t groups = (round.sequences + feed::threads - 1) / feed::threads;
+  return gpu->launch(judge, {.grid = {groups, 1, 1}, .threads = feed::threads}, arguments);
 }
 
 } // namespace ingot

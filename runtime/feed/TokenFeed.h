@@ -1,6 +1,7 @@
 // Hands one step's picks to the next on the device, so that the host need not see them first.
 //
-// Its kernel is the runtime's own, so it serves every artifact that has a sampler.
+// A round does the same with its drafter's picks, and then judges them by the model's. The kernels
+// are the runtime's own, so they serve every artifact that has a sampler.
 #pragma once
 
 #include "runtime/feed/FeedArguments.h"
@@ -10,6 +11,9 @@ namespace ingot {
 
 class TokenFeed {
 public:
+  /// The names of its kernels begin so.
+  static constexpr std::string_view kernelPrefix = "ingot_feed_";
+
   /// With a communicator, every rank takes the picks of rank 0. It and the device must outlive the
   /// feed.
   static Result<TokenFeed> load(driver::Device &device, const ReplayCheck::Peers &peers,
@@ -18,17 +22,23 @@ public:
   /// `StepLayout` says which rows take a pick.
   struct Step {
     driver::DeviceAddress rows = 0;
+    int64_t firstRow = 0;
     int64_t rowCount = 0;
     /// Only those of rank 0 are read.
     driver::DeviceAddress picks = 0;
     int64_t pickCount = 0;
     /// At most `feed::maxEndTokens`.
     std::span<const uint32_t> endTokens;
-    replay::RowDigests digests = {};
+    /// `ReplayCheck::stampAddress`, if the step is checked.
+    driver::DeviceAddress stamp = 0;
+    /// Whether this rank alone takes its own picks.
+    bool isLocal = false;
   };
 
-  /// It comes after the copies of the rows and of their digests. All ranks call it together.
+  /// It comes after the copies of the rows and of their digests. Unless the step is local, all
+  /// ranks call it together.
   Status enqueue(const Step &step);
+  Status enqueue(feed::Judging round);
 
 private:
   driver::Device *gpu = nullptr;
@@ -36,6 +46,7 @@ private:
   uint32_t choices = 0;
   driver::Module code;
   driver::Function kernel;
+  driver::Function judge;
   /// With peers: room for the picks of every rank.
   driver::DeviceBuffer gathered;
 };

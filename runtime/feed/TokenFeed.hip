@@ -1,7 +1,9 @@
-// The kernel that puts one step's picks into the rows of the next. It is also built as CUDA.
+// The kernels that put one step's picks into the rows of the next, and that compare a round's picks
+// with its drafts. They are also built as CUDA.
 #include "artifact/Draws.h"
 #include "artifact/TokenRow.h"
 #include "runtime/feed/FeedArguments.h"
+#include "runtime/replay/ReplayStamp.h"
 
 #define DEVICE static __attribute__((device, always_inline))
 
@@ -30,11 +32,10 @@ DEVICE T *arrayAt(unsigned long long address) {
 
 /// Changes a word of the rows, and with it what the check of a replay expects there.
 DEVICE void rewrite(const feed::Arguments &given, int &word, int value) {
-  if (given.digests.stamp != 0) {
-    unsigned index = &word - arrayAt<int>(given.rows);
-    unsigned place = index % given.digests.pieceWords;
-    replay::Piece &piece =
-        arrayAt<replay::Stamp>(given.digests.stamp)->pieces[index / given.digests.pieceWords];
+  if (given.stamp != 0) {
+    replay::Stamp &stamp = *arrayAt<replay::Stamp>(given.stamp);
+    unsigned index = &word - arrayAt<int>(given.rows), place = index % stamp.pieceWords;
+    replay::Piece &piece = stamp.pieces[index / stamp.pieceWords];
     __scoped_atomic_fetch_add(&piece.digest,
                               replay::digestTerm(place, value) - replay::digestTerm(place, word),
                               __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
@@ -42,11 +43,12 @@ DEVICE void rewrite(const feed::Arguments &given, int &word, int value) {
   word = value;
 }
 
-// NOLINTNEXTLINE(readability-identifier-naming): kernels are named as the compiler names its own.
+// NOLINTBEGIN(readability-identifier-naming): kernels are named as the compiler names its own.
 KERNEL ingot_feed_tokens(feed::Arguments given) {
-  if (threadInGrid() >= given.rowCount)
+  unsigned index = given.firstRow + threadInGrid();
+  if (index >= given.rowCount)
     return;
-  batch::TokenRow &row = arrayAt<batch::TokenRow>(given.rows)[threadInGrid()];
+  batch::TokenRow &row = arrayAt<batch::TokenRow>(given.rows)[index];
   if (row.token >= 0)
     return;
   // The host will end a sequence that has no token, but until then its row must index no further
@@ -64,3 +66,28 @@ KERNEL ingot_feed_tokens(feed::Arguments given) {
   if (isEnd)
     rewrite(given, row.position, batch::paddingPosition);
 }
+
+/// A thread for each sequence.
+KERNEL ingot_feed_verdicts(feed::Judging given) {
+  unsigned sequence = threadInGrid();
+  if (sequence >= given.sequences)
+    return;
+  int first = arrayAt<int>(given.starts)[sequence], end = arrayAt<int>(given.starts)[sequence + 1];
+  sampling::Pick *picks = arrayAt<sampling::Pick>(given.picks);
+  int row = given.keepsAll != 0 ? end : first + 1;
+  // A row that has a draw follows one that has.
+  for (; row < end && arrayAt<sampling::Draw>(given.draws)[row].row >= 0; ++row) {
+    sampling::Pick pick = picks[row - 1];
+    bool goesOn =
+        pick.nonFinite == 0 && pick.token == arrayAt<batch::TokenRow>(given.rows)[row].token;
+#pragma unroll
+    for (unsigned index = 0; index < feed::maxEndTokens; ++index)
+      goesOn &= pick.token != arrayAt<int>(given.endTokens)[index];
+    if (!goesOn)
+      break;
+  }
+  if (row < end)
+    picks[row].token = feed::refusedToken;
+  arrayAt<int>(given.kept)[sequence] = row - first;
+}
+// NOLINTEND(readability-identifier-naming)

@@ -212,6 +212,19 @@ const std::vector<uint32_t> *Matcher::allowedOf(const TokenTree &tree) {
   return &allowed;
 }
 
+const std::vector<uint32_t> *Matcher::allowedAfter(std::string_view bytes, const TokenTree &tree,
+                                                   bool &isComplete) {
+  // What may never come must not use up the limits of what does.
+  if (callsToSkip > 0 || frames.size() > maxFrames / 4)
+    return nullptr;
+  std::tuple before(current, work, callsToSkip, nextSkip);
+  current = follow(bytes);
+  isComplete = positions[current].isComplete;
+  const std::vector<uint32_t> *found = isExhausted() ? nullptr : allowedOf(tree);
+  std::tie(current, work, callsToSkip, nextSkip) = before;
+  return found;
+}
+
 void Matcher::advance(std::string_view bytes) {
   current = follow(bytes);
   if (!isExhausted())

@@ -24,6 +24,9 @@ public:
   /// The tokens whose bytes it allows, as bit t % 32 of word t / 32. Null if finding them all is
   /// too much work. They are valid until the next call, and every call must have the same tree.
   const std::vector<uint32_t> *allowedOf(const TokenTree &tree);
+  /// The same after `bytes`, which it does not take. It then says whether that text `isComplete`.
+  const std::vector<uint32_t> *allowedAfter(std::string_view bytes, const TokenTree &tree,
+                                            bool &isComplete);
   void advance(std::string_view bytes);
   /// Whether the text so far is in the language.
   bool isComplete() const { return positions[current].isComplete; }

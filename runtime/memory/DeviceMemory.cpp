@@ -1,6 +1,7 @@
 #include "runtime/memory/DeviceMemory.h"
 
 #include "artifact/Batch.h"
+#include "artifact/Rounds.h"
 #include "artifact/Sampling.h"
 #include "runtime/memory/HostMemory.h"
 
@@ -51,6 +52,14 @@ driver::Allocation<DeviceMemory> allocateAll(driver::Device &device, const Memor
   memory.picks = allocator.staged(plan.picks);
   memory.scores = allocator.staged(plan.scores);
   memory.samplerScratch = allocator.plain(plan.samplerScratch);
+  memory.taps = allocator.plain(plan.taps);
+  memory.log = allocator.plain(plan.log);
+  memory.kept = allocator.plain(plan.kept);
+  memory.endTokens = allocator.staged(plan.endTokens);
+  memory.followerLog = allocator.plain(plan.followerLog);
+  memory.followerStates = allocator.plain(plan.followerStates);
+  memory.drafterStates = allocator.plain(plan.drafterStates);
+  memory.remembered = allocator.plain(plan.remembered);
   memory.pixels = allocator.plain(plan.pixels);
   memory.encodedImage = allocator.plain(plan.encodedImage);
   memory.imageScratch = allocator.plain(plan.imageScratch);
@@ -76,10 +85,11 @@ tl::unexpected<Error> refuse(const driver::DeviceInfo &device, const MemoryPlan 
       "  KV cache   {:>10}  lower -n or --kv-tokens, or compile with -ctk q8_0 -ctv q8_0 or a "
       "smaller -c\n"
       "  one step   {:>10}  has {} token(s); lower -ub (a span, or a prompt that the mask does not "
-      "let be cut, is always one step){}",
+      "let be cut, is always one step){}{}",
       device.label(), formatBytes(plan.totalBytes()), formatBytes(freeBytes), failure,
       formatBytes(plan.weights + plan.imageEncoderBytes()), formatBytes(plan.cacheBytes()),
       formatBytes(plan.workingBytes()), capacity.tokens,
+      capacity.roundTokens > 0 ? "\nEach is smaller with --spec-type none." : "",
       device.simulated ? "\nINGOT_SIM_MEMORY sets the simulator's memory in MiB." : "");
 }
 
@@ -126,6 +136,10 @@ exec::Buffers DeviceMemory::forModel() const {
   buffers.inputs.emplace(batch::imageRows, imageRows);
   buffers.inputs.emplace(batch::arrivals, arrivals);
   buffers.inputs.emplace(batch::state, states);
+  buffers.inputs.emplace(rounds::taps, taps);
+  buffers.inputs.emplace(rounds::log, log);
+  buffers.inputs.emplace(rounds::kept, kept);
+  buffers.inputs.emplace(rounds::remembered, remembered);
   for (size_t group = 0; group < pools.size(); ++group) {
     buffers.inputs.emplace(nameInGroup(batch::poolPrefix, group), pools[group]);
     buffers.inputs.emplace(nameInGroup(batch::pageTablePrefix, group), pageTables[group].device);
@@ -143,6 +157,28 @@ exec::Buffers DeviceMemory::forSampler() const {
   buffers.inputs.emplace(sampling::masks, masks.device);
   buffers.outputs.emplace(sampling::picks, picks.device);
   buffers.outputs.emplace(sampling::scores, scores.device);
+  return buffers;
+}
+
+exec::Buffers DeviceMemory::forFollower() const {
+  exec::Buffers buffers = forModel();
+  buffers.inputs.find(batch::state)->second = followerStates;
+  buffers.inputs.find(rounds::log)->second = followerLog;
+  return buffers;
+}
+
+exec::Buffers DeviceMemory::forDrafter(int64_t firstRow) const {
+  exec::Buffers buffers = forFollower();
+  buffers.inputs.find(batch::state)->second = drafterStates;
+  buffers.inputs.find(batch::tokenRows)->second.skip(firstRow * sizeof(batch::TokenRow));
+  return buffers;
+}
+
+exec::Buffers DeviceMemory::forDraftSampler(int64_t firstRow) const {
+  exec::Buffers buffers = forSampler();
+  buffers.inputs.find(sampling::drawList)->second.skip(firstRow * sizeof(sampling::Draw));
+  buffers.inputs.find(sampling::extras)->second.skip(firstRow * sizeof(sampling::Extras));
+  buffers.outputs.find(sampling::picks)->second.skip(firstRow * sizeof(sampling::Pick));
   return buffers;
 }
 

@@ -15,6 +15,10 @@ struct DeviceMemory {
   /// The buffers under the names that each entry point has for them.
   exec::Buffers forModel() const;
   exec::Buffers forSampler() const;
+  exec::Buffers forFollower() const;
+  /// These two start at one of the step's rows.
+  exec::Buffers forDrafter(int64_t firstRow) const;
+  exec::Buffers forDraftSampler(int64_t firstRow) const;
   exec::Buffers forImageEncoder(const schema::EntryPointT &encoder) const;
 
   MemoryPlan plan;
@@ -39,6 +43,15 @@ struct DeviceMemory {
   StagedBuffer picks;
   StagedBuffer scores;
   driver::DeviceBuffer samplerScratch;
+
+  driver::DeviceBuffer taps;
+  driver::DeviceBuffer log;
+  driver::DeviceBuffer kept;
+  StagedBuffer endTokens;
+  driver::DeviceBuffer followerLog;
+  driver::DeviceBuffer followerStates;
+  driver::DeviceBuffer drafterStates;
+  driver::DeviceBuffer remembered;
 
   driver::DeviceBuffer pixels;
   driver::DeviceBuffer encodedImage;

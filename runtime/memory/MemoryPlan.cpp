@@ -1,8 +1,10 @@
 #include "runtime/memory/MemoryPlan.h"
 
 #include "artifact/Batch.h"
+#include "artifact/Rounds.h"
 #include "artifact/Sampling.h"
 #include "runtime/decoder/StepLayout.h"
+#include "runtime/feed/FeedArguments.h"
 #include "runtime/kv_cache/PagePool.h"
 
 #include <algorithm>
@@ -18,10 +20,11 @@ static uint64_t sum(const std::vector<uint64_t> &sizes) {
   return std::reduce(sizes.begin(), sizes.end());
 }
 
-uint64_t MemoryPlan::cacheBytes() const { return sum(pools) + sum(pageTables) + states; }
+uint64_t MemoryPlan::cacheBytes() const { return sum(pools) + sum(pageTables) + allStates(); }
 uint64_t MemoryPlan::workingBytes() const {
   return scratch + arrivals + tokenRows + sequenceStarts + outputRows + imageRows + logits + draws +
-         adjustments + extras + masks + picks + scores + samplerScratch;
+         adjustments + extras + masks + picks + scores + samplerScratch + taps + log + kept +
+         endTokens + followerLog;
 }
 
 /// The largest shape, once a step is padded to its graph's batch.
@@ -33,7 +36,11 @@ static StepShape largestShape(const Capacity &capacity) {
           .sequenceTokens = capacity.tokens};
 }
 
-static Result<uint64_t> planScratch(const DecoderProgram &program, const StepShape &largest,
+static int64_t mostDecodedRows(const CacheShape &cache) {
+  return std::max(bucketOf(cache.slots), cache.roundTokens);
+}
+
+static Result<uint64_t> planScratch(const StepEntry &step, const StepShape &largest,
                                     int64_t decodedRows, const CacheShape &cache) {
   // A smaller step can need more, when its kernels split their work further, so try those too.
   constexpr int64_t smallSteps = 256;
@@ -43,12 +50,12 @@ static Result<uint64_t> planScratch(const DecoderProgram &program, const StepSha
     StepShape shape = {tokens, largest.sequences, std::min(largest.outputs, tokens), tokens};
     StepShape decoding = shape;
     decoding.tokens = std::min(tokens, decodedRows);
-    for (const auto &variant : program.model->variants) {
+    for (const auto &variant : step->variants) {
       Dimensions dimensions =
-          program.model.dimensions(program.acceptsPadding(*variant) ? decoding : shape, cache);
+          step.dimensions(step.acceptsPadding(*variant) ? decoding : shape, cache);
       for (const auto &limit : variant->limits)
         dimensions[limit->dimension] = std::min(dimensions[limit->dimension], limit->maximum);
-      INGOT_ASSIGN(uint64_t bytes, exec::scratchBytes(*program.model, *variant, dimensions));
+      INGOT_ASSIGN(uint64_t bytes, exec::scratchBytes(*step, *variant, dimensions));
       scratch = std::max(scratch, bytes);
     }
   }
@@ -82,14 +89,18 @@ static Status planCache(const DecoderProgram &program, MemoryPlan &plan) {
     const schema::CacheGroupT &group = *decoder.cache_groups[index];
     int64_t pages = cache.poolPages[index];
     int64_t mostPages = std::min<int64_t>(
-        maxPoolPages, maxBufferBytes / std::max(group.page_bytes, program.pageBytes[index]));
+        maxPoolPages,
+        maxBufferBytes / std::max(group.page_bytes, program.pageBytesWithDrafter[index]));
     if (pages < 1 || pages > mostPages)
       return fail("a pool holds 1 to {} pages, not {}; check --kv-tokens", mostPages, pages);
-    plan.pools.push_back(pages * program.pageBytes[index]);
+    plan.pools.push_back(pages * program.pageBytesWithDrafter[index]);
     plan.pageTables.push_back(cache.slots * sizeof(Page) *
                               batch::pagesPerSequence(decoder.context_length, group.page_tokens));
   }
   plan.states = cache.states * program.stateBytes;
+  plan.followerStates = cache.states * program.drafterStateBytes;
+  plan.drafterStates = cache.slots * program.drafterStateBytes;
+  plan.remembered = cache.states * program.rememberedBytes;
   return {};
 }
 
@@ -104,6 +115,8 @@ static Status planStep(const DecoderProgram &program, const StepShape &largest, 
   INGOT_ASSIGN(plan.sequenceStarts, input(batch::sequenceStarts));
   INGOT_ASSIGN(plan.outputRows, input(batch::outputRows));
   INGOT_ASSIGN(plan.imageRows, input(batch::imageRows));
+  INGOT_ASSIGN(plan.taps, input(rounds::taps));
+  INGOT_ASSIGN(plan.log, input(rounds::log));
   INGOT_ASSIGN(plan.logits, exec::bufferBytes(model.outputs, batch::logits, dimensions));
   if (plan.tokenRows < largest.tokens * sizeof(batch::TokenRow) ||
       plan.sequenceStarts < (largest.sequences + 1) * sizeof(int32_t) ||
@@ -120,7 +133,8 @@ static Status planStep(const DecoderProgram &program, const StepShape &largest, 
   // A GPU that only computes the rows, or only takes part in spreading them, holds them too.
   if (program.imageEncoder || program.decoder->split == schema::Split::Tensor)
     plan.imageRows = imageRows;
-  INGOT_ASSIGN(plan.scratch, planScratch(program, largest, bucketOf(plan.cache.slots), plan.cache));
+  INGOT_ASSIGN(plan.scratch,
+               planScratch(program.model, largest, mostDecodedRows(plan.cache), plan.cache));
   INGOT_ASSIGN(plan.received, planHandover(program, schema::Transfer::Receive, dimensions));
   INGOT_ASSIGN(plan.sent, planHandover(program, schema::Transfer::Send, dimensions));
   return {};
@@ -149,6 +163,39 @@ static Status planSampler(const DecoderProgram &program, int64_t draws, MemoryPl
   return {};
 }
 
+/// The drafter's steps run between the model's, so they share its buffers.
+static Status planDrafter(const DecoderProgram &program, const StepShape &largest,
+                          MemoryPlan &plan) {
+  const CacheShape &cache = plan.cache;
+  int64_t rows = cache.roundTokens;
+  auto raise = [](uint64_t &planned, Result<uint64_t> bytes) -> Status {
+    INGOT_TRY(bytes);
+    planned = std::max(planned, *bytes);
+    return {};
+  };
+  auto planEntry = [&](const StepEntry &step, const StepShape &shape) -> Status {
+    Dimensions dimensions = step.dimensions(shape, cache);
+    INGOT_TRY(raise(plan.scratch, planScratch(step, shape, mostDecodedRows(cache), cache)));
+    INGOT_TRY(raise(plan.arrivals, exec::bufferBytes(step->inputs, batch::arrivals, dimensions)));
+    INGOT_TRY(raise(plan.followerLog, exec::bufferBytes(step->inputs, rounds::log, dimensions)));
+    return raise(plan.logits, exec::bufferBytes(step->outputs, batch::logits, dimensions));
+  };
+  INGOT_TRY(planEntry(program.follower, largest));
+  INGOT_TRY(planEntry(program.drafter, {rows, std::min(rows, cache.slots), rows, rows}));
+  if (plan.logits < rows * sizeof(float) * program.decoder->drafter->logit_count)
+    return fail("the drafter's logits are too small for {} rows", rows);
+  const StepEntry &sampler = program.draftSampler;
+  Dimensions dimensions = sampler.dimensions({.draws = rows}, cache);
+  INGOT_TRY(
+      raise(plan.samplerScratch,
+            exec::scratchBytes(*sampler, exec::firstFitting(*sampler, dimensions), dimensions)));
+  // Each of its rows has a draw.
+  plan.draws += rows * sizeof(sampling::Draw);
+  plan.extras += rows * sizeof(sampling::Extras);
+  plan.picks += rows * sizeof(sampling::Pick);
+  return {};
+}
+
 static Status planImageEncoder(const DecoderProgram &program, MemoryPlan &plan) {
   const schema::ImageEncoderT &description = *program.header->image_encoder;
   const schema::EntryPointT &encoder = *program.imageEncoder;
@@ -168,17 +215,30 @@ static Status planImageEncoder(const DecoderProgram &program, MemoryPlan &plan) 
   return {};
 }
 
-Result<MemoryPlan> planMemory(const DecoderProgram &program, const Capacity &capacity) {
+Result<MemoryPlan> planMemory(const DecoderProgram &whole, const Capacity &capacity) {
+  DecoderProgram program = whole.within(capacity);
   exec::EntryPoints ofModel = program.entryPoints();
   std::erase(ofModel, program.imageEncoder);
   MemoryPlan plan{.cache = {.slots = capacity.sequences,
                             .states = capacity.sequences + capacity.snapshots,
+                            .roundTokens = capacity.roundTokens,
                             .poolPages = capacity.poolPages},
                   .weights = exec::weightBytes(*program.header, ofModel)};
   INGOT_TRY(planCache(program, plan));
   INGOT_TRY(planStep(program, largestShape(capacity), plan));
   if (program.sampler)
-    INGOT_TRY(planSampler(program, std::bit_ceil<uint64_t>(capacity.sequences), plan));
+    INGOT_TRY(planSampler(
+        program,
+        std::max<int64_t>(std::bit_ceil<uint64_t>(capacity.sequences), capacity.roundTokens),
+        plan));
+  if (capacity.roundTokens > 0) {
+    // Every GPU is sent the drafter's rows, and gives a part of what is gathered.
+    plan.tokenRows += capacity.roundTokens * sizeof(batch::TokenRow);
+    plan.kept = countRanks(*program.header) * capacity.sequences * sizeof(int32_t);
+    plan.endTokens = feed::maxEndTokens * sizeof(uint32_t);
+  }
+  if (program.drafter)
+    INGOT_TRY(planDrafter(program, largestShape(capacity), plan));
   if (program.imageEncoder)
     INGOT_TRY(planImageEncoder(program, plan));
   return plan;

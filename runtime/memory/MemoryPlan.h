@@ -40,6 +40,16 @@ struct MemoryPlan {
   uint64_t scores = 0;
   uint64_t samplerScratch = 0;
   int64_t adjustmentsPerDraw = 0;
+  /// For rounds, under the names of artifact/Rounds.h. The follower has a log and states of its
+  /// own, and the drafter a state for each slot.
+  uint64_t taps = 0;
+  uint64_t log = 0;
+  uint64_t kept = 0;
+  uint64_t endTokens = 0;
+  uint64_t followerLog = 0;
+  uint64_t followerStates = 0;
+  uint64_t drafterStates = 0;
+  uint64_t remembered = 0;
   /// The image encoder's weights in all, and its buffers.
   uint64_t imageWeights = 0;
   uint64_t pixels = 0;
@@ -47,6 +57,7 @@ struct MemoryPlan {
   uint64_t imageScratch = 0;
 
   uint64_t imageEncoderBytes() const { return imageWeights + pixels + encodedImage + imageScratch; }
+  uint64_t allStates() const { return states + followerStates + drafterStates + remembered; }
   /// The pools, their page tables and the recurrent states.
   uint64_t cacheBytes() const;
   /// Scratch, inputs, logits and the sampler's buffers.
@@ -57,7 +68,7 @@ struct MemoryPlan {
 };
 
 /// The plan for `capacity.poolPages`.
-Result<MemoryPlan> planMemory(const DecoderProgram &program, const Capacity &capacity);
+Result<MemoryPlan> planMemory(const DecoderProgram &whole, const Capacity &capacity);
 
 /// The plan with the largest pools that fit in `budgetBytes`, or else with the least pools.
 Result<MemoryPlan> planMemoryWithin(const DecoderProgram &program, const Capacity &capacity,

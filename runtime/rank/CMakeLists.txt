@@ -1,2 +1,2 @@
-ingot_library(ingot_rank ImageEncoder.cpp RankEngine.cpp StepInputs.cpp
+ingot_library(ingot_rank ImageEncoder.cpp RankEngine.cpp RoundRunner.cpp StepInputs.cpp
               LINK ingot_feed ingot_memory ingot_replay)

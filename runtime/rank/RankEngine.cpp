@@ -8,10 +8,11 @@ namespace ingot {
 
 Status RankEngine::load(artifact::Reader &artifact, const Capacity &capacity, WeightData weights,
                         bool inCluster) {
-  const DecoderProgram &program = decoderProgram;
+  const DecoderProgram &program = decoderProgram = decoderProgram.within(capacity);
+  hasWeights = weights == WeightData::Upload;
   INGOT_TRY(executor.loadKernels(artifact, *program.target, program.entryPoints()));
   // Only ROCm is known to replay stale inputs, and without weights no result is used.
-  if (device().info().vendor == driver::Vendor::Amd && weights == WeightData::Upload) {
+  if (device().info().vendor == driver::Vendor::Amd && hasWeights) {
     ReplayCheck::Peers peers;
     if (inCluster)
       peers = {executor.communicator.get(), program.rank, countRanks(*program.header)};
@@ -19,17 +20,19 @@ Status RankEngine::load(artifact::Reader &artifact, const Capacity &capacity, We
   }
   // Only the host joins the GPUs of a layer split, so the first cannot take the last one's picks.
   schema::Split split = program.decoder->split;
-  if (weights == WeightData::Upload &&
-      (split == schema::Split::Tensor || (split == schema::Split::None && program.sampler))) {
-    INGOT_ASSIGN(feed, TokenFeed::load(
-                           device(),
-                           {executor.communicator.get(), program.rank, countRanks(*program.header)},
-                           capacity.sequences, program.choices()));
+  takesPicks = hasWeights && (split == schema::Split::Tensor ||
+                              (split == schema::Split::None && program.sampler));
+  if (takesPicks || capacity.roundTokens > 0) {
+    INGOT_ASSIGN(
+        feed,
+        TokenFeed::load(device(),
+                        {executor.communicator.get(), program.rank, countRanks(*program.header)},
+                        std::max(capacity.sequences, 2 * capacity.roundTokens), program.choices()));
   }
   INGOT_ASSIGN(inputsSent, device().createEvent());
   INGOT_ASSIGN(buffers, DeviceMemory::allocate(executor, program, capacity));
   INGOT_TRY(bindEntryPoints());
-  INGOT_TRY(weights == WeightData::Upload ? executor.uploadWeights() : executor.uploadIndices());
+  INGOT_TRY(hasWeights ? executor.uploadWeights() : executor.uploadIndices());
   INGOT_TRY(clearArrivals());
   // The pools stay as they are: kernels must cope with whatever a page held before.
   return clearInputs(device(), buffers);
@@ -64,33 +67,63 @@ Status RankEngine::takeImages(std::span<const ImagePart> parts) {
 
 std::vector<const exec::Call *> RankEngine::latestCalls() const {
   std::vector<const exec::Call *> calls(latest.images, &imageCall);
-  calls.push_back(&latest.prepared->call);
+  const RoundCalls &round = latest.prepared->round;
+  for (const exec::Call &call : round.drafts)
+    calls.push_back(&call);
+  if (latest.prepared->shape.stages.model)
+    calls.push_back(&latest.prepared->call);
+  for (const std::optional<exec::Call> *call : {&round.follow, &round.draw})
+    if (*call)
+      calls.push_back(&**call);
+  for (const exec::Call &call : round.commits)
+    calls.push_back(&call);
   if (latest.hasDraws)
     calls.push_back(&drawCall);
   return calls;
 }
 
-Result<std::shared_ptr<PreparedStep>> RankEngine::prepare(const StepLayout &layout) const {
+Result<std::shared_ptr<PreparedStep>> RankEngine::prepare(const StepLayout &layout) {
   const DecoderProgram &program = decoderProgram;
   const StepShape &shape = layout.shape;
   exec::Dimensions dimensions = program.model.dimensions(shape, buffers.plan.cache);
-  const schema::VariantT &variant = program.selectVariant(dimensions, layout.kernels);
+  const schema::VariantT &variant =
+      program.model.selectVariant(dimensions, layout.kernels, shape.isRound);
   Result<exec::Call> call = model.prepare(std::move(dimensions), &variant);
   if (!call)
     return fail("in a step of {} token(s): {}{}", shape.tokens, call.error().message,
                 shape.sequenceTokens > 1 ? "; a smaller -ub may help" : "");
+  INGOT_ASSIGN(RoundCalls round, rounds().prepare(shape));
   return std::make_shared<PreparedStep>(
-      PreparedStep{program.rank, shape, layout.kernels, std::move(*call)});
+      PreparedStep{program.rank, shape, layout.kernels, std::move(*call), std::move(round)});
+}
+
+Status RankEngine::enqueueStages(PreparedStep &step, bool isChecked,
+                                 const LaunchObserver &observer) {
+  const Stages &stages = step.shape.stages;
+  if (stages.drafts)
+    INGOT_TRY(rounds().enqueueDrafts(step.shape, step.round,
+                                     isChecked ? replayCheck->stampAddress() : 0));
+  exec::Executor::Observer ofModel;
+  if (observer)
+    ofModel = [&](size_t done) { return observer(step, done); };
+  if (stages.model)
+    INGOT_TRY(executor.enqueue(step.call, ofModel));
+  if (step.round.follow)
+    INGOT_TRY(executor.enqueue(*step.round.follow));
+  return stages.accepts ? rounds().enqueueEnd(step.shape, step.round) : Status();
 }
 
 /// None, unless the step's kernels accept padding.
 replay::Indices RankEngine::indicesOf(const PreparedStep &step) const {
-  if (!decoderProgram.acceptsPadding(step.variant()))
+  if (!decoderProgram.model.acceptsPadding(step.variant()))
     return {};
+  int64_t rows = step.shape.stages.drafts
+                     ? DraftPasses(*decoderProgram.decoder->drafter, step.shape).endRow()
+                     : step.shape.tokens;
   return {.rows = buffers.tokenRows.device.address(),
           .starts = buffers.sequenceStarts.device.address(),
           .outputs = buffers.outputRows.device.address(),
-          .rowCount = static_cast<int>(step.shape.tokens),
+          .rowCount = static_cast<int>(rows),
           .startCount = static_cast<int>(step.shape.sequences + 1),
           .outputCount = static_cast<int>(step.shape.outputs)};
 }
@@ -98,12 +131,13 @@ replay::Indices RankEngine::indicesOf(const PreparedStep &step) const {
 Result<RankEngine::RecordedStep> RankEngine::record(const StepLayout &layout) {
   RecordedStep recorded;
   INGOT_ASSIGN(recorded.prepared, prepare(layout));
-  exec::Executor::Work before, after;
-  if (replayCheck) {
-    before = [&] { return replayCheck->enqueueFirst(indicesOf(*recorded.prepared)); };
-    after = [&] { return replayCheck->enqueueLast(); };
-  }
-  INGOT_ASSIGN(recorded.graph, executor.capture({&recorded.prepared->call, 1}, before, after));
+  auto work = [&]() -> Status {
+    if (replayCheck)
+      INGOT_TRY(replayCheck->enqueueFirst(indicesOf(*recorded.prepared)));
+    INGOT_TRY(enqueueStages(*recorded.prepared, replayCheck.has_value(), {}));
+    return replayCheck ? replayCheck->enqueueLast() : Status();
+  };
+  INGOT_ASSIGN(recorded.graph, device().capture(work));
   return recorded;
 }
 
@@ -131,19 +165,17 @@ Status RankEngine::awaitInputs() {
 Status RankEngine::sendInputs(const StepLayout &layout, bool isChecked) {
   INGOT_TRY(awaitInputs());
   INGOT_ASSIGN(std::vector<Upload> uploads, copyInputs(device(), decoderProgram, buffers, layout));
-  replay::RowDigests digests = {};
-  if (isChecked) {
-    INGOT_ASSIGN(digests, replayCheck->sendStamp(uploads));
-  }
+  if (isChecked)
+    INGOT_TRY(replayCheck->sendStamp(uploads));
   if (layout.earlierPicks > 0) {
-    if (!feed)
+    if (!takesPicks)
       return fail("this GPU cannot take tokens from the step before");
     INGOT_TRY(feed->enqueue({.rows = buffers.tokenRows.device.address(),
                              .rowCount = layout.shape.tokens,
                              .picks = buffers.picks.device.address(),
                              .pickCount = layout.earlierPicks,
                              .endTokens = layout.endTokens,
-                             .digests = digests}));
+                             .stamp = isChecked ? replayCheck->stampAddress() : 0}));
   }
   isSending = true;
   return device().record(inputsSent);
@@ -159,13 +191,21 @@ Status RankEngine::queue(const StepLayout &layout, const LaunchObserver &observe
   bool isChecked = layout.asGraph && replayCheck;
   INGOT_TRY(fetchReceipts());
   INGOT_TRY(sendInputs(layout, isChecked));
-  exec::Executor::Observer ofModel;
-  if (observer)
-    ofModel = [&](size_t done) { return observer(*step->prepared, done); };
   INGOT_TRY(layout.asGraph ? device().replay(step->graph)
-                           : executor.enqueue(step->prepared->call, ofModel));
+                           : enqueueStages(*step->prepared, /*isChecked=*/false, observer));
   queued.push_back({step->prepared, nextImages, isChecked});
   return {};
+}
+
+Status RankEngine::sendDraws(const ResultLayout &layout) {
+  return layout.draws.empty() ? Status() : copyDraws(device(), buffers, layout);
+}
+
+Status RankEngine::queueRoundEnd() {
+  if (queued.empty() || !queued.back().prepared->shape.isRound)
+    return fail("no round is under way");
+  PreparedStep &step = *queued.back().prepared;
+  return rounds().enqueueEnd(step.shape, step.round);
 }
 
 Status RankEngine::queueResults(const ResultLayout &layout) {
@@ -181,17 +221,20 @@ Status RankEngine::queueResults(const ResultLayout &layout) {
   if (picks == 0)
     return {};
 
-  if (picks != drawCount) {
-    INGOT_ASSIGN(drawCall, sampler.prepare(decoderProgram.sampler.dimensions(
-                               {.draws = std::ssize(layout.draws)}, buffers.plan.cache)));
-    drawCount = picks;
+  const StepShape &shape = queued.front().prepared->shape;
+  if (!shape.isRound) {
+    if (picks != drawCount) {
+      INGOT_ASSIGN(drawCall, sampler.prepare(decoderProgram.sampler.dimensions(
+                                 {.draws = std::ssize(layout.draws)}, buffers.plan.cache)));
+      drawCount = picks;
+    }
+    INGOT_TRY(executor.enqueue(drawCall));
+    queued.front().hasDraws = true;
   }
-  INGOT_TRY(copyDraws(device(), buffers, layout));
-  INGOT_TRY(executor.enqueue(drawCall));
-  queued.front().hasDraws = true;
-  if (std::ranges::any_of(layout.extras, &sampling::Extras::isScored))
+  if (shape.stages.model && std::ranges::any_of(layout.extras, &sampling::Extras::isScored))
     INGOT_TRY(device().copyToHost(
-        buffers.scores.host.bytes().first(picks * sizeof(sampling::TokenScores)),
+        buffers.scores.host.bytes().first(std::min<size_t>(picks, shape.outputs) *
+                                          sizeof(sampling::TokenScores)),
         buffers.scores.device.address()));
   return device().copyToHost(buffers.picks.host.bytes().first(picks * sizeof(sampling::Pick)),
                              buffers.picks.device.address());

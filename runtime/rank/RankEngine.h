@@ -1,19 +1,20 @@
 // Runs one GPU's share of a decoder's steps.
 #pragma once
 
-#include "runtime/feed/TokenFeed.h"
+#include "runtime/rank/RoundRunner.h"
 #include "runtime/rank/StepInputs.h"
 
 #include <deque>
 
 namespace ingot {
 
-/// The call that runs the model for a step of one shape on one GPU.
+/// The calls of a step of one shape on one GPU.
 struct PreparedStep {
   size_t rank = 0;
   StepShape shape;
   Kernels kernels = Kernels::Fastest;
   exec::Call call;
+  RoundCalls round;
 
   const exec::Call &model() const { return call; }
   const schema::VariantT &variant() const { return *model().variant; }
@@ -37,16 +38,25 @@ public:
               bool inCluster);
   /// On the first GPU, before each step: computes the rows of its images, if it has any.
   Status takeImages(std::span<const ImagePart> parts);
-  /// Queues a step up to its logits. At most one earlier step may not have been waited for.
+  /// Queues a step's stages. At most one earlier step may not have been waited for.
   Status queue(const StepLayout &layout, const LaunchObserver &observer);
-  /// Queues the draws of the only step under way, and the copies of its results.
+  /// On the GPU that picks tokens, unless the stages of the only step under way have made them:
+  /// sends its draws.
+  Status sendDraws(const ResultLayout &layout);
+  /// On every GPU: queues what such a step of the model has left of a round.
+  Status queueRoundEnd();
+  /// On the first again: queues the draws of any other step, and the copies of the results.
   Status queueResults(const ResultLayout &layout);
+  /// On a GPU of a layer split that has no logits, once a round is judged.
+  Status commit(std::span<const int32_t> kept) {
+    return rounds().commit(latest.prepared->round, kept);
+  }
   /// Waits for the oldest step. Its results are then in the host side of their buffers.
   Status wait();
   /// Whether that step was a replay that read other inputs than it was sent; in a cluster, on any
   /// rank.
   bool replayWasStale() const { return latest.isChecked && replayCheck->wasStale(); }
-  bool canTakePicks() const { return feed.has_value(); }
+  bool canTakePicks() const { return takesPicks; }
 
   driver::Device &device() const { return executor.device(); }
   const DecoderProgram &program() const { return decoderProgram; }
@@ -72,9 +82,13 @@ private:
     bool hasDraws = false;
   };
 
+  RoundRunner rounds() {
+    return {executor, decoderProgram, buffers, feed ? &*feed : nullptr, !hasWeights};
+  }
   Status bindEntryPoints();
   Status clearArrivals();
-  Result<std::shared_ptr<PreparedStep>> prepare(const StepLayout &layout) const;
+  Result<std::shared_ptr<PreparedStep>> prepare(const StepLayout &layout);
+  Status enqueueStages(PreparedStep &step, bool isChecked, const LaunchObserver &observer);
   replay::Indices indicesOf(const PreparedStep &step) const;
   Result<RecordedStep> record(const StepLayout &layout);
   /// Without a graph, unless the layout asks for one.
@@ -95,6 +109,8 @@ private:
   size_t drawCount = 0;
   std::optional<ReplayCheck> replayCheck;
   std::optional<TokenFeed> feed;
+  bool takesPicks = false;
+  bool hasWeights = false;
   /// Recorded between a step's inputs and its first kernel. Once it is reached, the host side of
   /// every input may be written again, and the results of the step before are there.
   driver::Event inputsSent;

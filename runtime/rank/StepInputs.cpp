@@ -1,5 +1,7 @@
 #include "runtime/rank/StepInputs.h"
 
+#include "runtime/feed/FeedArguments.h"
+
 #include <cstring>
 
 namespace ingot {
@@ -38,7 +40,8 @@ static void addIfChanged(Uploads &uploads, StagedBuffer &buffer, const std::vect
   bool isSame = bytes.size() <= buffer.sentBytes &&
                 std::memcmp(bytes.data(), buffer.host.bytes().data(), bytes.size()) == 0;
   if (isSame)
-    uploads.push_back({buffer.device.address(), bytes, /*isRepeated=*/true});
+    uploads.push_back(
+        {buffer.device.address(), buffer.host.bytes().first(bytes.size()), /*isRepeated=*/true});
   else
     addAll(uploads, buffer, values);
   buffer.sentBytes = std::max(buffer.sentBytes, bytes.size());
@@ -80,8 +83,7 @@ static Status send(driver::Device &device, const Uploads &uploads) {
   return {};
 }
 
-Status copyDraws(driver::Device &device, DeviceMemory &memory, const ResultLayout &layout) {
-  Uploads uploads;
+static void addDraws(Uploads &uploads, DeviceMemory &memory, const ResultLayout &layout) {
   addIfChanged(uploads, memory.draws, layout.draws);
   addIfChanged(uploads, memory.adjustments, layout.adjustments);
   if (memory.plan.extras != 0)
@@ -91,7 +93,34 @@ Status copyDraws(driver::Device &device, DeviceMemory &memory, const ResultLayou
     std::ranges::copy(mask, memory.masks.hostAs<uint32_t>().subspan(draw * mask.size()).begin());
     addElements<uint32_t>(uploads, memory.masks, draw * mask.size(), std::ssize(mask));
   }
+}
+
+Status copyDraws(driver::Device &device, DeviceMemory &memory, const ResultLayout &layout) {
+  Uploads uploads;
+  addDraws(uploads, memory, layout);
   return send(device, uploads);
+}
+
+static Status copyStates(driver::Device &device, const DecoderProgram &program,
+                         const DeviceMemory &memory, const StepLayout &layout) {
+  auto copy = [&](const driver::DeviceBuffer &to, const driver::DeviceBuffer &from,
+                  StateCopy places, uint64_t bytes) {
+    return bytes == 0 ? Status()
+                      : device.copyOnDevice(to.address() + places.to * bytes,
+                                            from.address() + places.from * bytes, bytes);
+  };
+  for (StateCopy places : layout.copies) {
+    INGOT_TRY(copy(memory.states, memory.states, places, program.stateBytes));
+    INGOT_TRY(
+        copy(memory.followerStates, memory.followerStates, places, program.drafterStateBytes));
+    INGOT_TRY(copy(memory.remembered, memory.remembered, places, program.rememberedBytes));
+  }
+  for (int64_t index = 0; layout.shape.stages.drafts && index < layout.shape.sequences; ++index) {
+    int64_t slot = layout.rows[layout.starts[index]].slot;
+    INGOT_TRY(
+        copy(memory.drafterStates, memory.followerStates, {slot, slot}, program.drafterStateBytes));
+  }
+  return {};
 }
 
 Result<Uploads> copyInputs(driver::Device &device, const DecoderProgram &program,
@@ -101,13 +130,15 @@ Result<Uploads> copyInputs(driver::Device &device, const DecoderProgram &program
   addIfChanged(uploads, memory.sequenceStarts, layout.starts);
   addIfChanged(uploads, memory.outputRows, layout.outputs);
   editPageTables(uploads, *program.decoder, memory, layout.edits);
-  INGOT_TRY(send(device, uploads));
-
-  if (uint64_t bytes = program.stateBytes; bytes != 0) {
-    driver::DeviceAddress first = memory.states.address();
-    for (auto [from, to] : layout.copies)
-      INGOT_TRY(device.copyOnDevice(first + to * bytes, first + from * bytes, bytes));
+  if (layout.results && program.sampler)
+    addDraws(uploads, memory, *layout.results);
+  if (layout.shape.isRound && program.sampler) {
+    std::vector<uint32_t> endTokens = layout.endTokens;
+    endTokens.resize(feed::maxEndTokens, UINT32_MAX);
+    addIfChanged(uploads, memory.endTokens, endTokens);
   }
+  INGOT_TRY(send(device, uploads));
+  INGOT_TRY(copyStates(device, program, memory, layout));
   return uploads;
 }
 

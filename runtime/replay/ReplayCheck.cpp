@@ -64,9 +64,9 @@ driver::DeviceAddress ReplayCheck::ownReceipt() const {
 Status ReplayCheck::enqueueComparison(const driver::Function &kernel) {
   // Two compute units share a scalar cache.
   auto groups = static_cast<uint32_t>(std::max(gpu->info().computeUnits / 2, 1));
-  driver::DeviceAddress stampAddress = stamp.device.address();
+  driver::DeviceAddress sent = stampAddress();
   driver::DeviceAddress receiptAddress = ownReceipt();
-  std::array<void *, 3> arguments = {&stampAddress, &receiptAddress, &groups};
+  std::array<void *, 3> arguments = {&sent, &receiptAddress, &groups};
   return gpu->launch(kernel, {.grid = {groups, 1, 1}, .threads = replay::threads}, arguments);
 }
 
@@ -77,7 +77,7 @@ Status ReplayCheck::enqueueFirst(replay::Indices indices) {
   return gpu->launch(pad, {.grid = {1, 1, 1}, .threads = 1}, arguments);
 }
 
-Result<replay::RowDigests> ReplayCheck::sendStamp(std::span<const Upload> uploads) {
+Status ReplayCheck::sendStamp(std::span<const Upload> uploads) {
   size_t words = 0;
   for (const Upload &upload : uploads)
     words += upload.bytes.size() / wordBytes;
@@ -86,6 +86,7 @@ Result<replay::RowDigests> ReplayCheck::sendStamp(std::span<const Upload> upload
   Stamp &sent = stamp.hostAs<Stamp>().front();
   sent.number = ++replays;
   sent.pieceCount = 0;
+  sent.pieceWords = pieceBytes / wordBytes;
   for (const Upload &upload : uploads) {
     for (size_t offset = 0; offset < upload.bytes.size(); offset += pieceBytes) {
       auto bytes = upload.bytes.subspan(offset, std::min(pieceBytes, upload.bytes.size() - offset));
@@ -95,8 +96,7 @@ Result<replay::RowDigests> ReplayCheck::sendStamp(std::span<const Upload> upload
     }
   }
   size_t usedBytes = offsetof(Stamp, pieces) + sent.pieceCount * sizeof(replay::Piece);
-  INGOT_TRY(gpu->copyToDevice(stamp.device.address(), stamp.host.bytes().first(usedBytes)));
-  return replay::RowDigests{stamp.device.address(), static_cast<uint32_t>(pieceBytes / wordBytes)};
+  return gpu->copyToDevice(stampAddress(), stamp.host.bytes().first(usedBytes));
 }
 
 Status ReplayCheck::fetchReceipts() {

@@ -42,8 +42,10 @@ public:
   Status enqueueLast() { return enqueueComparison(end); }
 
   /// One is queued before each replay, and the other after it. Neither waits.
-  Result<replay::RowDigests> sendStamp(std::span<const Upload> uploads);
+  Status sendStamp(std::span<const Upload> uploads);
   Status fetchReceipts();
+
+  driver::DeviceAddress stampAddress() const { return stamp.device.address(); }
 
   /// Valid once those receipts have been waited for.
   bool wasStale() const;

@@ -18,6 +18,9 @@ struct Stamp {
   /// Replays are counted from 1.
   unsigned number;
   unsigned pieceCount;
+  /// Of each piece but an upload's last. The rows are the first upload, so a kernel that changes
+  /// one can find its digest.
+  unsigned pieceWords;
   alignas(16) Piece pieces[maxPieces];
 };
 
@@ -42,12 +45,5 @@ constexpr unsigned digestTerm(unsigned place, unsigned word) {
   unsigned bits = (word + place * 0x7feb352d) * 0x9e3779b1;
   return (bits ^ bits >> 15) * 0x85ebca6b;
 }
-
-/// Where a kernel that changes the rows, which are the first upload, finds their digests.
-struct RowDigests {
-  /// 0 if the step is not checked.
-  unsigned long long stamp;
-  unsigned pieceWords;
-};
 
 } // namespace ingot::replay

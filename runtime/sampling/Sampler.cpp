@@ -13,6 +13,7 @@ static constexpr float bannedBias = -1e30F;
 /// With these bounds, a finite logit of any plausible size stays finite.
 static constexpr float largestSetting = 1e6F;
 static constexpr float leastDivisor = 1e-6F;
+static constexpr uint64_t keyStride = 0x9e3779b97f4a7c15;
 
 Status checkSampling(const SamplingOptions &options, int64_t choices) {
   auto check = [](std::string_view name, float value, float least, float most) -> Status {
@@ -104,18 +105,24 @@ void Sampler::count(uint32_t token, int change, bool isReply) {
       entry.uses > 0 ? presencePenalty + frequencyPenalty * static_cast<float>(entry.uses) : 0;
 }
 
+sampling::Draw Sampler::drawAhead(int64_t tokens) const {
+  uint64_t key = scramble(counter + tokens * keyStride);
+  sampling::Draw draw = next;
+  draw.keyLow = static_cast<uint32_t>(key);
+  draw.keyHigh = static_cast<uint32_t>(key >> 32);
+  return draw;
+}
+
 void Sampler::advanceKey() {
-  counter += 0x9e3779b97f4a7c15;
-  uint64_t key = scramble(counter);
-  next.keyLow = static_cast<uint32_t>(key);
-  next.keyHigh = static_cast<uint32_t>(key >> 32);
+  next = drawAhead(1);
+  counter += keyStride;
 }
 
 void Sampler::accept(uint32_t token) {
   advanceKey();
   for (; !afterFirst.empty(); afterFirst.pop_back())
     adjusted[entryOf(afterFirst.back().token).adjustment] = afterFirst.back();
-  if (repetitionPenalty == 1 && frequencyPenalty == 0 && presencePenalty == 0)
+  if (!isPenalized())
     return;
   count(token, 1, /*isReply=*/true);
   if (penaltyWindow < 0)

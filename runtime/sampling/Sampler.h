@@ -39,6 +39,12 @@ public:
   const sampling::Draw &draw() const { return next; }
   std::span<const sampling::Adjustment> adjustments() const { return adjusted; }
 
+  /// The draw after so many more tokens. Its adjustments are these too, unless `isPenalized`.
+  sampling::Draw drawAhead(int64_t tokens) const;
+  bool isPenalized() const {
+    return repetitionPenalty != 1 || frequencyPenalty != 0 || presencePenalty != 0;
+  }
+
   /// Moves on to the next draw.
   void accept(uint32_t token);
 

@@ -40,6 +40,13 @@ public:
   virtual void accept(uint32_t token) = 0;
   /// While this is false, every token is allowed.
   virtual bool isActive() const { return true; }
+
+  enum class Outlook : uint8_t { Listed, Inactive, Unknown };
+  /// What `listAllowed` would find once these tokens were accepted, for the rows of a draft. It
+  /// accepts none of them. No draft is kept past a place of which the outlook is unknown.
+  virtual Outlook listAllowedAfter(std::span<const uint32_t> /*tokens*/, TokenMask & /*mask*/) {
+    return Outlook::Unknown;
+  }
 };
 
 } // namespace ingot

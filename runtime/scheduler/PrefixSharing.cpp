@@ -155,7 +155,7 @@ void PrefixSharing::attach(Sequence &sequence, const PrefixHit &hit) {
 }
 
 void PrefixSharing::publish(Sequence &sequence) {
-  int64_t limit = sharedLimit(sequence, sequence.computed);
+  int64_t limit = sharedLimit(sequence, sequence.computed - sequence.unfollowed);
   if (sequence.sharedPages == limit)
     return;
   int64_t covered = sequence.cutter.nextCut(sequence.sharedPages * pageTokens);
@@ -166,6 +166,12 @@ void PrefixSharing::publish(Sequence &sequence) {
   if (decoder.state_bytes != 0 && sequence.computed == limit * pageTokens &&
       sequence.computed % snapshotTokens == 0 && sequence.cutter.mayCut(sequence.computed))
     takeSnapshot(sequence);
+}
+
+int64_t PrefixSharing::tokensToSnapshot(const Sequence &sequence) const {
+  if (decoder.state_bytes == 0 || promptsOnly || !sequence.usesPrefixCache())
+    return INT64_MAX;
+  return snapshotTokens - sequence.computed % snapshotTokens;
 }
 
 void PrefixSharing::detach(Sequence &sequence) {

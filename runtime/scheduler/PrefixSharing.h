@@ -35,6 +35,8 @@ public:
   /// Offers the pages that the sequence's latest step has filled.
   void publish(Sequence &sequence);
   void detach(Sequence &sequence);
+  /// The most tokens that the sequence's next step may keep without passing a place for a snapshot.
+  int64_t tokensToSnapshot(const Sequence &sequence) const;
   /// Forgets every prefix. No sequence may be attached.
   void clear();
 

@@ -17,7 +17,7 @@ void Scheduler::vacate(Sequence &sequence) {
   sharing.detach(sequence);
   freeSlots.push_back(*sequence.slot);
   sequence.slot.reset();
-  sequence.computed = 0;
+  sequence.computed = sequence.unfollowed = 0;
 }
 
 const SequenceStep *Scheduler::dropPart(const Sequence &sequence) {
@@ -40,6 +40,7 @@ bool Scheduler::settle(Sequence &sequence, const SequenceStep &dropped) {
     cache.retract(*sequence.slot, sequence.computed);
     return true;
   }
+  sequence.unfollowed += underWay->follows ? 0 : dropped.end() - sequence.computed;
   sequence.computed = dropped.end();
   sequence.noteStepEnd();
   return isKnown;
@@ -143,9 +144,17 @@ void Scheduler::append(Sequence &sequence, int64_t tokens) {
     sequence.round = round;
 }
 
-/// A step that may run in vain must not cost a kept slot the keys that its next turn could use.
+/// A step that may run in vain must not cost a kept slot the keys that its next turn could use, and
+/// a follower needs those of the tokens that it has yet to read.
 static int64_t marginOf(const Sequence &sequence) {
-  return sequence.keepsSlot && sequence.awaitsToken();
+  return std::max<int64_t>(sequence.keepsSlot && sequence.awaitsToken(), sequence.unfollowed);
+}
+
+/// It catches up at a place for a snapshot, if that spares enough steps to be worth one.
+static bool mustBeFollowed(const Sequence *sequence) {
+  return sequence->unfollowed >= mostUnfollowed ||
+         (sequence->computed % recurrentBlockTokens == 0 &&
+          sequence->unfollowed >= mostUnfollowed / 4);
 }
 
 void Scheduler::planRunning() {
@@ -206,6 +215,8 @@ bool Scheduler::resumeKept(Sequence &sequence) {
     return false;
   }
   sequence.computed = isKeptLost ? 0 : count;
+  sequence.unfollowed =
+      std::max<int64_t>(sequence.computed - earlier.computed + earlier.unfollowed, 0);
   if (isKeptLost)
     cache.clear(*sequence.slot);
   sequence.stepEnds.assign(earlier.stepEnds.begin(),
@@ -236,7 +247,7 @@ void Scheduler::admitWaiting() {
     }
 
     int64_t tokens = tokensToRun(sequence);
-    if (tokens > 0 && cache.extend(*sequence.slot, tokens))
+    if (tokens > 0 && cache.extend(*sequence.slot, tokens, sequence.unfollowed))
       append(sequence, tokens);
     hasBacklog = cache.length(*sequence.slot) < sequence.length();
   }
@@ -269,6 +280,7 @@ ScheduledStep &Scheduler::planStep() {
   }
   step->edits = cache.takeEdits();
   step->copies = sharing.takeCopies();
+  step->follows = !limits.followsLate || promptTokensInStep > 0;
   return *step;
 }
 
@@ -278,11 +290,64 @@ ScheduledStep &Scheduler::plan() {
   return *underWay;
 }
 
+bool Scheduler::mayDraft() const {
+  return std::ranges::all_of(step->sequences, [](const Sequence *sequence) {
+    return !sequence->isInPrompt() && !sequence->isRepeating() &&
+           sequence->computed + 1 == sequence->length();
+  });
+}
+
+bool Scheduler::addDraft(size_t part, std::span<const uint32_t> tokens) {
+  Sequence &sequence = *step->sequences[part];
+  int64_t drafts = std::ssize(tokens) - 1;
+  // The cache already has a place for the first of them.
+  if (!cache.extend(*sequence.slot, drafts, marginOf(sequence) + 1))
+    return false;
+  SequenceStep &own = step->parts[part];
+  own.tokens = tokens;
+  own.logitRows = std::ssize(tokens);
+  own.drafts = drafts;
+  own.judgedDrafts = std::min(drafts, sharing.tokensToSnapshot(sequence) - 1);
+  std::ranges::copy(cache.takeEdits(), std::back_inserter(step->edits));
+  step->follows = true;
+  return true;
+}
+
+ScheduledStep Scheduler::takeUnfollowed() {
+  ScheduledStep late;
+  if (!step->follows && std::ranges::none_of(running, mustBeFollowed))
+    return late;
+  for (Sequence *sequence : running) {
+    int64_t count = std::exchange(sequence->unfollowed, 0);
+    if (count == 0)
+      continue;
+    int64_t first = sequence->computed - count;
+    late.parts.push_back({.slot = *sequence->slot,
+                          .position = first,
+                          .tokens = std::span(sequence->tokens).subspan(first, count)});
+    late.sequences.push_back(sequence);
+    sharing.publish(*sequence);
+  }
+  std::ranges::copy(sharing.takeCopies(), std::back_inserter(step->copies));
+  return late;
+}
+
+void Scheduler::keepDraft(Sequence &sequence, int64_t keptEnd) {
+  // A reply may have ended before that.
+  sequence.computed = std::min(keptEnd, sequence.length());
+  sequence.firstWanted = sequence.computed;
+  cache.retract(*sequence.slot, sequence.computed);
+  sequence.noteStepEnd();
+  sharing.publish(sequence);
+  if (decoder.state_bytes != 0 && keptEnd > sequence.computed)
+    sequence.keepsSlot = false;
+}
+
 bool Scheduler::onlyDecodesFollow() const {
   size_t ending = 0;
   for (const Sequence *sequence : running) {
     if (sequence->isInPrompt() || sequence->isRepeating() ||
-        sequence->computed + 1 < sequence->length())
+        sequence->computed + 1 < sequence->length() || mustBeFollowed(sequence))
       return false;
     ending += sequence->awaitsLastToken();
   }
@@ -321,12 +386,14 @@ void Scheduler::advance() {
   for (size_t index = 0; index < underWay->parts.size(); ++index) {
     const SequenceStep &part = underWay->parts[index];
     Sequence *sequence = underWay->sequences[index];
-    if (part.isDropped || sequence->computed == part.end())
+    int64_t end = part.end() - part.drafts;
+    if (part.isDropped || sequence->computed == end)
       continue;
-    sequence->computed = part.end();
+    sequence->unfollowed += underWay->follows ? 0 : end - sequence->computed;
+    sequence->computed = end;
     sharing.publish(*sequence);
     // A window lets go of most of a long chunk's pages before the next.
-    if (part.tokens.size() > 1 && cache.releasePassed(*sequence->slot))
+    if (end - part.position > 1 && cache.releasePassed(*sequence->slot))
       isPoolShort = false;
   }
 }

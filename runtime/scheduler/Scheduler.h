@@ -25,7 +25,12 @@ struct SchedulerLimits {
   bool deterministic = false;
   /// The most sequences in a deterministic decode step.
   int64_t decodeSequences = 1;
+  /// Lets steps that only decode leave out the drafter's follower, which then catches up.
+  bool followsLate = false;
 };
+
+/// The most tokens that a sequence leaves unfollowed.
+inline constexpr int64_t mostUnfollowed = recurrentBlockTokens;
 
 struct ScheduledStep {
   std::vector<SequenceStep> parts;
@@ -35,6 +40,8 @@ struct ScheduledStep {
   std::vector<PageTableEdit> edits;
   std::vector<StateCopy> copies;
   Kernels kernels = Kernels::Fastest;
+  /// Whether a follower, if there is one, reads the step's tokens too.
+  bool follows = true;
 };
 
 struct SchedulerTotals {
@@ -61,12 +68,24 @@ public:
   /// token is still being drawn takes that pick. Returns null unless the step would only decode,
   /// and would preempt no sequence.
   ScheduledStep *planAhead();
+  /// Whether each part of the step from `plan` reads the last token of a reply, and nothing else.
+  bool mayDraft() const;
+  /// If so: puts `tokens`, which are that token and a draft, in a part's place. They must stay
+  /// within the sequence's `mostTokens`. Returns false if a pool has no room for them.
+  bool addDraft(size_t part, std::span<const uint32_t> tokens);
+  /// After that, and before the step runs: what a follower must first catch up with. Each part has
+  /// at most `mostUnfollowed` tokens.
+  ScheduledStep takeUnfollowed();
   /// After this, each sequence that is read to its end must get another token or be removed.
   void commit();
+  /// That takes in no draft. Once a sequence has the tokens of its round, this takes in those that
+  /// the device has kept, which end at `keptEnd`, and frees the others.
+  void keepDraft(Sequence &sequence, int64_t keptEnd);
   /// In place of `commit`, when no page and no state can be trusted: empties the prefix cache, and
   /// preempts every sequence. A step that was planned ahead is forgotten.
   void restart();
 
+  std::span<Sequence *const> runningSequences() const { return running; }
   int64_t runningCount() const { return std::ssize(running); }
   int64_t waitingCount() const { return std::ssize(waiting); }
   const SchedulerTotals &totals() const { return counted; }

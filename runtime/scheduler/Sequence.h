@@ -28,7 +28,8 @@ struct Sequence {
   /// How many of the prompt's tokens later turns are expected to repeat. By default, all.
   std::vector<int64_t> turnPositions;
   /// In place of the prefix cache, it uses what the last such sequence of its scope left in its
-  /// slot. If it must be computed again, it repeats the steps that first computed those tokens.
+  /// slot. If it must be computed again, it repeats the steps that first computed those tokens,
+  /// though a round's as a part of a prompt.
   bool keepsSlot = false;
 
   // The scheduler sets the rest.
@@ -38,6 +39,8 @@ struct Sequence {
   std::optional<int32_t> slot;
   /// The tokens whose steps are done, or have a later step planned behind them.
   int64_t computed = 0;
+  /// The last of those, which a drafter's follower has yet to read.
+  int64_t unfollowed = 0;
   /// The last of its pages in the prefix cache, and how many those are.
   const PrefixNode *lastNode = nullptr;
   int64_t sharedPages = 0;

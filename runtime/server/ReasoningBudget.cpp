@@ -36,6 +36,14 @@ bool ReasoningBudget::listAllowed(TokenMask &mask) {
   return true;
 }
 
+TokenFilter::Outlook ReasoningBudget::listAllowedAfter(std::span<const uint32_t> tokens,
+                                                       TokenMask &mask) {
+  // Only the reply's parser knows which of them would be reasoning.
+  if (isForcing || (forced == 0 && !hasLapsed && spent + std::ssize(tokens) >= limit.tokens))
+    return Outlook::Unknown;
+  return inner ? inner->listAllowedAfter(tokens, mask) : Outlook::Inactive;
+}
+
 void ReasoningBudget::accept(uint32_t token) {
   if (inner)
     inner->accept(token);

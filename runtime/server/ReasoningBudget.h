@@ -23,9 +23,12 @@ public:
 
   /// Call it after `accept`, with the token's bytes and whether the reply is now in its reasoning.
   void observe(std::string_view piece, bool isReasoning);
+  /// The reply will do no more reasoning.
+  void lapse() { hasLapsed = true; }
 
   bool allows(uint32_t token) override;
   bool listAllowed(TokenMask &mask) override;
+  Outlook listAllowedAfter(std::span<const uint32_t> tokens, TokenMask &mask) override;
   void accept(uint32_t token) override;
   bool isActive() const override;
 
@@ -37,6 +40,7 @@ private:
   /// The bytes that the last character still lacks.
   int missingBytes = 0;
   bool isForcing = false;
+  bool hasLapsed = false;
   size_t forced = 0;
 };
 

@@ -59,6 +59,8 @@ struct Choice {
     bool wantsMore = reply.push(event, delta);
     if (budget)
       budget->observe(tokenizer.piece(event.token), reply.isReasoning());
+    if (budget && reply.isPastReasoning())
+      budget->lapse();
     next.reasoningTokens += wasReasoning || reply.isReasoning();
     next.delta.append(std::move(delta));
     if (!streams || next.delta.isEmpty())

@@ -42,6 +42,7 @@ public:
 
   /// Whether the text so far ends inside reasoning.
   bool isReasoning() const { return parser.isReasoning(); }
+  bool isPastReasoning() const { return parser.isPastReasoning(); }
 
 private:
   void scorePromptToken(const batching::TokenEvent &event, Delta &delta);

@@ -74,6 +74,9 @@ std::string describe(const batching::Metrics &metrics) {
   text += figure("generated_tokens_total", metrics.generatedTokens, "Tokens of replies.");
   text += figure("host_sampled_tokens_total", metrics.hostSampledTokens,
                  "Tokens not sampled on the GPU.");
+  text += figure("draft_tokens_total", metrics.draftTokens, "Tokens that were drafted.");
+  text += figure("accepted_draft_tokens_total", metrics.acceptedTokens,
+                 "Drafted tokens that the model drew too.");
   text +=
       figure("preemptions_total", metrics.preemptions, "Times that a choice gave up its pages.");
   text += figure("steps_total", metrics.steps, "Steps of the model.");

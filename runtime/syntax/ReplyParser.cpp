@@ -36,6 +36,7 @@ public:
   std::shared_ptr<const ReplyMarkup> markup;
   Input input;
   bool isReasoning = false;
+  bool isPastReasoning = false;
   bool isInArguments = false;
   size_t startedCalls = 0;
   size_t endedCalls = 0;
@@ -45,9 +46,11 @@ private:
     isReasoning = markup->startsInReasoning;
     if (!isReasoning && !markup->continuesText && !markup->reasoning.open.empty())
       isReasoning = co_await input.take(markup->reasoning.open);
+    isPastReasoning = !isReasoning;
     if (isReasoning) {
       co_await readReasoning();
       isReasoning = false;
+      isPastReasoning = true;
       co_await input.skipSpace();
     }
     if (markup->calls && !co_await readTextAndCalls())
@@ -207,6 +210,8 @@ void ReplyParser::finish(bool isCutOff, Events &events) {
 }
 
 bool ReplyParser::isReasoning() const { return reader->isReasoning; }
+
+bool ReplyParser::isPastReasoning() const { return reader->isPastReasoning; }
 
 bool ReplyParser::isInArguments() const { return reader->isInArguments; }
 

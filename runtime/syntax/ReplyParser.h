@@ -23,6 +23,8 @@ public:
 
   /// Whether the text so far ends inside reasoning.
   bool isReasoning() const;
+  /// Whether no later text can be reasoning.
+  bool isPastReasoning() const;
   /// Whether it ends inside a call's arguments.
   bool isInArguments() const;
   /// Whether a call has ended, and none was cut off.

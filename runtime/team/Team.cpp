@@ -21,7 +21,7 @@ Result<bool> share(driver::Cluster &cluster, int sender, Fields &...fields) {
 
 /// What rank 0 tells the others to do. A rank waits only when told to, so that it is ready for a
 /// step that is queued behind one under way.
-enum class Order : uint8_t { Queue, Wait };
+enum class Order : uint8_t { Queue, EndRound, Wait };
 
 template <class Layout>
 Result<bool> shareOrder(driver::Cluster &cluster, Order &order, Layout &layout) {
@@ -33,7 +33,8 @@ Result<bool> shareOrder(driver::Cluster &cluster, Order &order, Layout &layout) 
 template <class Limits>
 Result<bool> shareCapacity(driver::Cluster &cluster, Limits &limits, WeightData &weights) {
   return share(cluster, 0, limits.tokens, limits.sequences, limits.outputs, limits.poolPages,
-               limits.leastPoolPages, limits.snapshots, weights);
+               limits.leastPoolPages, limits.snapshots, limits.roundTokens, limits.hasDrafter,
+               weights);
 }
 
 Status expected(const Result<bool> &shared) {
@@ -246,8 +247,28 @@ Status Team::queue(const StepLayout &layout, const LaunchObserver &observer) {
   });
 }
 
-Status Team::queueResults(const ResultLayout &layout) {
-  return noting(naming(rankWithResults(), rankWithResults().queueResults(layout)));
+Status Team::queueRoundEnd() {
+  if (split != schema::Split::Tensor)
+    return naming(rankWithResults(), rankWithResults().queueRoundEnd());
+  INGOT_TRY(noting(giveOrder(cluster, Order::EndRound, {})));
+  return together([&](size_t index) { return engines[index]->queueRoundEnd(); });
+}
+
+Status Team::queueResults(const StepShape &shape, const ResultLayout &layout) {
+  RankEngine &picking = rankWithResults();
+  if (shape.stages.model && !shape.stages.accepts) {
+    INGOT_TRY(noting(naming(picking, picking.sendDraws(layout))));
+    if (shape.isRound)
+      INGOT_TRY(queueRoundEnd());
+  }
+  return noting(naming(picking, picking.queueResults(layout)));
+}
+
+Status Team::commit(std::span<const int32_t> kept) {
+  for (const auto &engine : engines)
+    if (split == schema::Split::Layers && engine != engines.back())
+      INGOT_TRY(naming(*engine, engine->commit(kept)));
+  return {};
 }
 
 Status Team::wait() {
@@ -273,7 +294,9 @@ Status Team::follow(artifact::Reader &artifact, const Placement &placement) {
       INGOT_ASSIGN(bool hasOrder, shareOrder(cluster, order, layout));
       if (!hasOrder)
         return {};
-      INGOT_TRY(order == Order::Queue ? team->queue(layout, {}) : team->wait());
+      INGOT_TRY(order == Order::Queue      ? team->queue(layout, {})
+                : order == Order::EndRound ? team->queueRoundEnd()
+                                           : team->wait());
     }
   };
   return team->noting(obey());

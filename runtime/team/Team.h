@@ -22,8 +22,10 @@ public:
   /// These three are those of `RankEngine`. Once GPUs that wait for each other have failed, so does
   /// every later step. Of a layer split, `queue` waits for every GPU but the last.
   Status queue(const StepLayout &layout, const LaunchObserver &observer);
-  Status queueResults(const ResultLayout &layout);
+  Status queueResults(const StepShape &shape, const ResultLayout &layout);
   Status wait();
+  /// After a round, with each sequence's count of kept rows.
+  Status commit(std::span<const int32_t> kept);
 
   /// Those of this process.
   std::span<const std::unique_ptr<RankEngine>> ranks() const { return engines; }
@@ -42,6 +44,7 @@ private:
   Status spreadImageRows(RankEngine &engine, const StepLayout &layout) const;
   /// The same for a later GPU of a layer split, if it reads them. Only the host joins such GPUs.
   Status handOnImageRows(RankEngine &engine, const StepLayout &layout);
+  Status queueRoundEnd();
   Status queueInTurn(const StepLayout &layout, const LaunchObserver &observer);
   /// Calls `work` on each GPU's own thread.
   Status together(const std::function<Status(size_t)> &work);

@@ -46,7 +46,7 @@ const schema::VariantT &variantOf(const DecoderProgram &program, const Benchmark
                   .outputs = step.sequences,
                   .sequenceTokens = step.tokens};
   CacheShape cache{.poolPages = std::vector<int64_t>(program.pageBytes.size())};
-  return exec::firstFitting(*program.model, program.model.dimensions(shape, cache));
+  return program.selectVariant(shape, cache, Kernels::Fastest);
 }
 
 } // namespace

@@ -35,15 +35,17 @@ public:
       : artifact(artifact), engine(engine), test(*artifact.header().self_test),
         tokens(test.tokens.begin(), test.tokens.end()), steps(probeSteps(test)),
         cache(*engine.program().decoder, engine.poolPages(), /*slots=*/1, order),
-        progress("self-test", (4 + hasWidePrompts()) * tokens.size()) {}
+        progress("self-test", (4 + (hasWidePrompts() || hasRounds())) * tokens.size()) {}
 
   Result<SelfTestResult> run(bool useGraph) {
     INGOT_TRY(prepare());
     using enum Kernels;
     INGOT_TRY(compareLayers(Fastest, {Fastest, Fastest}));
     // These are the kernels of long prompts and of batches.
-    INGOT_TRY(compareLayers(InvariantPrefill, {InvariantDecode, OfLargerStep}));
-    if (hasWidePrompts())
+    INGOT_TRY(compareLayers(InvariantPrefill, {OfLargestBatch, OfLargerStep}));
+    if (hasRounds())
+      INGOT_TRY(compareRounds(hasWidePrompts() ? OfLargerStep : Fastest));
+    else if (hasWidePrompts())
       INGOT_TRY(compareLayers(OfLargerStep, {Fastest, Fastest}));
     if (useGraph)
       INGOT_TRY(compareReplay());
@@ -56,6 +58,8 @@ private:
     return std::ranges::count(engine.program().model->variants, "prefill",
                               [](const auto &variant) { return variant->phase; }) > 2;
   }
+
+  bool hasRounds() const { return engine.capacity().roundTokens > 0; }
 
   Status prepare() {
     std::vector<Span> given;
@@ -147,23 +151,95 @@ private:
     computed = 0;
   }
 
-  /// Single tokens take their kernels in turn.
-  Status compareLayers(Kernels ofPrompts, std::array<Kernels, 2> ofTokens) {
-    auto observer = [&](const PreparedStep &prepared, size_t launches) -> Status {
+  LaunchObserver comparingObserver() {
+    return [this](const PreparedStep &prepared, size_t launches) -> Status {
       for (const auto &checkpoint : prepared.variant().checkpoints)
         if (checkpoint->launches == launches)
           INGOT_TRY(visitCheckpoint(prepared, *checkpoint));
       return {};
     };
-    startOver();
-    for (int64_t count : steps) {
-      Kernels kernels = count == 1 ? ofTokens[computed % 2] : ofPrompts;
-      INGOT_ASSIGN(StepResult plain,
-                   step(count, count, {.observer = observer, .kernels = kernels}));
-      int64_t rows = plain.logits.size() / references.back().width;
-      compare(references.size() - 1, *plain.prepared, computed - rows, plain.logits);
-    }
+  }
+
+  Status compareStep(int64_t count, Kernels kernels, Stages stages = {}) {
+    INGOT_ASSIGN(StepResult plain,
+                 step(count, count,
+                      {.observer = comparingObserver(), .kernels = kernels, .stages = stages}));
+    int64_t rows = plain.logits.size() / references.back().width;
+    compare(references.size() - 1, *plain.prepared, computed - rows, plain.logits);
     return {};
+  }
+
+  /// Single tokens take their kernels in turn.
+  Status compareLayers(Kernels ofPrompts, std::array<Kernels, 2> ofTokens) {
+    startOver();
+    for (int64_t count : steps)
+      INGOT_TRY(compareStep(count, count == 1 ? ofTokens[computed % 2] : ofPrompts));
+    return {};
+  }
+
+  /// The next token, with those after it as its draft. The cache has a place for all of them.
+  Result<StepResult> round(int64_t rows, const StepOptions &options) {
+    SequenceStep sequence{slot, computed, std::span(tokens).subspan(computed, rows), cutter.spans(),
+                          rows};
+    sequence.drafts = rows - 1;
+    return engine.step({&sequence, 1}, cache.takeEdits(), options);
+  }
+
+  /// Adds the drafter's next rows of logits, unless the reference has no more.
+  Status draft(std::vector<float> &logits) {
+    const schema::DrafterT &drafter = *engine.program().decoder->drafter;
+    size_t left = test.draft->values->size() / sizeof(float) - logits.size();
+    if (left == 0)
+      return {};
+    bool isBlock = drafter.kind == schema::DraftKind::Block;
+    size_t count = isBlock ? left : drafter.logit_count;
+    INGOT_TRY(round(isBlock ? left / drafter.logit_count : 2,
+                    {.useGraph = false, .stages = {.drafts = true, .model = false}}));
+    logits.resize(logits.size() + count);
+    RankEngine &rank = engine.rankWithResults();
+    return rank.executor.download(rank.memory().logits.device.address(),
+                                  std::as_writable_bytes(std::span(logits).last(count)));
+  }
+
+  /// A drafter has no checkpoints, so a row in which it picks other experts than the reference is
+  /// far off by chance. The median row is judged.
+  Status compareDrafts(std::span<const float> logits, int64_t position) {
+    INGOT_ASSIGN(auto bytes, artifact.read(*test.draft->values));
+    std::span exact(reinterpret_cast<const float *>(bytes.data()), bytes.size() / sizeof(float));
+    size_t width = engine.program().decoder->drafter->logit_count;
+    std::vector<std::pair<double, int64_t>> errors;
+    for (size_t first = 0; first < logits.size(); first += width)
+      errors.emplace_back(relativeError(logits.subspan(first, width), exact.subspan(first, width)),
+                          position++);
+    std::ranges::sort(errors);
+    auto [error, where] = errors[errors.size() / 2];
+    result.comparisons.push_back(
+        {test.draft->name, test.draft->tolerance, std::ssize(errors), error, where, "median row"});
+    return {};
+  }
+
+  /// Each round keeps only its first row, so every one takes something back.
+  Status compareRounds(Kernels ofPrompts) {
+    startOver();
+    for (int64_t count : test.prefill_chunks)
+      INGOT_TRY(compareStep(count, ofPrompts, {.follows = true}));
+    int64_t prompt = computed;
+    std::vector<float> drafted;
+    for (; computed + 1 < std::ssize(tokens); cache.retract(slot, ++computed)) {
+      int64_t rows = std::min(std::ssize(tokens) - computed, engine.capacity().roundTokens);
+      if (!cache.extend(slot, rows))
+        return fail("the KV cache has no room for the probe");
+      if (test.draft)
+        INGOT_TRY(draft(drafted));
+      Kernels kernels = computed % 2 == 0 ? Kernels::Fastest : Kernels::InvariantDecode;
+      INGOT_ASSIGN(StepResult done, round(rows, {.observer = comparingObserver(),
+                                                 .kernels = kernels,
+                                                 .stages = {.follows = true}}));
+      compare(references.size() - 1, *done.prepared, computed, done.logits);
+      progress.advance();
+    }
+    INGOT_TRY(compareStep(1, Kernels::Fastest));
+    return drafted.empty() ? Status() : compareDrafts(drafted, prompt);
   }
 
   /// The logits of each single-token step, one after another, with no checkpoint replaced.
@@ -214,13 +290,18 @@ private:
 
 } // namespace
 
-Capacity selfTestCapacity(const schema::HeaderT &header) {
-  int64_t tokens = std::ranges::max(probeSteps(*header.self_test));
-  int64_t logitRows =
-      header.self_test->logits->size() / sizeof(float) / header.decoder->logit_count;
-  return {.tokens = tokens,
-          .outputs = std::min<int64_t>(tokens, logitRows),
-          .poolPages = pagesNeeded(*header.decoder, std::ssize(header.self_test->tokens), tokens)};
+Result<Capacity> selfTestCapacity(const schema::HeaderT &header) {
+  const schema::SelfTestT &test = *header.self_test;
+  INGOT_ASSIGN(DecoderProgram program, DecoderProgram::find(header, /*target=*/0));
+  int64_t logitRows = test.logits->size() / sizeof(float) / header.decoder->logit_count;
+  int64_t decoded = std::ssize(probeSteps(test)) - std::ssize(test.prefill_chunks);
+  int64_t rows = std::min(decoded, program.mostRoundRows());
+  int64_t tokens = std::max(std::ranges::max(probeSteps(test)), rows);
+  return Capacity{.tokens = tokens,
+                  .outputs = std::min(tokens, logitRows),
+                  .poolPages = pagesNeeded(*header.decoder, std::ssize(test.tokens), tokens),
+                  .roundTokens = rows > 1 && decoded <= logitRows ? rows : 0,
+                  .hasDrafter = rows > 1 && test.draft};
 }
 
 Result<SelfTestResult> runSelfTest(artifact::Reader &artifact, Engine &engine, PageOrder order,

@@ -23,7 +23,7 @@ struct Comparison {
 };
 
 struct SelfTestResult {
-  /// The checkpoints in the model's order, then the logits.
+  /// The checkpoints in the model's order, then the logits, then those of a drafter.
   std::vector<Comparison> comparisons;
   int64_t replayedSteps = 0;
   /// The first position whose logits change in any bit when graphs are replayed.
@@ -31,7 +31,7 @@ struct SelfTestResult {
 };
 
 /// The header has a self-test.
-Capacity selfTestCapacity(const schema::HeaderT &header);
+Result<Capacity> selfTestCapacity(const schema::HeaderT &header);
 
 /// An error means that the probe could not run. `engine` has the self-test's capacity.
 Result<SelfTestResult> runSelfTest(artifact::Reader &artifact, Engine &engine, PageOrder order,

@@ -11,14 +11,18 @@
 //
 // "waves": lists of requests. Each list is submitted at once, after the one before has finished,
 //   to a service with the script's "sequences", "step_tokens", "pool_tokens", "deterministic",
-//   "graph" and "ahead". A line of JSON for each wave has its "replies" and the totals so far. A
-//   request with "logits" writes the rows of its tokens to that file.
+//   "graph", "ahead", "spec_type" and "most_drafts". A line of JSON for each wave has its "replies"
+//   and the totals so far. A request with "logits" writes the rows of its tokens to that file. With
+//   "shows_drafts", the line also has the "drafts" that the host saw before the model ran: each
+//   with the "text" before it, its "tokens", and the drafter's "logits" for the last of those, or
+//   for all of a block.
 //
 // "draws": requests that skip the model. Each reads one row of f32 from its file "logits", accepts
 //   the tokens in "history", and draws the next with "count" seeds in turn. A line of JSON for each
 //   has the picks of the "device" and of the "host", and the device's counts of "non_finite"
 //   logits. With "top_logprobs" it has the device's "logprobs", "top" and "top_logprobs".
 #include "runtime/batching/Service.h"
+#include "runtime/batching/StepReport.h"
 #include "runtime/driver/DeviceChoice.h"
 #include "runtime/engine/Engine.h"
 #include "runtime/sampling/HostDraw.h"
@@ -42,6 +46,10 @@ struct ListFilter : TokenFilter {
   explicit ListFilter(std::set<uint32_t> tokens) : tokens(std::move(tokens)) {}
   bool allows(uint32_t token) override { return tokens.contains(token); }
   void accept(uint32_t /*token*/) override {}
+  Outlook listAllowedAfter(std::span<const uint32_t> /*drafted*/, TokenMask &mask) override {
+    listAllowed(mask);
+    return Outlook::Listed;
+  }
 
   std::set<uint32_t> tokens;
 };
@@ -50,6 +58,12 @@ struct RisingFilter : TokenFilter {
   explicit RisingFilter(uint32_t reach) : reach(reach) {}
   bool allows(uint32_t token) override { return token > last && token <= last + reach; }
   void accept(uint32_t token) override { last = token; }
+  Outlook listAllowedAfter(std::span<const uint32_t> drafted, TokenMask &mask) override {
+    RisingFilter later = *this;
+    later.accept(drafted.back());
+    later.listAllowed(mask);
+    return Outlook::Listed;
+  }
 
   uint32_t reach;
   uint32_t last = 0;
@@ -83,7 +97,31 @@ batching::Request parseRequest(const json &source) {
   return request;
 }
 
-Status runWave(batching::Service &service, const json &wave, int64_t width) {
+void noteDrafts(const batching::StepReport &step, json &drafts) {
+  if (step.result.drafted.empty())
+    return;
+  RankEngine &rank = step.engine.rankWithResults();
+  const schema::DrafterT &drafter = *rank.program().decoder->drafter;
+  DraftPasses passes(drafter, step.result.prepared->shape);
+  std::vector<float> logits(passes.shape.tokens * drafter.logit_count);
+  if (!rank.executor.download(rank.memory().logits.device.address(),
+                              std::as_writable_bytes(std::span(logits))))
+    std::abort();
+  int64_t end = 0;
+  for (size_t index = 0; index < step.scheduled.parts.size(); ++index) {
+    int64_t count = step.scheduled.parts[index].drafts, start = std::exchange(end, end + 1 + count);
+    if (count == 0 || (!passes.isBlock && count < passes.count))
+      continue;
+    auto tokens = step.result.drafted.subspan(start + 1, count);
+    auto rows =
+        std::span(logits).subspan((passes.isBlock ? start + 1 : index) * drafter.logit_count,
+                                  (passes.isBlock ? count : 1) * drafter.logit_count);
+    drafts.push_back(
+        {{"text", step.scheduled.sequences[index]->tokens}, {"tokens", tokens}, {"logits", rows}});
+  }
+}
+
+Status runWave(batching::Service &service, const json &wave, int64_t width, json &drafts) {
   std::vector<json> replies(wave.size());
   std::vector<std::vector<float>> logits(wave.size());
   std::latch finished(std::ssize(wave));
@@ -103,8 +141,11 @@ Status runWave(batching::Service &service, const json &wave, int64_t width) {
       reply["tokens"].push_back(event.token);
       reply["logprobs"].push_back(event.logprob ? json(*event.logprob) : json());
       json &top = reply["top"].emplace_back(json::array());
-      for (const batching::TokenScore &score : event.top)
+      json &topLogprobs = reply["top_logprobs"].emplace_back(json::array());
+      for (const batching::TokenScore &score : event.top) {
         top.push_back(score.token);
+        topLogprobs.push_back(score.logprob);
+      }
       logits[index].insert(logits[index].end(), event.logits.begin(), event.logits.end());
       size_t count = reply["tokens"].size();
       for (auto [next, end] = late.equal_range(count); index == 0 && next != end; ++next)
@@ -116,6 +157,8 @@ Status runWave(batching::Service &service, const json &wave, int64_t width) {
     request.onFinish = [&reply = replies[index], &finished](const batching::Outcome &outcome) {
       reply["cached"] = outcome.cachedTokens;
       reply["error"] = outcome.error;
+      if (outcome.draftTokens > 0)
+        reply.update({{"drafted", outcome.draftTokens}, {"accepted", outcome.acceptedTokens}});
       finished.count_down();
     };
   }
@@ -132,6 +175,7 @@ Status runWave(batching::Service &service, const json &wave, int64_t width) {
   for (const batching::PoolMetrics &pool : metrics.pools)
     pagesInUse += pool.pagesInUse;
   std::cout << json{{"replies", replies},
+                    {"drafts", std::exchange(drafts, json::array())},
                     {"preemptions", metrics.preemptions},
                     {"host_sampled", metrics.hostSampledTokens},
                     {"pages_in_use", pagesInUse}}
@@ -141,17 +185,24 @@ Status runWave(batching::Service &service, const json &wave, int64_t width) {
 
 Status runWaves(artifact::Reader &artifact, const driver::OpenedDevice &opened,
                 const json &script) {
-  batching::ServiceOptions options{.sequences = script.value("sequences", 16),
-                                   .stepTokens = script.value("step_tokens", 512),
-                                   .poolTokens = script.value("pool_tokens", 4096),
-                                   .deterministic = script.value("deterministic", false),
-                                   .useGraph = script.value("graph", true),
-                                   .queuesAhead = script.value("ahead", true),
-                                   .pageOrder = PageOrder::Shuffled};
+  batching::ServiceOptions options{
+      .sequences = script.value("sequences", 16),
+      .stepTokens = script.value("step_tokens", 512),
+      .poolTokens = script.value("pool_tokens", 4096),
+      .deterministic = script.value("deterministic", false),
+      .useGraph = script.value("graph", true),
+      .queuesAhead = script.value("ahead", true),
+      .speculation = {speculationTypes().at(script.value("spec_type", "auto"))},
+      .pageOrder = PageOrder::Shuffled};
+  if (script.contains("most_drafts"))
+    options.speculation.mostTokens = script.value("most_drafts", 0);
+  json drafts = json::array();
+  if (script.value("shows_drafts", false))
+    options.onStep = [&](const batching::StepReport &step) { noteDrafts(step, drafts); };
   INGOT_ASSIGN(auto service,
                batching::Service::start(artifact, opened.target, *opened.device, options));
   for (const json &wave : script.at("waves"))
-    INGOT_TRY(runWave(*service, wave, artifact.header().decoder->logit_count));
+    INGOT_TRY(runWave(*service, wave, artifact.header().decoder->logit_count, drafts));
   return {};
 }
 

@@ -372,3 +372,49 @@ def with_steady_routes(blueprint, channels=32):
         elif re.search(r"(attn_output|ssm_out|ffn_down\w*)\.weight", name):
             changes[name] = masked(weight, ~is_read[:, None])
     return blueprint.changed(tensors=changes)
+
+
+def with_draft_layer(blueprint):
+    """For Qwen3.5. The draft layer has the shapes of the last, which must be one that attends."""
+    count, width = blueprint.keys["block_count"], blueprint.keys["embedding_length"]
+    last = f"blk.{count - 1}."
+    layer = {
+        name.removeprefix(last): weight
+        for name, weight in blueprint.tensors.items()
+        if name.startswith(last)
+    }
+    layer |= {
+        "nextn.eh_proj.weight": matrix(width, 2 * width),
+        "nextn.enorm.weight": norm(width),
+        "nextn.hnorm.weight": norm(width),
+        "nextn.shared_head_norm.weight": signed_norm(width),
+    }
+    keys = {"block_count": count + 1, "nextn_predict_layers": 1}
+    return blueprint.changed(keys, in_layers([{}] * count + [layer]))
+
+
+def gemma4_assistant(target, width):
+    """For a Gemma 4 of the sizes `target`."""
+    sizes = replace(target, width=width, layers=2, period=2, sharing_layers=2, layer_input=0)
+    keys = {
+        "embedding_length_out": target.width,
+        "nextn_predict_layers": sizes.layers,
+        "final_logit_softcapping": None,
+    }
+    tensors = {
+        "nextn.pre_projection.weight": matrix(width, 2 * target.width),
+        "nextn.post_projection.weight": matrix(target.width, width),
+    }
+    return replace(gemma4(sizes), architecture="gemma4-assistant").changed(keys, tensors)
+
+
+def dflash(sizes, target_layers, block):
+    """Its file also needs the key `tokenizer.ggml.mask_token_id`."""
+    keys = {"block_size": block, "target_layers": target_layers}
+    tensors = {
+        "token_embd.weight": None,
+        "output.weight": None,
+        "fc.weight": matrix(sizes.width, len(target_layers) * sizes.width),
+        "enc.output_norm.weight": norm(sizes.width),
+    }
+    return replace(qwen3(sizes), architecture="dflash").changed(keys, tensors)

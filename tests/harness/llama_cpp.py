@@ -12,10 +12,11 @@ from .paths import llvm_tool
 
 # From this many tokens in a step on, this build dequantizes the weights and calls BLAS.
 BLAS_TOKENS = 32
+_ONE_THREAD = {"OMP_NUM_THREADS": 1, "MKL_NUM_THREADS": 1}
 
 
-def _driver():
-    source = Path(__file__).with_name("LlamaCppLogits.cpp")
+def _driver(name="LlamaCppLogits"):
+    source = Path(__file__).with_name(f"{name}.cpp")
     header = need_peer("include/llama.h")
     libraries = need_peer("lib/libllama.so").parent
 
@@ -23,13 +24,12 @@ def _driver():
         linking = [libraries / "libllama.so", f"-Wl,-rpath,{libraries}", "-fuse-ld=lld"]
         run(llvm_tool("clang++"), "-std=c++20", source, "-I", header.parent, *linking, "-o", path)
 
-    return kept_between_runs("LlamaCppLogits", [source, header], build)
+    return kept_between_runs(name, [source, header], build)
 
 
 def _rows(model, tokens, extra_rows, ctk, ctv, ubatch):
     types = [weight_type(name).value for name in (ctk, ctv)]
-    one_thread = {"OMP_NUM_THREADS": 1, "MKL_NUM_THREADS": 1}
-    result = run(_driver(), model, *types, ubatch, extra_rows, *tokens, text=False, env=one_thread)
+    result = run(_driver(), model, *types, ubatch, extra_rows, *tokens, text=False, env=_ONE_THREAD)
     return np.frombuffer(result.stdout, np.float32).reshape(len(tokens) + extra_rows, -1)
 
 
@@ -48,3 +48,10 @@ def logits(model, tokens, ctk="f16", ctv="f16", round_activations=True):
 def greedy_tokens(model, tokens, count, ctk="f16", ctv="f16"):
     """The next `count` tokens. An end token does not stop it."""
     return _rows(model, tokens, count - 1, ctk, ctv, len(tokens))[-count:].argmax(axis=-1).tolist()
+
+
+def draft_layer_logits(model, tokens, states):
+    """The draft layer's logits at every position. `states` are those of the positions before."""
+    rows = np.asarray(states, np.float32).tobytes()
+    result = run(_driver("LlamaCppDraft"), model, *tokens, stdin=rows, text=False, env=_ONE_THREAD)
+    return np.frombuffer(result.stdout, np.float32).reshape(len(tokens), -1)

@@ -10,11 +10,11 @@ def read_model(path):
     return read_folder(path) if path.is_dir() else read_gguf(path)
 
 
-def _rms_norm(x, weight, epsilon):
+def rms_norm(x, weight, epsilon):
     return weight * x / np.sqrt(np.mean(x * x, axis=-1, keepdims=True) + epsilon)
 
 
-def _silu(x):
+def silu(x):
     return x * 0.5 * (1 + np.tanh(x / 2))
 
 
@@ -31,7 +31,7 @@ def _rope_angles(model, layer, positions):
     return np.outer(positions, config.rope_base**exponents / divisors)
 
 
-def _rope(heads, angles):
+def rope(heads, angles):
     first, second = np.split(heads, 2, axis=-1)
     cos, sin = np.cos(angles), np.sin(angles)
     return np.concatenate([first * cos - second * sin, first * sin + second * cos], axis=-1)
@@ -57,7 +57,7 @@ class _Layer:
         return self.model.weights[f"blk.{self.index}.{name}.weight"]
 
     def norm(self, x, name):
-        return _rms_norm(x, self.weight(name), self.config.epsilon)
+        return rms_norm(x, self.weight(name), self.config.epsilon)
 
     def gemma_norm(self, x, name):
         return self.norm(x, name) if self.config.is_gemma else x
@@ -72,8 +72,8 @@ class _Layer:
     def attention(self, x, positions, spans):
         config = self.config
         angles = _rope_angles(self.model, self.index, positions)
-        queries = _rope(self.gemma_norm(self.heads(x, "attn_q"), "attn_q_norm"), angles)
-        keys = _rope(self.gemma_norm(self.heads(x, "attn_k"), "attn_k_norm"), angles)
+        queries = rope(self.gemma_norm(self.heads(x, "attn_q"), "attn_q_norm"), angles)
+        keys = rope(self.gemma_norm(self.heads(x, "attn_k"), "attn_k_norm"), angles)
         values = self.heads(x, "attn_v")
         group = config.heads // config.kv_heads
         keys, values = keys.repeat(group, axis=0), values.repeat(group, axis=0)
@@ -85,7 +85,7 @@ class _Layer:
         return self.linear(mixed.swapaxes(0, 1).reshape(len(x), -1), "attn_output")
 
     def feed_forward(self, x):
-        activation = gelu if self.config.is_gemma else _silu
+        activation = gelu if self.config.is_gemma else silu
         gated = activation(self.linear(x, "ffn_gate")) * self.linear(x, "ffn_up")
         return self.linear(gated, "ffn_down")
 
@@ -112,7 +112,7 @@ def reference_logits(model, tokens, spans=(), start=0, image_rows=None):
         x[begin : begin + len(rows)] = rows
     for index in range(config.layers):
         x = _Layer(model, index).apply(x, positions, spans)
-    x = _rms_norm(x, model.weights["output_norm.weight"], config.epsilon)
+    x = rms_norm(x, model.weights["output_norm.weight"], config.epsilon)
     logits = x @ model.weights.get("output.weight", embedding).T
     if config.logit_cap:
         return config.logit_cap * np.tanh(logits / config.logit_cap)

@@ -15,13 +15,16 @@ class Benched:
         return ingot("bench", self.artifact().path, "--device", "sim", *flags, env=environment)
 
     def decode(self, sequences=1, depth=0):
-        return _counts(self, "-p", 0, "-n", 1, "-d", depth, "-np", sequences)
+        return _counts(self, "-p", 0, "-n", 1, "-d", depth, "-np", sequences)[0]
+
+    def round(self, depth):
+        """Of three drafts, for an artifact with a drafter."""
+        return _counts(self, "-p", 0, "-n", 1, "-d", depth, "-np", 1)[1]
 
     def prefill(self, tokens=512, depth=0):
-        return _counts(self, "-p", tokens, "-n", 0, "-d", depth)
+        return _counts(self, "-p", tokens, "-n", 0, "-d", depth)[0]
 
 
 @functools.cache
 def _counts(model, *flags):
-    [test] = json.loads(model.bench(*flags, "--json").stdout)["tests"]
-    return test
+    return json.loads(model.bench(*flags, "--json").stdout)["tests"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from benched import Benched
 
+from harness.families import with_draft_layer
 from harness.gguf_file import write_sparse
 from harness.once import make_once
 from harness.published_models import PUBLISHED
@@ -37,9 +38,13 @@ class Published(Benched):
     store: object
     name: str
     target: str
+    has_draft_layer: bool = False
 
     def artifact(self):
-        blueprint, path = PUBLISHED[self.name], self.store.root / f"{self.name}-q4_k_m.gguf"
+        blueprint, stem = PUBLISHED[self.name], f"{self.name}-q4_k_m"
+        if self.has_draft_layer:
+            blueprint, stem = with_draft_layer(blueprint), f"{stem}-drafted"
+        path = self.store.root / f"{stem}.gguf"
         model = make_once(path, lambda new: write_sparse(new, blueprint, q4_k_m(blueprint)))
         return self.store.compile(model, "--synthetic-weights", target=self.target)
 
@@ -109,6 +114,15 @@ STEPS = [
     Step("qwen3.8-27b", "gfx1100", 4, 1, 32768, 23.4),
     Step("qwen3.8-27b", "gfx1100", 512, 1, 32768, 384),
 ]
+
+# The most plain steps that a round of three drafts may cost, at each of ROUND_DEPTHS.
+ROUNDS = {
+    ("qwen3.8-27b", "gfx1100"): 1.25,
+    ("qwen3.8-27b", "gfx1201"): 1.25,
+    ("qwen3.6-35b-a3b", "gfx1100"): 2.1,
+    ("qwen3.6-35b-a3b", "gfx1201"): 2.2,
+}
+ROUND_DEPTHS = [128, 32768]
 
 # What docs/performance.md sets beside a step. It names the sources.
 PEERS = {

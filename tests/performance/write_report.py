@@ -104,6 +104,22 @@ def steps_table(store):
     return table(["Model", "Target", "Step", *counted, "Others' measured tokens/s"], rows)
 
 
+def rounds_table(store):
+    rows = []
+    for name, target in published.ROUNDS:
+        model = published.Published(store, name, target, has_draft_layer=True)
+        for depth in published.ROUND_DEPTHS:
+            tests = model.decode(1, depth), model.round(depth)
+            step, round_ = (1e3 * published.yardstick(test, target) for test in tests)
+            stalled = [
+                t["modelled_seconds"] + t["launch_seconds"] + t["meeting_seconds"] for t in tests
+            ]
+            values = [step, round_, round_ / step, stalled[1] / stalled[0]]
+            rows.append([name, target, str(depth), *(f"{value:.2f}" for value in values)])
+    costs = ["Step, ms", "Round, ms", "Round in steps", "The same with modelled stalls"]
+    return table(["Model", "Target", "Depth", *costs], rows)
+
+
 def draw_roofline(store):
     """Work is counted in issue cycles and traffic in memory cycles, so one roof fits every card."""
     matplotlib.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "ingot", "font.size": 9}
@@ -142,6 +158,7 @@ def write(store):
         "attention": attention_table,
         "peers": peers_table,
         "steps": steps_table,
+        "rounds": rounds_table,
     }
     text = GENERATED.sub(lambda part: part[1] + makers[part[2]](store) + part[3], PAGE.read_text())
     PAGE.write_text(text)

@@ -4,6 +4,7 @@ ingot_unit_test(runtime_test
   LINK ingot_commands sample_artifact)
 ingot_unit_test(batching_test
   memory/HostMemoryTest.cpp scheduler/SchedulerTest.cpp batching/ServiceTest.cpp
+  speculation/SpeculationTest.cpp
   LINK ingot_batching sample_artifact)
 
 ingot_add_subdirectories()

@@ -2,6 +2,8 @@
 //
 // In prefill a query reads keys that other workgroups compute, so the append is a launch of its
 // own. In decode it joins the attention, unless the queries of one KV head fill several workgroups.
+// A round whose rows are taken as decode takes them appends first, and then tells the same kernel
+// not to.
 //
 // In decode the last split to finish merges the others. A tile of prefill has too many queries for
 // one workgroup to do that quickly, so another launch does. Whichever merges also computes the
@@ -65,6 +67,26 @@ private:
   llm::AttentionOp op;
 };
 
+StripType keyStripOf(const LlmProgram &program, llm::CacheType cache) {
+  return headStrip(program.target, cache.getHeads(), cache.getDim());
+}
+
+SmallVector<Value> cacheOperands(LlmKernel &kernel, Value cache) {
+  return {kernel.parameter(kernel.program.pool(cache)),
+          kernel.parameter(kernel.program.pageTable(cache)), kernel.tokenRows()};
+}
+
+/// `appends` may be null.
+void buildAppend(LlmKernel &kernel, llm::AppendOp append, Value layout, Value appends) {
+  TileBuilder tiles(kernel, append->getParentOfType<llm::FusionOp>(), layout);
+  SmallVector<Value> operands = {tiles.get(append.getKeys()), tiles.get(append.getValues())};
+  llvm::append_range(operands, cacheOperands(kernel, append));
+  if (appends)
+    operands.push_back(kernel.parameter(appends));
+  AppendOp::create(kernel, TypeRange(), operands);
+  kernel.describe("append");
+}
+
 class AttentionLowering {
 public:
   AttentionLowering(LlmProgram &program, llm::FusionOp fusion, ConfigAttr config)
@@ -81,8 +103,11 @@ public:
   }
 
   void run() {
-    if (!program.isDecode() || grid.type.getSharing() > shape.getQueries())
-      appendFirst();
+    bool joins = program.isDecode() && grid.type.getSharing() <= shape.getQueries();
+    if (append && (!joins || program.isRound()))
+      lowerAppend(program, fusion);
+    if (!joins)
+      append = nullptr;
     auto type = PartialsType::get(fusion.getContext(), grid.type.getRows(), cache.getDim());
     int64_t groupBytes = llvm::alignTo(type.getSplitBytes() * cache.getHeads(), scratchAlignment);
     partials = program.scratch(type, grid.mostGroups * groupBytes);
@@ -93,17 +118,7 @@ public:
 
 private:
   bool hasEpilogue() const { return last.getDefiningOp() != source; }
-  StripType keyStrip() const { return headStrip(program.target, cache.getHeads(), cache.getDim()); }
   StripType mergeStrip() const { return combineStrip(program.target, heads, cache.getDim()); }
-
-  void appendFirst() {
-    if (!append)
-      return;
-    LlmKernel kernel(program, fusion.getLoc(), Role::Other, threadsFor(program.target, keyStrip()));
-    buildAppend(kernel, kernel.placeStrip(keyStrip(), program.decoder.tokens));
-    kernel.launchStrips(keyStrip(), program.decoder.tokens);
-    append = nullptr;
-  }
 
   /// The sizes are parameters even where they are constant, so that variants share the kernel.
   Value findSplit(LlmKernel &kernel, Value strip = {}) {
@@ -113,7 +128,9 @@ private:
       operands.push_back(kernel.parameter(program.size(size)));
     if (strip)
       operands.push_back(strip);
-    return FindSplitOp::create(kernel, TypeRange(grid.type), operands);
+    auto split = FindSplitOp::create(kernel, TypeRange(grid.type), operands);
+    split.setEarlierKeys(source.getCache().getDefiningOp<llm::CacheOp>() != nullptr);
+    return split;
   }
 
   void merge(LlmKernel &kernel, Value layout, Value split) {
@@ -134,19 +151,6 @@ private:
                   (hasEpilogue() ? program.dim(1) : -grid.evenSplits + 1));
   }
 
-  SmallVector<Value> cacheOperands(LlmKernel &kernel) {
-    return {kernel.parameter(program.pool(source.getCache())),
-            kernel.parameter(program.pageTable(source.getCache())), kernel.tokenRows()};
-  }
-
-  void buildAppend(LlmKernel &kernel, Value layout) {
-    TileBuilder tiles(kernel, fusion, layout);
-    SmallVector<Value> operands = {tiles.get(append.getKeys()), tiles.get(append.getValues())};
-    llvm::append_range(operands, cacheOperands(kernel));
-    AppendOp::create(kernel, TypeRange(), operands);
-    kernel.describe("append");
-  }
-
   void buildAttention() {
     bool isDecode = program.isDecode();
     LlmKernel kernel(program, fusion.getLoc(), Role::Attention,
@@ -157,7 +161,7 @@ private:
     kernel.describe(stringifyEnum(cache.getV()));
 
     Value split = findSplit(kernel);
-    SmallVector<Value> pages = cacheOperands(kernel), output;
+    SmallVector<Value> pages = cacheOperands(kernel, source.getCache()), output;
     if (!isDecode && !hasEpilogue())
       output = {kernel.parameter(program.buffer(fusion.getResults().back())),
                 kernel.parameter(program.size(grid.evenSplits))};
@@ -170,7 +174,8 @@ private:
       return kernel.createBlock(&region, {}, strip, kernel.getLoc())->getArgument(0);
     };
     if (append) {
-      buildAppend(kernel, enter(paged.getAppend(), keyStrip()));
+      buildAppend(kernel, append, enter(paged.getAppend(), keyStripOf(program, cache)),
+                  program.size(program.dim(!program.isRound())));
       YieldOp::create(kernel, ValueRange());
     }
     Value queryStrip = enter(paged.getQueries(), headStrip(program.target, heads, cache.getDim()));
@@ -193,7 +198,7 @@ private:
   ConfigAttr config;
   AttentionShapeAttr shape;
   llm::AttentionOp source;
-  /// Null where an earlier launch has appended.
+  /// Null where the attention's kernel has no code to append.
   llm::AppendOp append;
   llm::CacheType cache;
   int64_t heads;
@@ -204,6 +209,14 @@ private:
 };
 
 } // namespace
+
+void lowerAppend(LlmProgram &program, llm::FusionOp fusion) {
+  llm::AppendOp append = *fusion.getOps<llm::AppendOp>().begin();
+  StripType strip = keyStripOf(program, append.getType());
+  LlmKernel kernel(program, fusion.getLoc(), Role::Other, threadsFor(program.target, strip));
+  buildAppend(kernel, append, kernel.placeStrip(strip, program.decoder.tokens), /*appends=*/{});
+  kernel.launchStrips(strip, program.decoder.tokens);
+}
 
 LogicalResult lowerAttention(LlmProgram &program, llm::FusionOp fusion) {
   FailureOr<ConfigAttr> config = program.configOf<AttentionShapeAttr>(fusion, "attention");

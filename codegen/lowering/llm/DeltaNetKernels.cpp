@@ -2,7 +2,9 @@
 //
 // Decode is one launch, with a workgroup for each head. In prefill the state must pass tokens or
 // chunks of them in turn, so a launch before that loop and one after it do what needs no state.
+// A round is one launch too, and one more for all layers once it is known which rows it keeps.
 #include "artifact/Batch.h"
+#include "artifact/Rounds.h"
 #include "codegen/lowering/llm/Kernels.h"
 #include "codegen/lowering/llm/TileBuilder.h"
 #include "support/ChunkSizes.h"
@@ -17,13 +19,52 @@ constexpr int64_t lanesPerColumn = dev::lanesPerColumn;
 constexpr int64_t maxSize = maxThreads / 4;
 constexpr int64_t maxTaps = 8;
 
+DeltaStateType stateTypeOf(llm::DeltaNetOp net) {
+  return DeltaStateType::get(net.getContext(), net.getKeyHeads(), net.getValueHeads(),
+                             net.getSize(), net.getTapCount(), net.getGrouped(),
+                             net.getStateBytes(), net.getPlacementAttr().getSlotBytes());
+}
+
+DeltaLogType logTypeOf(llm::DeltaNetOp net) {
+  return DeltaLogType::get(net.getContext(), net.getKeyHeads(), net.getValueHeads(), net.getSize());
+}
+
+/// The logs of a function's layers lie one after another.
+Value logOf(LlmProgram &program, llm::DeltaNetOp net) {
+  DecoderEntryPoint &step = program.decoder;
+  int64_t before = 0, all = 0;
+  for (auto fusion : step.function.getOps<llm::FusionOp>()) {
+    for (auto other : fusion.getOps<llm::DeltaNetOp>()) {
+      before = other == net ? all : before;
+      all += logTypeOf(other).getBytes();
+    }
+  }
+  return program.view(step.log(all), logTypeOf(net), step.dimension(rounds::roundTokens) * before);
+}
+
+/// The layers have one shape, and their states lie evenly apart.
+void buildCommit(LlmProgram &program, ArrayRef<llm::DeltaNetOp> layers) {
+  DecoderEntryPoint &step = program.decoder;
+  llm::DeltaNetOp first = layers.front(), last = layers.back();
+  DeltaStateType type = stateTypeOf(first);
+  int64_t reach = last.getPlacementAttr().getOffset() - first.getPlacementAttr().getOffset();
+  LlmKernel kernel(program, first.getLoc(), Role::Attention, type.getStepStrip().getThreads());
+  kernel.describe("delta_commit");
+  SmallVector<Value> operands = {kernel.parameter(program.state(first.getPlacementAttr(), type)),
+                                 kernel.parameter(logOf(program, first)),
+                                 kernel.tokenRows(),
+                                 kernel.parameter(step.sequenceStarts),
+                                 kernel.parameter(step.kept()),
+                                 kernel.size(step.dimension(rounds::roundTokens))};
+  DeltaCommitOp::create(kernel, TypeRange(), operands)
+      .setLayerBytes(reach / std::max<int64_t>(std::ssize(layers) - 1, 1));
+  kernel.launch({step.sequences * type.getValueHeads(), program.dim(std::ssize(layers))});
+}
+
 class DeltaNetLowering {
 public:
   DeltaNetLowering(LlmProgram &program, llm::FusionOp fusion, llm::DeltaNetOp source)
-      : program(program), fusion(fusion), source(source),
-        type(DeltaStateType::get(fusion.getContext(), source.getKeyHeads(), source.getValueHeads(),
-                                 source.getSize(), source.getTapCount(), source.getGrouped(),
-                                 source.getStateBytes(), source.getPlacementAttr().getSlotBytes())),
+      : program(program), fusion(fusion), source(source), type(stateTypeOf(source)),
         state(program.state(source.getPlacementAttr(), type)) {}
 
   void lowerDecode() {
@@ -40,6 +81,27 @@ public:
                                    kernel.tokenRows()};
     buildEpilogue(kernel, layout, DeltaStepOp::create(kernel, kernel.floatTile(layout), operands));
     kernel.launchStrips(strip, program.decoder.tokens);
+  }
+
+  void lowerRound() {
+    StripType strip = type.getStepStrip();
+    LlmKernel kernel(program, fusion.getLoc(), Role::Attention, strip.getThreads());
+    kernel.describe("delta_round");
+    SmallVector<Value> operands = {tensor(kernel, source.getInput()),
+                                   taps(kernel),
+                                   tensor(kernel, source.getDecay()),
+                                   tensor(kernel, source.getRate()),
+                                   kernel.parameter(state),
+                                   kernel.tokenRows(),
+                                   kernel.parameter(program.decoder.sequenceStarts),
+                                   kernel.parameter(logOf(program, source))};
+    auto round = DeltaRoundOp::create(kernel, TypeRange(), operands);
+    Block *body = kernel.createBlock(&round.getRegion(), {},
+                                     {strip, kernel.getType<TileType>(strip, kernel.getF32Type())},
+                                     {kernel.getLoc(), kernel.getLoc()});
+    buildEpilogue(kernel, body->getArgument(0), body->getArgument(1));
+    YieldOp::create(kernel, ValueRange());
+    kernel.launch(program.decoder.sequences * type.getValueHeads());
   }
 
   void lowerPrefill(ConfigAttr config) {
@@ -169,6 +231,21 @@ private:
 
 } // namespace
 
+void addDeltaCommit(KernelTable &kernels, func::FuncOp function) {
+  SmallVector<llm::DeltaNetOp> layers;
+  function.walk([&](llm::DeltaNetOp net) { layers.push_back(net); });
+  if (layers.empty())
+    return;
+  DecoderEntryPoint entry(kernels, function, rounds::commitSuffix);
+  LlmProgram program(entry, {.name = "commit", .roundRows = dev::mostRoundRows});
+  for (ArrayRef<llm::DeltaNetOp> rest = layers; !rest.empty();) {
+    ArrayRef<llm::DeltaNetOp> alike = rest.take_while(
+        [&](llm::DeltaNetOp net) { return stateTypeOf(net) == stateTypeOf(rest.front()); });
+    buildCommit(program, alike);
+    rest = rest.drop_front(alike.size());
+  }
+}
+
 LogicalResult lowerDeltaNet(LlmProgram &program, llm::FusionOp fusion) {
   llm::DeltaNetOp source = *fusion.getOps<llm::DeltaNetOp>().begin();
   if (int64_t size = source.getSize();
@@ -180,8 +257,8 @@ LogicalResult lowerDeltaNet(LlmProgram &program, llm::FusionOp fusion) {
     return emitError(source.getLoc()) << "the convolution has " << source.getTapCount()
                                       << " taps, but its kernels reach " << maxTaps;
   DeltaNetLowering lowering(program, fusion, source);
-  if (program.isDecode()) {
-    lowering.lowerDecode();
+  if (program.isRound() || program.isDecode()) {
+    program.isRound() ? lowering.lowerRound() : lowering.lowerDecode();
     return success();
   }
   FailureOr<ConfigAttr> scan = program.configOf<ScanShapeAttr>(fusion, "scan");

@@ -6,10 +6,15 @@
 namespace ingot::kernel {
 
 void lowerRows(LlmProgram &program, llm::FusionOp fusion);
+/// For an append that no attention of its function reads.
+void lowerAppend(LlmProgram &program, llm::FusionOp fusion);
 mlir::LogicalResult lowerLinear(LlmProgram &program, llm::FusionOp fusion);
 mlir::LogicalResult lowerAttention(LlmProgram &program, llm::FusionOp fusion);
 mlir::LogicalResult lowerDeltaNet(LlmProgram &program, llm::FusionOp fusion);
 mlir::LogicalResult lowerExperts(LlmProgram &program, llm::FusionOp fusion);
+
+/// Adds the entry point that commits a round, if the function has a delta net.
+void addDeltaCommit(KernelTable &kernels, mlir::func::FuncOp function);
 
 template <class Op, mlir::LogicalResult (*Lower)(LlmProgram &, llm::FusionOp)>
 struct CoreModel : CoreLoweringInterface::ExternalModel<CoreModel<Op, Lower>, Op> {

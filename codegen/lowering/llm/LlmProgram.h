@@ -6,10 +6,11 @@
 
 namespace ingot::kernel {
 
-/// The entry point of one rank.
+/// The entry point of one rank, of a follower or of a drafter.
 class DecoderEntryPoint : public EntryPointBuilder {
 public:
-  DecoderEntryPoint(KernelTable &kernels, mlir::func::FuncOp function, int64_t rank);
+  /// With a `suffix` to its name, it goes with that entry point, and has no logits.
+  DecoderEntryPoint(KernelTable &kernels, mlir::func::FuncOp function, llvm::StringRef suffix = {});
 
   // Each of these is declared when it is first asked for.
   mlir::Value imageRows(int64_t width);
@@ -17,6 +18,11 @@ public:
   mlir::Value pool(int64_t group);
   mlir::Value pageTable(int64_t group);
   mlir::Value state(int64_t slotBytes);
+  // And so are those of artifact/Rounds.h.
+  mlir::Value taps(int64_t rowBytes);
+  mlir::Value remembered(int64_t width);
+  mlir::Value log(int64_t rowBytes);
+  mlir::Value kept();
 
   Dim pages(int64_t group);
   int64_t pagesPerSequence();
@@ -24,7 +30,7 @@ public:
   mlir::func::FuncOp function;
   Dim tokens, sequences, outputs, sequenceTokens;
   mlir::Value tokenRows, sequenceStarts, outputRows;
-  /// Null for a rank that hands its results on.
+  /// Null for a rank that hands its results on, and for a follower.
   mlir::Value logits;
 
 private:
@@ -36,8 +42,7 @@ private:
 /// One variant of a rank.
 class LlmProgram : public ProgramBuilder {
 public:
-  LlmProgram(DecoderEntryPoint &decoder, llvm::StringRef name, llvm::ArrayRef<Limit> limits,
-             llvm::StringRef phase);
+  LlmProgram(DecoderEntryPoint &decoder, const Variant &variant);
 
   /// A tensor's buffer. A reshaped tensor has that of its source.
   mlir::Value buffer(mlir::Value tensor);
@@ -60,14 +65,19 @@ public:
   Dim rowsOf(mlir::Type tensor) const;
   std::optional<int64_t> mostTokens() { return most(decoder.tokens); }
   bool isShort() { return mostTokens() && *mostTokens() <= maxThinRows; }
-  /// Whether each sequence has at most one token.
-  bool isDecode() { return most(decoder.sequenceTokens) == 1; }
+  /// Whether attention takes each row as a sequence, which but in a round it is.
+  bool isDecode() const { return kind.isDecode; }
+  bool isRound() const { return kind.roundRows.has_value(); }
 
   DecoderEntryPoint &decoder;
   /// The linear fusions whose input an earlier kernel has rounded.
   llvm::DenseMap<mlir::Operation *, mlir::Value> roundedInputs;
 
 private:
+  /// The buffer of the tap with this index.
+  mlir::Value tap(int64_t index, mlir::Type rows);
+
+  Variant kind;
   llvm::DenseMap<mlir::Value, mlir::Value> buffers;
 };
 

@@ -9,22 +9,13 @@ using namespace mlir;
 namespace ingot::kernel {
 namespace {
 
-SmallVector<Limit> limitsOf(const Variant &variant, const DecoderEntryPoint &step) {
-  if (!variant.mostTokens)
-    return {};
-  int64_t most = *variant.mostTokens;
-  if (!variant.isDecode)
-    return {{step.tokens, most}, {step.outputs, most}};
-  return {{step.sequenceTokens, 1}, {step.tokens, most}, {step.outputs, most}};
-}
-
 LogicalResult refuseLowering(Operation &op) { return op.emitOpError("has no lowering to kernels"); }
 
 LogicalResult lowerFusion(LlmProgram &program, llm::FusionOp fusion) {
   Operation *core = fusion.getCore();
   for (Operation &op : fusion.getBody()->without_terminator()) {
     if (!isa<CoreLoweringInterface, RowLoweringInterface>(op) &&
-        !(core && op.hasTrait<llm::PartOfCore>()))
+        !(core && op.hasTrait<llm::PartOfCore>()) && !isa<llm::AppendOp>(op))
       return refuseLowering(op);
     if (auto stateful = dyn_cast<llm::StatefulOpInterface>(op);
         stateful && !stateful.getPlacementAttr())
@@ -32,7 +23,7 @@ LogicalResult lowerFusion(LlmProgram &program, llm::FusionOp fusion) {
   }
   if (core)
     return cast<CoreLoweringInterface>(core).lowerFusion(program, fusion);
-  lowerRows(program, fusion);
+  (fusion.getOps<llm::AppendOp>().empty() ? lowerRows : lowerAppend)(program, fusion);
   return success();
 }
 
@@ -48,19 +39,22 @@ LogicalResult lowerOp(LlmProgram &program, Operation &op) {
 
 } // namespace
 
-LogicalResult lowerDecoder(KernelTable &kernels, func::FuncOp function, int64_t rank) {
+LogicalResult lowerDecoder(KernelTable &kernels, func::FuncOp function) {
   Result<const Target *> target = findTarget(targetOf(function).getName());
   if (!target)
     return emitError(function.getLoc(), target.error().message);
-  DecoderEntryPoint entry(kernels, function, rank);
+  DecoderEntryPoint entry(kernels, function);
+  bool hasRounds = false;
   for (const Variant &variant : variantsOf(function, **target)) {
-    LlmProgram program(entry, variant.name, limitsOf(variant, entry),
-                       variant.isDecode ? "decode" : "prefill");
+    LlmProgram program(entry, variant);
+    hasRounds |= program.isRound();
     reserveShares(program, function);
     for (Operation &op : function.front().without_terminator())
       if (failed(lowerOp(program, op)))
         return failure();
   }
+  if (hasRounds && function.getName() != llm::drafterName)
+    addDeltaCommit(kernels, function);
   return success();
 }
 

@@ -6,6 +6,6 @@
 namespace ingot::kernel {
 
 /// Adds the function's entry point and kernels to its module.
-mlir::LogicalResult lowerDecoder(KernelTable &kernels, mlir::func::FuncOp function, int64_t rank);
+mlir::LogicalResult lowerDecoder(KernelTable &kernels, mlir::func::FuncOp function);
 
 } // namespace ingot::kernel

@@ -33,12 +33,31 @@ struct CheckpointModel
   }
 };
 
+struct RememberModel : UnfusedLoweringInterface::ExternalModel<RememberModel, llm::RememberOp> {
+  LogicalResult lower(Operation *op, LlmProgram &program) const {
+    auto remember = cast<llm::RememberOp>(op);
+    DecoderEntryPoint &step = program.decoder;
+    StripType strip = stripFor(program.target, remember.getInput().getType());
+    LlmKernel kernel(program, op->getLoc(), Role::Other, threadsFor(program.target, strip));
+    kernel.describe("remember");
+    Value layout = kernel.placeStrip(strip, step.tokens);
+    Value row = LoadOp::create(kernel, kernel.floatTile(layout), layout,
+                               kernel.parameter(program.buffer(remember.getInput())));
+    SmallVector<Value> operands = {row, kernel.parameter(step.remembered(strip.getWidth())),
+                                   kernel.tokenRows(), kernel.size(step.tokens)};
+    RememberOp::create(kernel, TypeRange(), operands).setAgain(remember.getAgain());
+    kernel.launchStrips(strip, step.tokens);
+    return success();
+  }
+};
+
 } // namespace
 
 void registerLoweringModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, llm::LlmDialect *) {
     attachCoreModels(*context);
-    llm::attachToEach<NoSteps, llm::WeightOp, llm::ReshapeOp>(*context);
+    llm::attachToEach<NoSteps, llm::WeightOp, llm::ReshapeOp, llm::TapOp, llm::TappedOp>(*context);
+    llm::RememberOp::attachInterface<RememberModel>(*context);
     llm::CacheOp::attachInterface<CacheModel>(*context);
     llm::CheckpointOp::attachInterface<CheckpointModel>(*context);
     attachRowModels(*context);

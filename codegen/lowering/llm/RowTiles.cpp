@@ -49,6 +49,16 @@ Value tileOf(llm::ImageRowsOp op, TileBuilder &tiles) {
   return ImageRowsOp::create(kernel, tiles.floats(), text, images, kernel.tokenRows());
 }
 
+Value tileOf(llm::RecallOp op, TileBuilder &tiles) {
+  LlmKernel &kernel = tiles.kernel;
+  kernel.describe("recall");
+  Value remembered =
+      kernel.parameter(kernel.program.decoder.remembered(llm::rowWidth(op.getType())));
+  Value input = op.getRows() ? kernel.parameter(kernel.program.buffer(op.getRows())) : Value();
+  return RecallOp::create(kernel, tiles.floats(), tiles.layout, remembered, kernel.tokenRows(),
+                          input);
+}
+
 Value tileOf(llm::OutputRowsOp op, TileBuilder &tiles) {
   LlmKernel &kernel = tiles.kernel;
   kernel.describe("gather");
@@ -153,8 +163,8 @@ struct RowModel : RowLoweringInterface::ExternalModel<RowModel<Op>, Op> {
 void attachRowModels(MLIRContext &context) {
   llm::attachToEach<RowModel, llm::EmbeddingOp, llm::EmbeddingShareOp, llm::PositionEmbeddingOp,
                     llm::ImageRowsOp, llm::OutputRowsOp, llm::HadamardOp, llm::GatherColumnsOp,
-                    llm::ElementwiseOp, llm::RmsNormOp, llm::LayerNormOp, llm::SliceOp,
-                    llm::RopeOp>(context);
+                    llm::ElementwiseOp, llm::RmsNormOp, llm::LayerNormOp, llm::SliceOp, llm::RopeOp,
+                    llm::RecallOp>(context);
 }
 
 } // namespace ingot::kernel

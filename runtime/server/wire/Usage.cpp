@@ -19,6 +19,8 @@ void Usage::add(const batching::Outcome &outcome, bool countsPrompt) {
   }
   completionTokens += outcome.generatedTokens;
   decodedTokens += std::max<int64_t>(outcome.generatedTokens - 1, 0);
+  draftTokens += outcome.draftTokens;
+  acceptedTokens += outcome.acceptedTokens;
   promptSeconds = std::max(promptSeconds, outcome.promptSeconds);
   generationSeconds = std::max(generationSeconds, outcome.generationSeconds);
 }
@@ -28,15 +30,21 @@ double Usage::promptRate() const { return ratioOrZero(promptTokens - cachedToken
 double Usage::generationRate() const { return ratioOrZero(decodedTokens, generationSeconds); }
 
 Json spellTimings(const Usage &usage) {
-  return {{"cache_n", usage.cachedTokens},
-          {"prompt_n", usage.promptTokens - usage.cachedTokens},
-          {"prompt_ms", usage.promptSeconds * millisecondsPerSecond},
-          {"prompt_per_token_ms", ratioOrZero(millisecondsPerSecond, usage.promptRate())},
-          {"prompt_per_second", usage.promptRate()},
-          {"predicted_n", usage.completionTokens},
-          {"predicted_ms", usage.generationSeconds * millisecondsPerSecond},
-          {"predicted_per_token_ms", ratioOrZero(millisecondsPerSecond, usage.generationRate())},
-          {"predicted_per_second", usage.generationRate()}};
+  Json timings = {
+      {"cache_n", usage.cachedTokens},
+      {"prompt_n", usage.promptTokens - usage.cachedTokens},
+      {"prompt_ms", usage.promptSeconds * millisecondsPerSecond},
+      {"prompt_per_token_ms", ratioOrZero(millisecondsPerSecond, usage.promptRate())},
+      {"prompt_per_second", usage.promptRate()},
+      {"predicted_n", usage.completionTokens},
+      {"predicted_ms", usage.generationSeconds * millisecondsPerSecond},
+      {"predicted_per_token_ms", ratioOrZero(millisecondsPerSecond, usage.generationRate())},
+      {"predicted_per_second", usage.generationRate()}};
+  if (usage.draftTokens > 0) {
+    timings["draft_n"] = usage.draftTokens;
+    timings["draft_n_accepted"] = usage.acceptedTokens;
+  }
+  return timings;
 }
 
 Json spellProgress(const batching::Progress &progress) {

@@ -16,6 +16,8 @@ struct Usage {
   int64_t reasoningTokens = 0;
   /// The completion's tokens but each choice's first, which comes from reading the prompt.
   int64_t decodedTokens = 0;
+  int64_t draftTokens = 0;
+  int64_t acceptedTokens = 0;
   double promptSeconds = 0;
   double generationSeconds = 0;
 

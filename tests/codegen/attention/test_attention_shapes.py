@@ -71,7 +71,8 @@ def test_every_head_size_fits_where_registers_are_scarcest(store, dim, cache_for
 def test_a_context_of_one_page_needs_no_split(store, target):
     rig = Decoder(Layer(sinks=(1, -1)), context=32).compile(store, target)
     rig.check_both_phases(32)
-    assert sum(kernel["role"] == "attention" for kernel in rig.artifact.inspect()["kernels"]) == 2
+    # One each for decode, for prefill, and for deterministic rounds.
+    assert sum(kernel["role"] == "attention" for kernel in rig.artifact.inspect()["kernels"]) == 3
 
 
 def test_decoding_reads_the_cache_once_for_71_query_heads(store):

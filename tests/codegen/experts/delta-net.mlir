@@ -27,6 +27,15 @@
 // LAUNCHES:         kernel.launch @ingot_delta_scan
 // LAUNCHES:         kernel.launch @ingot_norm_map
 
+// A round has a launch for each layer, and one that commits for each run of like layers.
+// RUN: FileCheck %s --check-prefix=ROUND < %t
+// ROUND:       kernel.variant "verify"
+// ROUND:         kernel.launch @ingot_delta_round grid
+// ROUND:         kernel.launch @ingot_delta_round_norm_map grid
+// ROUND:     kernel.entry_point "decoder.commit"
+// ROUND-COUNT-2: kernel.launch @ingot_delta_commit
+// ROUND-NOT:     kernel.launch
+
 // Each of these runs breaks one rule.
 // DEFINE: %{rejects} = | not ingot-opt 2>&1 | FileCheck %s --check-prefix
 
@@ -57,6 +66,9 @@
 
 // RUN: sed 's/threads = 16, run = 1/threads = 16, run = 2/g' %t %{rejects} CONVOLVE
 // CONVOLVE: error: {{.*}}'kernel.convolve' op needs {{.*}} for its state
+
+// RUN: sed '/kernel.delta_log/s/delta_log<\([^>]*\)size = 16/delta_log<\1size = 32/g' %t %{rejects} LOG
+// LOG: error: {{.*}}needs a log with the heads of its state
 
 // RUN: sed 's/columns = 1 /columns = 3 /' %t %{rejects} SCAN
 // SCAN: error: {{.*}}needs workgroups that share a head's 16 columns evenly

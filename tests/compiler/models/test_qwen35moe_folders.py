@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from harness import ingot
 from harness.accuracy import Error, assert_accurate
-from harness.families import DeltaNet, Experts, Sizes, qwen35moe
+from harness.drafters import assert_same_drafts, watch_drafts
+from harness.families import DeltaNet, Experts, Sizes, qwen35moe, with_draft_layer
 from harness.gguf_file import write_gguf
 from harness.tiny_models import exact_llama_cpp_logits, interpreted_logits, refusal_of
 
 # With one key head, both formats have the value heads in the same order.
-MODEL = qwen35moe(Sizes(), DeltaNet(key_heads=1, interval=2), Experts())
+MODEL = with_draft_layer(qwen35moe(Sizes(), DeltaNet(key_heads=1, interval=2), Experts()))
 CONFIG = {
     "model_type": "qwen3_5_moe_text",
     "num_hidden_layers": 2,
@@ -34,6 +36,10 @@ CONFIG = {
 }
 # The first of these that a GGUF's name holds gives way to the folder's.
 MODULES = {
+    "layers.0.nextn.eh_proj": "fc",
+    "layers.0.nextn.enorm": "pre_fc_norm_embedding",
+    "layers.0.nextn.hnorm": "pre_fc_norm_hidden",
+    "layers.0.nextn.shared_head_norm": "norm",
     "token_embd": "embed_tokens",
     "output_norm": "norm",
     "attn_norm": "input_layernorm",
@@ -73,8 +79,11 @@ def folder_tensors(prefix, one_by_one):
     model = MODEL if one_by_one else stacked
     tensors = {"lm_head.weight": model.values("output.weight")}
     for name in model.tensors.keys() - {"output.weight"}:
-        module = next(module for module in MODULES if module in name)
-        stored = prefix + name.replace("blk.", "layers.").replace(module, MODULES[module])
+        stored = (
+            (prefix + name).replace(f"{prefix}blk.2", "mtp.layers.0").replace("blk.", "layers.")
+        )
+        module = next(module for module in MODULES if module in stored)
+        stored = stored.replace(module, MODULES[module])
         values = unconverted(name, model.values(name))
         if one_by_one and "_exps" in name:
             for expert, matrix in enumerate(values):
@@ -86,7 +95,6 @@ def folder_tensors(prefix, one_by_one):
 
 def write_folder(folder, multimodal, one_by_one, without=None):
     tensors = folder_tensors("model.language_model." if multimodal else "model.", one_by_one)
-    tensors["mtp.layers.0.mlp.experts.0.gate_proj.weight"] = np.ones((64, 96), np.float32)
     config = CONFIG
     if multimodal:
         tensors["model.visual.pos_embed.weight"] = np.ones((4, 8), np.float32)
@@ -115,3 +123,20 @@ def test_a_missing_expert_is_named(tmp_path):
     name = "model.language_model.layers.1.mlp.experts.5.up_proj.weight"
     folder = write_folder(tmp_path / "m", multimodal=True, one_by_one=True, without=name)
     assert f"'{name}' is missing" in refusal_of(folder)
+
+
+def test_its_draft_layer_is_that_of_the_gguf(store, tmp_path):
+    folder = write_folder(tmp_path / "m", multimodal=True, one_by_one=True)
+    models = [folder, write_gguf(tmp_path / "m.gguf", MODEL, "F32")]
+    assert_same_drafts(*(watch_drafts(store.compile(model), tmp_path) for model in models))
+
+
+def test_a_draft_layer_that_lacks_a_tensor_is_named(tmp_path):
+    folder = write_folder(
+        tmp_path / "m", multimodal=False, one_by_one=False, without="mtp.fc.weight"
+    )
+    emit = ["compile", folder, "--target", "gfx1100", "--emit", "llm", "-o", "-"]
+    result = ingot(*emit)
+    assert "draft layer is left out" in result.stderr and "@drafter" not in result.stdout
+    assert "'mtp.fc.weight' is missing" in result.stderr
+    assert ingot(*emit, "--no-draft-layers").stderr == ""

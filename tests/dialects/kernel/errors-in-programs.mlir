@@ -63,10 +63,11 @@ kernel.entry_point "steps" dimensions("tokens", "outputs") {
 // -----
 
 kernel.entry_point "steps" dimensions() {
-  kernel.variant "view_of_a_weight" limits {} {
+  kernel.variant "view_of_a_view" limits {} {
     %weight = kernel.weight "w" : !kernel.buffer<f32>
-    // expected-error @+1 {{needs an input or an output}}
-    %part = kernel.view %weight at(4) : !kernel.buffer<f32> -> !kernel.buffer<f32>
+    %rest = kernel.view %weight at(4) : !kernel.buffer<f32> -> !kernel.buffer<f32>
+    // expected-error @+1 {{needs an input or an output, or a weight}}
+    %part = kernel.view %rest at(4) : !kernel.buffer<f32> -> !kernel.buffer<f32>
   }
 }
 

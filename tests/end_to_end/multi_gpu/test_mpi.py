@@ -11,6 +11,7 @@ import pytest
 
 from harness import program, run
 from harness.artifact import token_list
+from harness.drafters import DRAFTED
 from harness.idle import assert_no_idling
 from harness.image_support import TWO_IMAGE_PROMPT, assert_matches, expected_logits
 from harness.needs import missing
@@ -40,6 +41,15 @@ def test_two_ranks_give_the_tokens_of_one_process(mpirun, by_tensors):
     result = run(*mpirun, "-n", 2, *command(by_tensors), timeout=120)
     assert "running rank 1 on" in result.stderr
     assert result.stdout == run(*command(by_tensors)).stdout
+
+
+@pytest.mark.parametrize("penalty", [1, 1.3])
+def test_two_ranks_run_rounds(mpirun, store, penalty):
+    artifact = DRAFTED["small-recurrent"].compile(store, "--tensor-parallel", 2)
+    words = [*command(artifact, 16), "--repeat-penalty", penalty]
+    result = run(*mpirun, "-n", 2, *words, timeout=120)
+    assert "drafted tokens accepted" in result.stderr and "stale" not in result.stderr
+    assert result.stdout == run(*words, "--spec-type", "none").stdout
 
 
 def test_no_rank_idles_between_decode_steps(mpirun, by_tensors):

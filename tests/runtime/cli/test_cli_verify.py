@@ -74,7 +74,9 @@ def plant_idle_kernel(edited, launch, folder):
 
 @pytest.mark.parametrize("layer", [0, 1])
 @pytest.mark.parametrize(
-    "variant_index", range(5), ids=["decode", "batch", "wide", "short", "prefill"]
+    "variant_index",
+    range(7),
+    ids=["decode", "batch", "wide", "verify", "invariant", "short", "prefill"],
 )
 def test_a_planted_kernel_is_traced_to_its_layer(llama, tmp_path, variant_index, layer):
     edited = ArtifactFile(llama.path)

@@ -265,8 +265,12 @@ TEST(BenchReport, SharesComeFromTheMedianAndTheCard) {
   driver::DeviceInfo device;
   BenchmarkSettings settings;
   // A run takes 2 s at the median. At peak its bytes would take 1.2 s, and its operations 0.2 s.
-  std::vector<BenchmarkResult> results = {
-      {{false, 128, 0}, {10, 60, 68, 70}, 1.2e12, true, 1e13, 2e13}};
+  std::vector<BenchmarkResult> results = {{.test = {false, 128, 0},
+                                           .tokensPerSecond = {10, 60, 68, 70},
+                                           .seconds = {1.8, 1.9, 2.1, 12.8},
+                                           .bytes = 1.2e12,
+                                           .floatOperations = 1e13,
+                                           .int8Operations = 2e13}};
   cli::BenchReport report{header, target, device, settings, results};
   EXPECT_THAT(report.asText(), ContainsRegex("tg128 +64.0 +10.0 +70.0 +600.0 +60.0% +15.0 +10.0%"));
   device.memoryBytesPerSecond = 2e12;

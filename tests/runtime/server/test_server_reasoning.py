@@ -53,6 +53,15 @@ def test_a_reply_without_reasoning_is_left_alone(server):
     assert (message["content"], on_host) == ("7" * 20, 0)
 
 
+def test_drafts_keep_to_the_budget_and_are_accepted_without_reasoning(random_artifact):
+    template = need_shared("testdata/templates/Qwen3.5-4B.jinja")
+    flags = ["--spec-type", "ngram-simple", "--kv-tokens", 1024]
+    with Server(random_artifact, "--chat-template", template, *flags) as server:
+        assert sevens(server, reasoning_effort="none")[0]["content"] == "7" * 20
+        assert server.metrics()["accepted_draft_tokens_total"] > 12
+        assert sevens(server, reasoning_budget=9)[0]["reasoning_content"] == "7" * 9
+
+
 def test_continued_reasoning_has_the_budget(server):
     start = {"role": "assistant", "content": None, "reasoning": "Say "}
     message, _ = sevens(server, [*QUESTION, start])
