@@ -88,6 +88,7 @@ def scripts(store, path):
 STAND_INS = {
     "model.gguf": copy_of(terse_gguf),
     "llama-2.gguf": copy_of(terse_gguf),
+    "small.gguf": copy_of(terse_gguf),
     "model.ingot": copy_of(lambda store: store.compile(terse_gguf(store)).path),
     "gemma-3-4b-it-Q4_K_M.gguf": copy_of(lambda store: vision_ggufs(store)[0]),
     "mmproj-model-f16.gguf": copy_of(lambda store: vision_ggufs(store)[1]),
