@@ -33,7 +33,7 @@ Result<std::vector<MemoryNeed>> planFullContext(const schema::HeaderT &header, s
     INGOT_ASSIGN(DecoderProgram program, DecoderProgram::find(header, target, rank));
     INGOT_ASSIGN(Speculation speculation, Speculation::choose(program, {}));
     speculation.widen(capacity);
-    INGOT_ASSIGN(MemoryPlan plan, planMemory(program.within(capacity), capacity));
+    INGOT_ASSIGN(MemoryPlan plan, planMemory(program, capacity));
     needs.push_back(
         {plan.weights, plan.cacheBytes(), plan.workingBytes(), plan.imageEncoderBytes()});
   }

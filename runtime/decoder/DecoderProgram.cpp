@@ -67,10 +67,10 @@ const schema::VariantT &StepEntry::selectVariant(const exec::Dimensions &dimensi
                                                  Kernels kernels, bool isRound) const {
   if (kernels == Kernels::InvariantDecode && exec::fits(invariantVariant(), dimensions))
     return invariantVariant();
-  for (const auto &variant : entry->variants | std::views::reverse)
-    if (kernels == Kernels::OfLargestBatch && variant->phase == "decode" &&
-        exec::fits(*variant, dimensions))
-      return *variant;
+  if (kernels == Kernels::OfLargestBatch)
+    for (const auto &variant : entry->variants | std::views::reverse)
+      if (variant->phase == "decode" && exec::fits(*variant, dimensions))
+        return *variant;
   int wanted = kernels == Kernels::Fastest ? 1 : kernels == Kernels::OfLargerStep ? 2 : 0;
   for (const auto &variant : entry->variants)
     if (runsRounds(*variant) == isRound && exec::fits(*variant, dimensions) && --wanted == 0)

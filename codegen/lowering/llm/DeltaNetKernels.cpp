@@ -72,13 +72,8 @@ public:
     LlmKernel kernel(program, fusion.getLoc(), Role::Attention, strip.getThreads());
     kernel.describe("delta_step");
     Value layout = kernel.placeStrip(strip, program.decoder.tokens);
-    SmallVector<Value> operands = {layout,
-                                   tensor(kernel, source.getInput()),
-                                   taps(kernel),
-                                   tensor(kernel, source.getDecay()),
-                                   tensor(kernel, source.getRate()),
-                                   kernel.parameter(state),
-                                   kernel.tokenRows()};
+    SmallVector<Value> operands = {layout};
+    llvm::append_range(operands, rawOperands(kernel));
     buildEpilogue(kernel, layout, DeltaStepOp::create(kernel, kernel.floatTile(layout), operands));
     kernel.launchStrips(strip, program.decoder.tokens);
   }
@@ -87,14 +82,9 @@ public:
     StripType strip = type.getStepStrip();
     LlmKernel kernel(program, fusion.getLoc(), Role::Attention, strip.getThreads());
     kernel.describe("delta_round");
-    SmallVector<Value> operands = {tensor(kernel, source.getInput()),
-                                   taps(kernel),
-                                   tensor(kernel, source.getDecay()),
-                                   tensor(kernel, source.getRate()),
-                                   kernel.parameter(state),
-                                   kernel.tokenRows(),
-                                   kernel.parameter(program.decoder.sequenceStarts),
-                                   kernel.parameter(logOf(program, source))};
+    SmallVector<Value> operands = rawOperands(kernel);
+    operands.append({kernel.parameter(program.decoder.sequenceStarts),
+                     kernel.parameter(logOf(program, source))});
     auto round = DeltaRoundOp::create(kernel, TypeRange(), operands);
     Block *body = kernel.createBlock(&round.getRegion(), {},
                                      {strip, kernel.getType<TileType>(strip, kernel.getF32Type())},
@@ -120,6 +110,13 @@ public:
   }
 
 private:
+  /// What a kernel takes that reads the layer's inputs before their convolution, and its gates.
+  SmallVector<Value> rawOperands(LlmKernel &kernel) {
+    return {tensor(kernel, source.getInput()), taps(kernel),
+            tensor(kernel, source.getDecay()), tensor(kernel, source.getRate()),
+            kernel.parameter(state),           kernel.tokenRows()};
+  }
+
   Value tensor(LlmKernel &kernel, Value value) { return kernel.parameter(program.buffer(value)); }
   Value taps(LlmKernel &kernel) { return kernel.parameter(program.vector(source.getTaps())); }
 
@@ -154,15 +151,9 @@ private:
     LlmKernel kernel(program, fusion.getLoc(), Role::Attention, dev::chunkPreparingThreads);
     kernel.setConfig(config);
     kernel.describe("delta_prepare");
-    SmallVector<Value> operands = {tensor(kernel, source.getInput()),
-                                   taps(kernel),
-                                   tensor(kernel, source.getDecay()),
-                                   tensor(kernel, source.getRate()),
-                                   kernel.parameter(state),
-                                   kernel.tokenRows(),
-                                   kernel.parameter(step.sequenceStarts),
-                                   kernel.size(step.sequences),
-                                   kernel.parameter(chunks)};
+    SmallVector<Value> operands = rawOperands(kernel);
+    operands.append({kernel.parameter(step.sequenceStarts), kernel.size(step.sequences),
+                     kernel.parameter(chunks)});
     DeltaPrepareOp::create(kernel, TypeRange(), operands);
     kernel.launch(runs * count * type.getKeyHeads());
     return chunks;
